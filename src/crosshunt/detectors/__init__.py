@@ -1,0 +1,1 @@
+"""Estimators that users fit, score and save."""

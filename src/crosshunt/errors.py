@@ -1,0 +1,15 @@
+"""The error that stands for a mistake in what the user gave."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(ValueError):
+    """A mistake that the user can mend. Its message names the place, the cause and the way out."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest known word, or all of them if none is near."""
+    choices = sorted(known)
+    near = get_close_matches(word.lower(), choices, n=1)
+    return f"Did you mean '{near[0]}'?" if near else f"Choose from: {', '.join(choices)}."

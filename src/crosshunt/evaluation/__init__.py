@@ -1,0 +1,1 @@
+"""Protocols, studies and significance tests."""

@@ -1,0 +1,1 @@
+"""Evidence in words, and ATT&CK candidates."""

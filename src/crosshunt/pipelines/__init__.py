@@ -1,0 +1,1 @@
+"""Kedro stages, and the jobs composed from them."""

@@ -1,0 +1,1 @@
+"""Measure results. Only this stage sees a target's truth."""

@@ -1,0 +1,1 @@
+"""Choose the features that a model sees."""

@@ -1,0 +1,1 @@
+"""Read or simulate a job's inputs."""

@@ -1,0 +1,1 @@
+"""Seeded, made-up data for the demo, tests and benchmarks."""

@@ -1,0 +1,1 @@
+"""Count-Min, HyperLogLog and the flow windows built from them."""
