@@ -1,0 +1,239 @@
+"""Times as logs and spreadsheets spell them, turned into UTC."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from itertools import product
+from zoneinfo import available_timezones
+
+import polars as pl
+
+from crosshunt.errors import UserError
+
+UTC_TIME = pl.Datetime("us", "UTC")
+DATE_ORDERS = ("dmy", "mdy")
+
+# Every spelling is cut into these parts by one of the date patterns followed by the clock pattern.
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?"
+_CLOCK = (
+    r"(?:(?:t|[\s,_:@-]+)(?P<hour>\d{1,2})[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?P<fraction>[.,]\d+)?)?"
+    r"\s*(?P<half>[ap])?(?:\.?m\.?)?)?"
+    r"\s*(?P<utc>z|utc|gmt)?\s*(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?(?:\s*utc)?"
+)
+_EITHER_ORDER = r"(?P<first>\d{1,2})(?P<mark>[/.-])(?P<then>\d{1,2})[/.-](?P<year>\d{4}|\d\d)"
+_SPELLINGS = [
+    rf"^{_WEEKDAY}{pattern}$"
+    for pattern in (
+        r"(?P<year>\d{4})[/.-](?P<month>\d{1,2})[/.-](?P<day>\d{1,2})" + _CLOCK,
+        _EITHER_ORDER + _CLOCK,
+        r"(?P<day>\d{1,2})(?:st|nd|rd|th|\.)?[\s/-]+(?P<name>[a-z]{3})[a-z.]*[\s,/-]+(?P<year>\d{4}|\d\d)"
+        + _CLOCK,
+        r"(?P<name>[a-z]{3})[a-z.]*[\s-]+(?P<day>\d{1,2})(?:st|nd|rd|th)?[\s,-]+(?P<year>\d{4})" + _CLOCK,
+        r"(?P<name>[a-z]{3})\s+(?P<day>\d{1,2})" + _CLOCK + r"\s+(?P<year>\d{4})",
+        r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)[t\s](?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)(?P<utc>z)?",
+    )
+]
+_MONTHS = {name: n for n, name in enumerate("jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)}  # noqa: SIM905
+# What tools write, which Polars parses several times faster than the patterns above.
+_QUICK = [
+    f"%Y{mark}%m{mark}%d{gap}%H:%M:%S%.f{zone}" for mark, gap, zone in product("-/", "T ", ("", "Z", "%z"))
+]
+
+
+class AmbiguousDates(UserError):
+    """Every date reads both day first and month first."""
+
+
+def parse_times(
+    column: pl.Series, timezone: str = "UTC", *, date_order: str | None = None, place: str = "The time column"
+) -> pl.Series:
+    """UTC times in microseconds, with null where a value is empty or is no time.
+
+    Numbers count from the Unix epoch, in the unit that their size implies. `timezone` applies to times
+    that name none. Dates such as 01/02/2024 follow `date_order` (`dmy`, `mdy`), or else the column's
+    other dates; if nothing settles them, `AmbiguousDates` is raised, starting with `place`.
+    """
+    check_timezone(timezone)
+    if column.dtype.is_numeric():
+        return _from_epoch(column)
+    if column.dtype.is_temporal():
+        if getattr(column.dtype, "time_zone", None):
+            return column.dt.convert_time_zone("UTC").cast(UTC_TIME)
+        return _localised(column.cast(pl.Datetime("us")), timezone)
+    text = column.cast(pl.String)
+    times = _quickly(text, timezone)
+    if times.null_count() > text.null_count():
+        left = (times.is_null() & text.is_not_null()).arg_true()
+        times = times.scatter(left, _any_spelling(_tidy(text.gather(left)), timezone, date_order, place))
+    return times.alias(column.name)
+
+
+def date_order_of(columns: Iterable[pl.Series]) -> str | None:
+    """The order that the first telling date implies. A streaming reader can pass all its batches."""
+    for column in columns:
+        parts = _tidy(column.cast(pl.String)).str.extract_groups(f"^{_WEEKDAY}{_EITHER_ORDER}(?:\\D|$)")
+        first, then = (parts.struct[name].cast(pl.Int32) for name in ("first", "then"))
+        day_first, month_first = (first > 12).any(), (then > 12).any()
+        if day_first or month_first:
+            return "dmy" if (first > 12).sum() >= (then > 12).sum() else "mdy"
+        if (parts.struct["mark"] == ".").any():  # No locale writes the month first with dots.
+            return "dmy"
+    return None
+
+
+def check_timezone(timezone: str) -> None:
+    """Refuse a name that is not in the IANA database."""
+    if timezone == "UTC":
+        return
+    try:
+        pl.Series([0], dtype=UTC_TIME).dt.convert_time_zone(timezone)
+    except pl.exceptions.PolarsError:
+        near = sorted(zone for zone in available_timezones() if timezone.lower() in zone.lower())
+        example = near[0] if near else "Europe/Prague"
+        raise UserError(f"timezone: '{timezone}' is unknown. Give a name such as {example}.") from None
+
+
+@dataclass(frozen=True)
+class Period:
+    """From `since`, included, to `until`, excluded. Either end may be open."""
+
+    since: datetime | None = None
+    until: datetime | None = None
+
+    @classmethod
+    def parse(cls, since: object = None, until: object = None, timezone: str = "UTC") -> Period:
+        """Read the parameters `since` and `until`, in any spelling that `parse_times` knows."""
+        start, end = _moment("since", since, timezone), _moment("until", until, timezone)
+        if start and end and start >= end:
+            raise UserError(f"since ({since}) is not before until ({until}), so nothing would be read.")
+        return cls(start, end)
+
+    def __bool__(self) -> bool:
+        return self.since is not None or self.until is not None
+
+    def holds(self, times: pl.Series) -> pl.Series:
+        """Which of these UTC times lie in the period. A missing time lies only in the open period."""
+        inside = pl.repeat(True, len(times), eager=True)
+        if self.since is not None:
+            inside &= times >= self.since
+        if self.until is not None:
+            inside &= times < self.until
+        return inside.fill_null(False)
+
+
+def _moment(name: str, value: object, timezone: str) -> datetime | None:
+    if value is None or value == "":
+        return None
+    text = value.isoformat() if isinstance(value, date) else str(value)
+    if re.fullmatch(r"(19|20)\d\d([01]\d[0-3]\d)?", text):
+        raise UserError(f"{name}: '{text}' could be a date or epoch seconds. Write it as 2024-04-19.")
+    try:
+        moment = parse_times(pl.Series([text]), timezone)[0]
+    except AmbiguousDates:
+        moment = None
+    if moment is None:
+        raise UserError(f"{name}: '{text}' is not one clear time. Write it as 2024-04-19T13:00:00.")
+    return moment.astimezone(UTC)
+
+
+def _tidy(text: pl.Series) -> pl.Series:
+    return text.str.strip_chars().str.to_lowercase()
+
+
+def _from_epoch(numbers: pl.Series) -> pl.Series:
+    """Seconds up to the year 5138, and beyond that milliseconds, microseconds or nanoseconds."""
+    value = pl.first()
+    if numbers.dtype.is_integer():
+        value = value.cast(pl.Int64, strict=False)
+        nanos = value // 1000
+    else:
+        value = value.cast(pl.Float64)
+        nanos = value / 1000
+    low, high = numbers.cast(pl.Float64).min(), numbers.cast(pl.Float64).max()
+    if isinstance(low, float) and isinstance(high, float) and low >= 0 and high < 1e11:
+        micros = value * 1_000_000
+    else:
+        micros = pl.when(value < 0).then(None)
+        for limit, scaled in ((1e11, value * 1_000_000), (1e14, value * 1000), (1e17, value), (1e19, nanos)):
+            micros = micros.when(value < limit).then(scaled)  # type: ignore[assignment]
+    whole = micros.round().cast(pl.Int64, strict=False)
+    return numbers.to_frame().select(whole.cast(UTC_TIME).alias(numbers.name)).to_series()
+
+
+def _localised(times: pl.Series, timezone: str) -> pl.Series:
+    """A repeated hour is read as its first pass, and a skipped one as if the clocks had not moved."""
+
+    def in_zone(naive: pl.Series) -> pl.Series:
+        zoned = naive.dt.replace_time_zone(timezone, ambiguous="earliest", non_existent="null")
+        return zoned.dt.convert_time_zone("UTC")
+
+    result = in_zone(times)
+    if result.null_count() > times.null_count():
+        result = result.fill_null(in_zone(times.dt.offset_by("-1h")).dt.offset_by("1h"))
+    return result
+
+
+def _quickly(text: pl.Series, timezone: str) -> pl.Series:
+    """The whole column in the spelling of its first value, if that is one that tools write."""
+    head = text.drop_nulls().head(1)
+    if len(head) and re.fullmatch(r"\d{1,13}(\.\d*)?", head[0]):
+        return _from_epoch(text.cast(pl.Float64, strict=False))
+    if len(head) and re.match(r"\d{4}[/-]", head[0]):
+        for spelling in _QUICK:
+            if head.str.to_datetime(spelling, time_unit="us", strict=False).null_count() == 0:
+                times = text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
+                if spelling.endswith("%z"):
+                    return times.cast(UTC_TIME)
+                return _localised(times, "UTC" if spelling.endswith("Z") else timezone)
+    return pl.repeat(None, len(text), dtype=UTC_TIME, eager=True)
+
+
+def _any_spelling(text: pl.Series, timezone: str, date_order: str | None, place: str) -> pl.Series:
+    # Fourteen digits from 19 or 20 on are a date and a clock: as milliseconds they lie after the year 2570.
+    text = text.str.replace(r"^((?:19|20)\d{6})(\d{6})$", "${1}t${2}")
+    times = _from_epoch(text.cast(pl.Int64, strict=False))
+    times = times.fill_null(_from_epoch(text.str.replace(",", ".").cast(pl.Float64, strict=False)))
+    for spelling in _SPELLINGS:
+        left = (times.is_null() & text.str.contains(spelling)).arg_true()
+        if not len(left):
+            continue
+        found = text.gather(left)
+        parts = found.str.extract_groups(spelling).struct.unnest()
+        if "first" in parts.columns:
+            order = date_order or date_order_of([found])
+            unclear = found.filter(parts["first"].cast(pl.Int32) != parts["then"].cast(pl.Int32))
+            if order is None and len(unclear):
+                raise AmbiguousDates(
+                    f"{place}: '{unclear[0]}' could be day first or month first, and no other date tells. "
+                    "Set date_order=dmy or date_order=mdy."
+                )
+            names = ("month", "day") if order == "mdy" else ("day", "month")
+            parts = parts.rename(dict(zip(("first", "then"), names, strict=True)))
+        times = times.scatter(left, _assemble(parts, timezone))
+    return times
+
+
+def _assemble(parts: pl.DataFrame, timezone: str) -> pl.Series:
+    def text(name: str) -> pl.Expr:
+        return pl.col(name) if name in parts.columns else pl.lit(None, pl.String)
+
+    def number(name: str) -> pl.Expr:
+        return text(name).cast(pl.Int64).fill_null(0)
+
+    year, hour = number("year"), number("hour")
+    year = pl.when(year >= 100).then(year).when(year >= 69).then(year + 1900).otherwise(year + 2000)
+    month = text("name").replace_strict(_MONTHS, default=0) if "name" in parts.columns else number("month")
+    hour = pl.when(text("half").is_null()).then(hour).otherwise(hour % 12 + 12 * (text("half") == "p"))
+    fraction = text("fraction").str.slice(1, 6).str.pad_end(6, "0").fill_null("0")
+    stamp = pl.format("{}-{}-{} {}:{}:{}.{}", year, month, number("day"), hour, number("minute"),
+                      number("second"), fraction)  # fmt: skip
+    ahead = (number("hours") * 60 + number("minutes")) * pl.when(text("sign") == "-").then(-1).otherwise(1)
+    naive, offset, zoned = parts.with_columns(
+        naive=stamp.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False),
+        offset=pl.duration(minutes=ahead),
+        zoned=text("sign").is_not_null() | text("utc").is_not_null(),
+    )["naive", "offset", "zoned"]
+    return _localised(naive - offset, "UTC").zip_with(zoned, _localised(naive, timezone))
