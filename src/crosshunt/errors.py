@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib import import_module
+from types import ModuleType
 
 
 class UserError(ValueError):
@@ -13,3 +15,13 @@ def suggest(word: str, known: Iterable[str]) -> str:
     choices = sorted(known)
     near = get_close_matches(word.lower(), choices, n=1)
     return f"Did you mean '{near[0]}'?" if near else f"Choose from: {', '.join(choices)}."
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or name the command that installs it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"This needs the package {error.name}. In crosshunt's folder, run: pip install '.[{extra}]'"
+        ) from error

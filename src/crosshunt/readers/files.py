@@ -1,0 +1,106 @@
+"""Finding and opening a user's files, plain or gzipped, within stated limits."""
+
+import gzip
+import io
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from crosshunt.errors import UserError
+
+MAX_LINE_BYTES = 64 << 20
+MAX_UNPACKED_BYTES = 64 << 30  # of one gzip file
+BLOCK_BYTES = 4 << 20
+BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+
+
+def find_files(path: str | Path, *, recursive: bool = True) -> list[Path]:
+    """The file itself, or a folder's files in name order. Hidden files and folders are passed over."""
+    path = Path(path)
+    if path.is_file():
+        return [path]
+    if not path.is_dir():
+        raise UserError(f"{path}: no such file or folder.")
+    found = []
+    for folder, subfolders, names in os.walk(path, onerror=_raise, followlinks=False):
+        subfolders[:] = [name for name in subfolders if recursive and not _hidden(name)]
+        found += [Path(folder, name) for name in names if not _hidden(name)]
+    found = sorted(file for file in found if file.is_file())
+    if not found:
+        subfolders = sorted(entry.name for entry in path.iterdir() if entry.is_dir())
+        way_out = f" Name one of its subfolders: {', '.join(subfolders[:8])}." if subfolders else ""
+        raise UserError(f"{path}: the folder holds no files.{'' if recursive else way_out}")
+    return found
+
+
+def plain_name(path: Path) -> str:
+    """The file's name in lower case, without `.gz`."""
+    return path.name.lower().removesuffix(".gz")
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[BinaryIO]:
+    """The file's content, unpacked if it is gzip. A file that cannot be read to its end is a `UserError`."""
+    try:
+        with path.open("rb") as file:
+            packed = file.peek(2)[:2] == b"\x1f\x8b"
+            yield io.BufferedReader(_Unpacked(file, path)) if packed else file
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise UserError(f"{path}: the gzip data is damaged or cut short ({error}). Copy it again.") from error
+
+
+def line_blocks(path: Path, *, start: int = 0, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+    """The content from byte `start`, in blocks of whole lines. Only the last can lack a line ending."""
+    with open_bytes(path) as stream:
+        stream.read(start)
+        rest = b""
+        if not start:
+            rest = stream.read(len(BYTE_ORDER_MARK)).removeprefix(BYTE_ORDER_MARK)
+        while chunk := stream.read(max(size, len(rest))):
+            # A final CR may be half of a CRLF, so it does not end a block.
+            end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
+            if end:
+                yield rest + memoryview(chunk)[:end]
+                rest = chunk[end:]
+            else:
+                rest += chunk
+            if len(rest) > MAX_LINE_BYTES:
+                raise UserError(f"{path}: a line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB.")
+        if rest:
+            yield rest
+
+
+def to_text(content: bytes, path: Path) -> str:
+    """Decode part of a file."""
+    try:
+        return content.decode()
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path}: not UTF-8 text. If it is a text file, save it again as UTF-8.") from error
+
+
+class _Unpacked(io.RawIOBase):
+    """Gzip content that refuses to grow past the limit."""
+
+    def __init__(self, file: BinaryIO, path: Path) -> None:
+        self._stream, self._path = gzip.GzipFile(fileobj=file), path
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if self._stream.tell() > MAX_UNPACKED_BYTES:
+            raise UserError(
+                f"{self._path}: unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 30} GiB. Split it."
+            )
+        return self._stream.readinto(buffer)
+
+
+def _hidden(name: str) -> bool:
+    return name.startswith((".", "~$")) or name in {"__MACOSX", "Thumbs.db", "desktop.ini"}
+
+
+def _raise(error: OSError) -> None:
+    raise error

@@ -1,0 +1,216 @@
+"""Processes as the distinct rows of a process x attribute matrix."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from hashlib import blake2b
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+
+from crosshunt.bundle import Storable
+
+VIEWS = ("event", "exec", "parent", "netflow")
+
+
+@dataclass(eq=False)
+class Behaviours(Storable):
+    """What a set of processes did. Rows and columns are in an order that does not depend on the files'."""
+
+    matrix: csr_array
+    """(behaviours, attributes), ones as float32. Rows are distinct, and every column is used."""
+    attributes: pl.DataFrame
+    """`view` and `name` of each column."""
+    ids: np.ndarray
+    """(behaviours,) uint64: a hash of the row's views and names, the same in any log on any day."""
+    processes: pl.DataFrame
+    """A row a process: `process_id`, `behaviour` (its matrix row), and whatever else its reader knows."""
+    notices: list[str] = field(default_factory=list)
+    """What the user should know about the reading, such as what was skipped."""
+    simulated: bool = False
+
+    @classmethod
+    def from_pairs(
+        cls, processes: pl.DataFrame, pairs: pl.DataFrame, notices: Sequence[str] = (), simulated: bool = False
+    ) -> Self:
+        """Build from `pairs` of `process` (a row number of `processes`) and attribute (`view`, `name`)."""
+        pairs = pairs.with_columns(pl.col("view", "name").cast(pl.String)).drop_nulls(["view", "name"])
+        attributes = pairs.select("view", "name").unique()
+        cells = pairs.join(attributes.with_row_index("column"), on=["view", "name"])
+        matrix = csr_array(
+            (np.ones(len(cells), bool), (cells["process"].to_numpy(), cells["column"].to_numpy())),
+            shape=(len(processes), len(attributes)),
+        )
+        return cls.from_matrix(processes, matrix, attributes, notices, simulated)
+
+    @classmethod
+    def from_matrix(
+        cls,
+        processes: pl.DataFrame,
+        matrix: csr_array,
+        attributes: pl.DataFrame,
+        notices: Sequence[str] = (),
+        simulated: bool = False,
+    ) -> Self:
+        """Build from a matrix with a row for each process, or with the rows that `processes["behaviour"]` names.
+
+        Equal rows merge, as do columns of one view and name.
+        """
+        used = np.zeros(matrix.shape[1], bool)
+        used[matrix.indices] = True
+        kept = attributes.filter(used).select("view", "name").unique().sort("view", "name")
+        column = np.maximum(_positions(attributes, kept), 0).astype(np.int32)
+
+        # Random 64-bit column keys tell rows apart in one pass. Results do not depend on their values.
+        keys = np.random.default_rng().integers(0, 1 << 64, matrix.shape[1], dtype=np.uint64)
+        rows, row_of = _distinct(_row_sums(matrix, keys))
+        matrix = matrix[rows]
+        matrix = csr_array(
+            (np.ones(matrix.nnz, np.float32), column[matrix.indices], matrix.indptr), shape=(len(rows), len(kept))
+        )
+        matrix.sum_duplicates()
+        matrix.data[:] = 1
+
+        ids, first, merged = np.unique(_row_ids(matrix, kept), return_index=True, return_inverse=True)
+        behaviour = merged[row_of].astype(np.uint32)
+        if "behaviour" in processes.columns:
+            behaviour = behaviour[processes["behaviour"].to_numpy()]
+        processes = processes.with_columns(behaviour=pl.Series(behaviour))
+        return cls(matrix[first], kept, ids, processes, list(notices), simulated)
+
+    def __len__(self) -> int:
+        """The number of distinct behaviours."""
+        return self.matrix.shape[0]
+
+    @cached_property
+    def row_of(self) -> np.ndarray:
+        """(processes,) the matrix row of each process."""
+        return self.processes["behaviour"].to_numpy()
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """(behaviours,) how many processes have each."""
+        return np.bincount(self.row_of, minlength=len(self))
+
+    @cached_property
+    def attribute_counts(self) -> np.ndarray:
+        """(attributes,) how many processes have each."""
+        return self.counts.astype(float) @ self.matrix
+
+    @cached_property
+    def behaviour_ids(self) -> pl.Series:
+        """`ids` as users see them. The letter in front stops a spreadsheet from reading one as a number."""
+        return pl.Series("behaviour_id", [f"b{value:016x}" for value in self.ids.tolist()], pl.String)
+
+    @property
+    def views(self) -> list[str]:
+        """The views that have attributes."""
+        present = set(self.attributes["view"].unique())
+        return [view for view in VIEWS if view in present]
+
+    def columns_of(self, view: str) -> np.ndarray:
+        """The positions of one view's attributes."""
+        return np.flatnonzero((self.attributes["view"] == view).to_numpy())
+
+    def patterns(self, view: str) -> np.ndarray:
+        """(behaviours,) uint64, equal where two behaviours agree on `view`, here or in another log. 0 if empty."""
+        keys = _attribute_keys(self.attributes) * (self.attributes["view"] == view).to_numpy()
+        return _row_sums(self.matrix, keys)
+
+    def only(self, views: Collection[str]) -> Self:
+        """The same processes, seen through these views alone."""
+        if set(self.views) <= set(views):
+            return self
+        keep = np.flatnonzero(self.attributes["view"].is_in(list(views)).to_numpy())
+        return self.from_matrix(
+            self.processes, self.matrix[:, keep], self.attributes[keep], self.notices, self.simulated
+        )
+
+    def take(self, processes: np.ndarray) -> Self:
+        """The processes at these positions, or under this mask."""
+        kept = self.processes[np.arange(len(self.processes))[processes]]
+        rows, row_of = np.unique(kept["behaviour"].to_numpy(), return_inverse=True)
+        kept = kept.with_columns(behaviour=pl.Series(row_of))
+        return self.from_matrix(kept, self.matrix[rows], self.attributes, self.notices, self.simulated)
+
+    def anonymous(self) -> Self:
+        """The same behaviours and counts, without what the logs say of each process."""
+        return replace(self, processes=self.processes.select("behaviour").sort("behaviour"), notices=[])
+
+    def aligned(self, attributes: pl.DataFrame) -> csr_array:
+        """The matrix under other columns, matched by view and name. Columns that they lack are dropped."""
+        position = _positions(self.attributes, attributes)
+        mine = np.flatnonzero(position >= 0)
+        move = csr_array(
+            (np.ones(len(mine), np.float32), (mine, position[mine])), shape=(len(position), len(attributes))
+        )
+        moved = self.matrix @ move
+        moved.sort_indices()
+        return moved
+
+    def describe(self, row: int) -> dict[str, list[str]]:
+        """One behaviour's attribute names by view, rarest first."""
+        columns = self.matrix.indices[self.matrix.indptr[row] : self.matrix.indptr[row + 1]]
+        own = self.attributes[columns[np.argsort(self.attribute_counts[columns], kind="stable")]]
+        names: dict[str, list[str]] = {view: [] for view in VIEWS}
+        for view, name in own.iter_rows():
+            names[view].append(name)
+        return {view: found for view, found in names.items() if found}
+
+    def is_among(self, process_ids: Collection[str] | pl.Series) -> np.ndarray:
+        """(processes,) whether each process has one of these ids, in any letter case."""
+        wanted = pl.Series(list(process_ids), dtype=pl.String).str.to_lowercase()
+        if wanted.is_empty():
+            return np.zeros(len(self.processes), bool)
+        return self.processes["process_id"].str.to_lowercase().is_in(wanted.implode()).to_numpy()
+
+    def count_among(self, process_ids: Collection[str] | pl.Series) -> np.ndarray:
+        """(behaviours,) how many of these processes have each."""
+        return np.bincount(self.row_of[self.is_among(process_ids)], minlength=len(self))
+
+    def per_process(self, evidence: pl.DataFrame) -> pl.DataFrame:
+        """Spread a frame with a row a behaviour over the processes, highest `score` first, and rank them."""
+        score = evidence["score"].to_numpy()
+        order = np.argsort(-score, kind="stable")
+        ahead = np.concatenate([[0], np.cumsum(self.counts[order])])
+        rank = 1 + ahead[np.searchsorted(-score[order], -score)]
+        rows = self.row_of[by_rank := np.argsort(np.argsort(order)[self.row_of], kind="stable")]
+        table = evidence.with_columns(self.behaviour_ids, rank=pl.Series(rank))
+        table = table.select("behaviour_id", "score", "rank", pl.exclude("behaviour_id", "score", "rank"))
+        return table[rows].insert_column(0, self.processes["process_id"].gather(by_rank))
+
+
+def _positions(attributes: pl.DataFrame, among: pl.DataFrame) -> np.ndarray:
+    """Where each of `attributes` stands in `among`, or -1."""
+    joined = attributes.join(among.with_row_index("at"), on=["view", "name"], how="left", maintain_order="left")
+    return joined["at"].cast(pl.Int64).fill_null(-1).to_numpy()
+
+
+def _row_sums(matrix: csr_array, keys: np.ndarray) -> np.ndarray:
+    """Each row's sum of its columns' keys, modulo 2**64."""
+    running = np.zeros(matrix.nnz + 1, np.uint64)
+    np.take(keys, matrix.indices, out=running[1:], mode="clip")
+    return np.diff(np.cumsum(running, out=running)[matrix.indptr])
+
+
+def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One position of each distinct value, and which of them each value is."""
+    distinct, which = np.unique(values, return_inverse=True)
+    positions = np.empty(len(distinct), np.intp)
+    positions[which] = np.arange(len(values))
+    return positions, which
+
+
+def _attribute_keys(attributes: pl.DataFrame) -> np.ndarray:
+    digests = (blake2b(f"{view}\0{name}".encode(), digest_size=8).digest() for view, name in attributes.iter_rows())
+    return np.frombuffer(b"".join(digests), "<u8")
+
+
+def _row_ids(matrix: csr_array, attributes: pl.DataFrame) -> np.ndarray:
+    """Users store these ids in their verdicts, so the recipe must never change."""
+    keys = memoryview(_attribute_keys(attributes)[matrix.indices])
+    digests = (blake2b(keys[start:end], digest_size=8).digest() for start, end in pairwise(matrix.indptr.tolist()))
+    return np.frombuffer(b"".join(digests), "<u8")
