@@ -23,7 +23,18 @@ from crosshunt import __version__
 from crosshunt.errors import UserError
 
 FORMAT = 1
-LIBRARIES = ("kedro", "lightgbm", "numpy", "pandas", "polars", "pyarrow", "scikit-learn", "scipy", "shap", "torch")
+LIBRARIES = (
+    "kedro",
+    "lightgbm",
+    "numpy",
+    "pandas",
+    "polars",
+    "pyarrow",
+    "scikit-learn",
+    "scipy",
+    "shap",
+    "torch",
+)
 
 
 class Storable:

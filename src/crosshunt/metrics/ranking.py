@@ -28,7 +28,9 @@ def auc(scores: np.ndarray, attacks: np.ndarray, counts: np.ndarray | None = Non
     return float(hits @ (below + benign / 2) / pairs) if pairs else float("nan")
 
 
-def _ties(scores: np.ndarray, attacks: np.ndarray, counts: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+def _ties(
+    scores: np.ndarray, attacks: np.ndarray, counts: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
     """The attacks and the items at each distinct score, highest first."""
     _, group = np.unique(-np.asarray(scores, float), return_inverse=True)
     return np.bincount(group, np.asarray(attacks, float)), np.bincount(group, counts).astype(float)

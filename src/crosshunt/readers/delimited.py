@@ -181,7 +181,11 @@ def _reading(
     header = known or next((row for row in rows if _fills(row[2], width)), rows[0])
     below = [cells for start, _, cells in rows if start >= header[0]]
     even = sum(len(cells) == len(header[2]) for cells in below) / len(rows)
-    return (known is not None, len(header[2]) > 1 and even > 0.3, round(even), len(header[2])), separator, header
+    return (
+        (known is not None, len(header[2]) > 1 and even > 0.3, round(even), len(header[2])),
+        separator,
+        header,
+    )
 
 
 def _fills(cells: list[str], width: int) -> bool:

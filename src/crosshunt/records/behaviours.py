@@ -34,7 +34,11 @@ class Behaviours(Storable):
 
     @classmethod
     def from_pairs(
-        cls, processes: pl.DataFrame, pairs: pl.DataFrame, notices: Sequence[str] = (), simulated: bool = False
+        cls,
+        processes: pl.DataFrame,
+        pairs: pl.DataFrame,
+        notices: Sequence[str] = (),
+        simulated: bool = False,
     ) -> Self:
         """Build from `pairs` of `process` (a row number of `processes`) and attribute (`view`, `name`)."""
         pairs = pairs.with_columns(pl.col("view", "name").cast(pl.String)).drop_nulls(["view", "name"])
@@ -69,7 +73,8 @@ class Behaviours(Storable):
         rows, row_of = _distinct(_row_sums(matrix, keys))
         matrix = matrix[rows]
         matrix = csr_array(
-            (np.ones(matrix.nnz, np.float32), column[matrix.indices], matrix.indptr), shape=(len(rows), len(kept))
+            (np.ones(matrix.nnz, np.float32), column[matrix.indices], matrix.indptr),
+            shape=(len(rows), len(kept)),
         )
         matrix.sum_duplicates()
         matrix.data[:] = 1
@@ -185,7 +190,9 @@ class Behaviours(Storable):
 
 def _positions(attributes: pl.DataFrame, among: pl.DataFrame) -> np.ndarray:
     """Where each of `attributes` stands in `among`, or -1."""
-    joined = attributes.join(among.with_row_index("at"), on=["view", "name"], how="left", maintain_order="left")
+    joined = attributes.join(
+        among.with_row_index("at"), on=["view", "name"], how="left", maintain_order="left"
+    )
     return joined["at"].cast(pl.Int64).fill_null(-1).to_numpy()
 
 
@@ -205,12 +212,16 @@ def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _attribute_keys(attributes: pl.DataFrame) -> np.ndarray:
-    digests = (blake2b(f"{view}\0{name}".encode(), digest_size=8).digest() for view, name in attributes.iter_rows())
+    digests = (
+        blake2b(f"{view}\0{name}".encode(), digest_size=8).digest() for view, name in attributes.iter_rows()
+    )
     return np.frombuffer(b"".join(digests), "<u8")
 
 
 def _row_ids(matrix: csr_array, attributes: pl.DataFrame) -> np.ndarray:
     """Users store these ids in their verdicts, so the recipe must never change."""
     keys = memoryview(_attribute_keys(attributes)[matrix.indices])
-    digests = (blake2b(keys[start:end], digest_size=8).digest() for start, end in pairwise(matrix.indptr.tolist()))
+    digests = (
+        blake2b(keys[start:end], digest_size=8).digest() for start, end in pairwise(matrix.indptr.tolist())
+    )
     return np.frombuffer(b"".join(digests), "<u8")

@@ -1,0 +1,19 @@
+# Parameters that several jobs share. Override them with --params, or in conf/local/parameters.yml.
+source: null      # a file or folder; with no path at all, a job runs on simulated data
+target: null
+data_dir: data    # holds all that a run writes
+seed: 0
+preset: default   # or paper
+device: auto      # or cpu, cuda
+model_path: null  # scoring jobs: a bundle; null is the newest one in data_dir
+
+# Logs
+since: null
+until: null
+timezone: UTC     # of times that name none
+date_order: null  # dmy or mdy, for dates such as 01/02/2024
+column_map: {}    # field: column, for a CSV of any layout
+
+# Studies; null is the job's own default
+seeds: null
+tasks: null

@@ -1,0 +1,55 @@
+"""Records and models in the bundle format, and the choice of a saved model for a scoring job."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+from kedro_datasets._typing import JSONPreview
+
+from crosshunt.datasets.versioned import Versioned, saved_versions
+from crosshunt.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+
+class Bundle(Versioned):
+    """Anything that `crosshunt.bundle` holds. Later nodes of a run get the saved object itself: never change it."""
+
+    _saved: Any = None
+
+    def read(self, path: Path) -> Any:
+        from crosshunt.bundle import load_bundle
+
+        return load_bundle(path) if self._saved is None or path != self.own_path else self._saved
+
+    def write(self, data: Any, path: Path) -> None:
+        from crosshunt.bundle import save_bundle
+
+        save_bundle(data, path)
+        self._saved = data
+
+    def preview(self) -> JSONPreview:
+        from crosshunt.bundle import read_manifest
+
+        return JSONPreview(json.dumps(read_manifest(Path(self._get_load_path()))))
+
+    def _release(self) -> None:
+        self._saved = None
+
+
+def choose_model(job: str, data_dir: Path, model_path: Path | None, *, simulated_target: bool) -> Path:
+    """`model_path`, or else `job`'s newest bundle. Real data is never scored by a model of simulated data."""
+    from crosshunt.bundle import read_manifest
+
+    if model_path is not None:
+        inside = sorted(model_path.rglob("[0-9]*/model.zip")) or sorted(model_path.glob("model.zip"))
+        return inside[-1] if inside else model_path
+    folder = data_dir / "06_models" / job
+    saved = saved_versions(folder / "model.zip")
+    for path in saved:
+        if simulated_target or not read_manifest(path)["simulated"]:
+            logger.info("Scoring with %s", path)
+            return path
+    cause = "only models trained on simulated data" if saved else "no saved model"
+    raise UserError(f"{folder} holds {cause}. Run the job {job} on your own data first, or give model_path.")

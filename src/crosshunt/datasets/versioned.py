@@ -1,0 +1,83 @@
+"""The base of every dataset: a version appears whole or not at all."""
+
+import glob
+import os
+import shutil
+from abc import abstractmethod
+from pathlib import Path, PurePosixPath
+from typing import Any
+from uuid import uuid4
+
+from kedro.io import AbstractDataset, AbstractVersionedDataset, Version
+
+from crosshunt.errors import UserError
+
+
+class Versioned(AbstractVersionedDataset):
+    """A local file at `filepath/VERSION/NAME`. Within a run, it loads that run's own version."""
+
+    # Kedro's versioned wrapper warns whenever another run has saved since, which is harmless here.
+    _save_wrapper = classmethod(AbstractDataset._save_wrapper.__func__)  # type: ignore[attr-defined,assignment]
+
+    def __init__(
+        self, filepath: str, version: Version | None = None, metadata: dict[str, Any] | None = None
+    ) -> None:
+        super().__init__(PurePosixPath(filepath), version or Version(None, None))
+        self.metadata = metadata
+
+    @abstractmethod
+    def read(self, path: Path) -> Any:
+        """Read one version's file."""
+
+    @abstractmethod
+    def write(self, data: Any, path: Path) -> None:
+        """Write one version's file. Writing nothing leaves the version out."""
+
+    @property
+    def own_path(self) -> Path:
+        """Where this run's version is, or will be."""
+        return Path(self._get_versioned_path(str(self.resolve_save_version())))
+
+    def load(self) -> Any:
+        return self.read(Path(self._get_load_path()))
+
+    def save(self, data: Any) -> None:
+        if self.own_path.exists():  # a second save in one notebook session
+            self._version, self._cached_save_version = Version(None, None), None
+        target = self.own_path
+        # The leading dot hides the folder from the search for versions, should the run be killed.
+        staging = Path(self._filepath, f".unfinished-{uuid4().hex}", target.name)
+        try:
+            staging.parent.mkdir(parents=True)
+            self.write(data, staging)
+            if staging.exists():
+                with staging.open("r+b") as file:
+                    os.fsync(file)
+                staging.parent.rename(target.parent)
+        except OSError as error:
+            raise UserError(
+                f"{self._filepath}: cannot write ({error.strerror or error}). Earlier results are untouched."
+            ) from error
+        finally:
+            shutil.rmtree(staging.parent, ignore_errors=True)
+
+    def _fetch_latest_load_version(self) -> str:
+        if self.own_path.exists():
+            return self.own_path.parent.name
+        if found := self._get_versions():
+            return Path(found[0]).parent.name
+        raise UserError(f"{self._filepath}: nothing is saved here yet. Run the whole job first.")
+
+    def _get_versions(self) -> list[str]:
+        return [str(path) for path in saved_versions(Path(self._filepath))]
+
+    def _exists(self) -> bool:
+        return bool(self._get_versions())
+
+    def _describe(self) -> dict[str, Any]:
+        return {"filepath": self._filepath, "version": self._version}
+
+
+def saved_versions(filepath: Path) -> list[Path]:
+    """The finished versions of a dataset, newest first."""
+    return sorted(filepath.glob(f"[0-9]*/{glob.escape(filepath.name)}"), reverse=True)

@@ -1,0 +1,100 @@
+"""What every run does around its nodes: check the parameters, show progress, and record what was run."""
+
+import logging
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
+
+from kedro.framework.context import KedroContext
+from kedro.framework.hooks import hook_impl
+from kedro.io import DataCatalog, MemoryDataset
+from kedro.pipeline import Pipeline
+from kedro.pipeline.node import Node
+
+from crosshunt.datasets.versioned import Versioned
+from crosshunt.errors import UserError
+from crosshunt.pipeline_registry import JOBS
+from crosshunt.pipelines.parameters import Common, check_names, check_values
+from crosshunt.pipelines.provenance import describe_run, hash_inputs
+
+logger = logging.getLogger(__name__)
+
+
+class RunHooks:
+    """The project's hooks."""
+
+    _configured: dict[str, Any]
+    _jobs: dict[str, tuple[Common, Future[dict[str, Any]]]]
+
+    @hook_impl
+    def after_context_created(self, context: KedroContext) -> None:
+        self._configured = context.config_loader["parameters"]
+
+    @hook_impl
+    def before_pipeline_run(
+        self, run_params: dict[str, Any], pipeline: Pipeline, catalog: DataCatalog
+    ) -> None:
+        """Put checked, typed parameters in place of the raw ones."""
+        jobs = [JOBS[name] for name in sorted({str(node.namespace).split(".")[0] for node in pipeline.nodes})]
+        taken = {name for job in jobs for name in job.parameters.model_fields}
+        known = {name for job in JOBS.values() for name in job.parameters.model_fields}
+        check_names(run_params["runtime_params"], taken, "+".join(job.name for job in jobs), known)
+        check_names(
+            dict.fromkeys(self._configured, True),
+            known | set(Common.model_fields) | _unused(self._configured),
+            "",
+            (),
+        )
+
+        self._jobs = {}
+        for job in jobs:
+            parameters = check_values(job.parameters, self._configured)
+            _check_machine(parameters)
+            for name, value in parameters:
+                catalog[f"params:{name}"] = _Parameter(value)
+            self._jobs[job.name] = parameters, hash_inputs(parameters)
+
+    @hook_impl
+    def before_node_run(self, node: Node) -> None:
+        logger.info("%s", node.name.rpartition(".")[2].replace("_", " ").capitalize())
+
+    @hook_impl
+    def after_pipeline_run(
+        self, run_result: dict[str, Any], pipeline: Pipeline, catalog: DataCatalog
+    ) -> None:
+        """Save the record of the run, then print its headline and where its results are."""
+        for job, (parameters, hashes) in self._jobs.items():
+            catalog.save(f"{job}.run", describe_run(job, parameters, hashes.result()))
+            if f"{job}.headline" in run_result:
+                print(f"\n{run_result[f'{job}.headline'].load()}")
+            outputs = [name for name in pipeline.all_outputs() if name.startswith(f"{job}.")]
+            datasets = [catalog[name] for name in [*outputs, f"{job}.run"]]
+            for path in sorted(dataset.own_path for dataset in datasets if isinstance(dataset, Versioned)):
+                if path.exists() and path.parts[-5] in {"06_models", "08_reporting"}:
+                    print(f"  {path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path}")
+
+
+class _Parameter(MemoryDataset):
+    """Unlike Kedro's own, it holds None as a value."""
+
+    def __init__(self, value: Any) -> None:
+        super().__init__(copy_mode="assign")
+        self._data = value
+
+
+def _unused(configured: dict[str, Any]) -> set[str]:
+    return set(configured)
+
+
+def _check_machine(parameters: Common) -> None:
+    """Fail now, rather than after the inputs have been read."""
+    try:
+        parameters.data_dir.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(
+            f"data_dir={parameters.data_dir}: cannot make this folder ({error.strerror})."
+        ) from error
+    if parameters.device == "cuda":
+        from crosshunt.networks.devices import pick_device
+
+        pick_device("cuda")

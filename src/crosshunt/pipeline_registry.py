@@ -1,0 +1,14 @@
+"""Every job, by name."""
+
+from kedro.pipeline import Pipeline
+
+from crosshunt.pipelines.jobs import flows, hosts, selection, study, tables, transvae
+
+DEFAULT_JOB = "transfer_p3"
+JOBS = {job.name: job for family in (hosts, study, flows, selection, tables, transvae) for job in family.JOBS}
+
+
+def register_pipelines() -> dict[str, Pipeline]:
+    """Kedro's entry point."""
+    pipelines = {name: job.pipeline() for name, job in JOBS.items()}
+    return {"__default__": pipelines.get(DEFAULT_JOB, Pipeline([])), **pipelines}

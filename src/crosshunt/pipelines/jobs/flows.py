@@ -1,0 +1,5 @@
+"""The jobs that hunt in network flows."""
+
+from crosshunt.pipelines.job import Job
+
+JOBS: list[Job] = []

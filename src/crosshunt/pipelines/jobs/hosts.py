@@ -1,0 +1,5 @@
+"""The jobs that rank a host's processes."""
+
+from crosshunt.pipelines.job import Job
+
+JOBS: list[Job] = []

@@ -1,0 +1,5 @@
+"""The jobs that select features."""
+
+from crosshunt.pipelines.job import Job
+
+JOBS: list[Job] = []

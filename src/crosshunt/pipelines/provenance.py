@@ -1,0 +1,46 @@
+"""The record of a run: its parameters, library versions and the hashes of its inputs."""
+
+import hashlib
+import platform
+from concurrent.futures import Future
+from pathlib import Path
+from threading import Thread
+from typing import Any
+
+from crosshunt.pipelines.parameters import Common
+from crosshunt.readers.files import find_files
+
+
+def hash_inputs(parameters: Common) -> Future[dict[str, Any]]:
+    """SHA-256 of every input file, by parameter. It is worked out while the job runs, and never holds up an exit."""
+    paths = {name: value for name, value in parameters if isinstance(value, Path) and name != "data_dir"}
+    files = {name: find_files(path) for name, path in paths.items()}
+    hashes: Future[dict[str, Any]] = Future()
+
+    def work() -> None:
+        hashes.set_result(
+            {name: {str(file): _sha256(file) for file in found} for name, found in files.items()}
+        )
+
+    Thread(target=work, daemon=True).start()
+    return hashes
+
+
+def describe_run(job: str, parameters: Common, hashes: dict[str, Any]) -> dict[str, Any]:
+    """The content of `run.json`."""
+    from crosshunt.bundle import library_versions
+
+    return {
+        "job": job,
+        "parameters": parameters.model_dump(mode="json"),
+        "libraries": {"python": platform.python_version(), **library_versions()},
+        "sha256": hashes,
+    }
+
+
+def _sha256(path: Path) -> str | None:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:  # the readers report a file that matters
+        return None

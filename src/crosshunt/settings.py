@@ -1,0 +1,28 @@
+"""Kedro's settings."""
+
+from pathlib import Path
+from typing import Any
+
+from kedro.config import OmegaConfigLoader
+
+from crosshunt import CONF
+from crosshunt.hooks import RunHooks
+
+
+class ConfigLoader(OmegaConfigLoader):
+    """Lets the catalog follow `data_dir`, whether it is set on the command line or in a file."""
+
+    def __init__(self, conf_source: str, **settings: Any) -> None:
+        environment = "local" if Path(conf_source, "local").is_dir() else "base"
+        super().__init__(conf_source, base_env="base", default_run_env=environment, **settings)
+        data_dir = Path(str(self["parameters"]["data_dir"])).expanduser().absolute()
+        self["globals"] = {**self["globals"], "data_dir": data_dir.as_posix()}
+
+
+CONF_SOURCE = str(CONF)
+CONFIG_LOADER_CLASS = ConfigLoader
+CONFIG_LOADER_ARGS = {"merge_strategy": {"parameters": "soft"}}
+HOOKS = (RunHooks(),)
+
+# Telemetry would leave the machine. Kedro-Viz's hooks would write into the folder where the user stands.
+DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry", "kedro-viz")
