@@ -1,0 +1,114 @@
+"""Tell the columns that would give the label away, or only name a row, from the features."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from crosshunt.records.encoding import is_number
+from crosshunt.records.table import Labels, name_key, value_key
+
+IDENTIFIER, ADDRESS, TIME, LABEL = "an identifier", "an address", "a time", "another label"
+
+LABEL_NAME = re.compile(
+    r"(.* )?(labels?|verdict|truth)( (\d+|name|id|code|num|encoded|binary|multi))?|class|target|y|outcome"
+    r"|(is )?(attack|malicious|anomaly|anomalous|benign|intrusion|malware)"
+    r"( (cat|category|type|name|class|detected))?"
+)
+LABEL_VALUES = {"benign", "malicious", "attack"}
+ID_NAME = re.compile(
+    r"((?!.*(event|type|proto|rule|class|status|vlan)).* )?(id|uid|uuid|guid)"
+    r"|index( level \d+)?|row|record|unnamed \d+|(flow|session|user|row)id"
+)
+ADDRESS_NAME = re.compile(
+    r"(.* )?(ip|ipv4|ipv6|addr|address|mac)( int)?|(src|dst|s|d)(ip|addr|mac)"
+    r"|(src|source) ?port|sport|id orig p"
+)
+STAMP_NAME = re.compile(r"(.* )?(timestamp|time stamp|datetime|date|ts)")
+TIME_NAME = re.compile(r".*(time|epoch|start|end|seen|created|first|last).*")
+ADDRESS_VALUE = (
+    r"\d{1,3}(\.\d{1,3}){3}([:/]\d+)?|([0-9a-f]{2}[:-]){5}[0-9a-f]{2}|(?=.*::|(.*:){7})[0-9a-f:.]+"
+)
+DATE_VALUE = (
+    r"(\w+,? )?(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d"
+    r"|\d\d?[- ][a-z]{3,9}[- ]\d\d|[a-z]{3,9} +\d\d?,? \d\d|\d\d?:\d\d).*"
+)
+ENOUGH_ROWS = 50  # for a pattern in a column's values not to be chance
+
+
+def words(name: str) -> str:
+    """`SrcIP` and `src_ip` as `src ip`."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def why_not_a_feature(name: str, column: pd.Series, labels: Labels) -> str | None:
+    """The reason to leave a column out, judged by its name and its values, or None for a feature."""
+    spelt = words(name)
+    if LABEL_NAME.fullmatch(spelt) and column.nunique() <= 100:
+        return LABEL
+    if ADDRESS_NAME.fullmatch(spelt) and column.head(10_000).nunique() > 2:
+        return ADDRESS
+    if STAMP_NAME.fullmatch(spelt):
+        return TIME
+    if ID_NAME.fullmatch(spelt):
+        return IDENTIFIER
+    reason = _by_numbers(spelt, column.to_numpy()) if is_number(column) else _by_texts(column)
+    return reason or (LABEL if _restates(column, labels) else None)
+
+
+def likely_labels(frame: pd.DataFrame, wanted: str | None) -> list[str]:
+    """The columns that could be the label, the most likely first."""
+    from difflib import SequenceMatcher
+
+    def likelihood(name: str) -> float:
+        values = {value_key(value) for value in frame[name].head(10_000).dropna().unique()[:101]}
+        near = SequenceMatcher(None, name_key(name), name_key(wanted or "")).ratio()
+        by_values = (
+            bool(values & (LABEL_VALUES | {"normal"})) + (len(values) == 2) / 2 + (name == frame.columns[-1])
+        )
+        few = 2 <= len(values) <= 100
+        return 3 * (near > 0.75) + 2 * bool(LABEL_NAME.fullmatch(words(name))) + few * (0.1 + by_values)
+
+    scores = {name: likelihood(name) for name in frame}
+    return sorted((name for name in scores if scores[name]), key=lambda name: -scores[name])[:5]
+
+
+def _by_numbers(spelt: str, values: np.ndarray) -> str | None:
+    if TIME_NAME.fullmatch(spelt) and (known := values[~np.isnan(values)]).size:
+        low, high = known.min(), known.max()
+        if any(6e8 * unit < low and high < 4e9 * unit for unit in (1, 1e3, 1e6, 1e9)):
+            return TIME
+    counts_rows = (
+        len(values) >= ENOUGH_ROWS and values[1] - 1 == values[0] and (values[1:] - 1 == values[:-1]).all()
+    )
+    return IDENTIFIER if counts_rows else None
+
+
+def _by_texts(column: pd.Series) -> str | None:
+    sample = column.dropna().head(500).astype(str).str.lower().astype(object)
+    if sample.str.fullmatch(ADDRESS_VALUE).mean() > 0.8:
+        return ADDRESS
+    if sample.str.fullmatch(DATE_VALUE).mean() > 0.8:
+        return TIME
+    distinct = column.cat.categories
+    if len(column) >= ENOUGH_ROWS and len(distinct) > 0.9 * len(column):
+        return IDENTIFIER
+    return LABEL if len(distinct) <= 100 and LABEL_VALUES & set(map(value_key, distinct)) else None
+
+
+def _restates(column: pd.Series, labels: Labels) -> bool:
+    """Whether the column is the label in other words, or has a value for the benign rows and no other."""
+    known = labels.known
+    if known.sum() < ENOUGH_ROWS or column.head(2000).nunique() > max(
+        len(labels.names), 100 * (not is_number(column))
+    ):
+        return False
+    codes, values = pd.factorize(column[known], use_na_sentinel=False)
+    classes = labels.codes[known]
+    pairs = np.unique(codes * len(labels.names) + classes)
+    if 1 < len(values) == len(pairs) == len(np.unique(classes)):
+        return True
+    if labels.benign is None or len(values) < 2:
+        return False
+    benign = labels.attack[known] == 0
+    return bool(0 < benign.sum() < len(benign) and np.array_equal(codes == codes[benign.argmax()], benign))

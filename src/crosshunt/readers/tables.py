@@ -1,0 +1,178 @@
+"""Read a table of features, and its labels, from CSV, gzip or Parquet files or a folder of them."""
+
+import logging
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from crosshunt.errors import UserError, suggest
+from crosshunt.readers import roles
+from crosshunt.readers.cells import distinct, merge_spellings, typed_column
+from crosshunt.readers.layouts import Layout, layout_of
+from crosshunt.readers.table_files import read_cells
+from crosshunt.records.table import UNLABELLED, Labels, Table, find_column, value_key
+
+logger = logging.getLogger(__name__)
+
+BENIGN = ("0", "benign", "normal", "false", "no")
+NO_LABEL = ("nan", "null", "na", "n/a", "#n/a", "?", "unlabelled", "unlabeled", "unknown")
+
+
+def read_table(
+    path: str | Path,
+    label: str | None = None,
+    benign: str | Sequence[str] | None = None,
+    *,
+    need_label: bool = True,
+    keep: Sequence[str] = (),
+    drop: Sequence[str] = (),
+    categories: Sequence[str] = (),
+    shared_settings: bool = False,
+) -> tuple[Table, Labels]:
+    """Read the features and, apart from them, the labels. An empty label means that a row is unlabelled.
+
+    `label` names the label column and `benign` its values that mean no attack; a known layout, or a column
+    `label` of 0 and 1, needs neither. Without `need_label`, a table with no label column is unlabelled.
+    Identifiers, addresses, times and other label columns are left out, unless named in `keep`. `drop` leaves
+    out more, and `categories` names columns of numbers that are names. With `shared_settings`, `benign` and
+    those three were given for two tables at once, so this one need not have what they name.
+    """
+    origin = str(path)
+    cells, decimal_comma = read_cells(Path(path))
+    columns, layout = cells.column_names, layout_of(cells.column_names)
+    kept, dropped, named = (
+        _named(names, columns, origin, shared_settings) for names in (keep, drop, categories)
+    )
+    kept += _present(layout.keep, columns)
+    named += _present(layout.categories, columns)
+    own_labels = _present(layout.labels, columns) or _present(["label"], columns)
+    label_column = find_column(label, columns) if label else _sparsest(cells, own_labels)
+
+    reasons = {column: why for name, why in layout.leave_out.items() for column in _present([name], columns)}
+    reasons |= dict.fromkeys(own_labels, roles.LABEL)
+    reasons = {name: why for name, why in reasons.items() if name not in kept}
+    reasons |= dict.fromkeys(dropped, "named in drop_columns")
+    as_text = {*named, *reasons, label_column}
+    frame = _typed(cells, origin, decimal_comma, as_text, layout)
+
+    if label_column is None and (label or need_label):
+        likely = ", ".join(roles.likely_labels(frame, label) or columns[-5:])
+        problem = f"there is no column '{label}'" if label else "no label column was found"
+        raise UserError(f"{origin}: {problem}. Name it with label=COLUMN. The likely ones are: {likely}.")
+    labels = Labels(np.full(len(frame), UNLABELLED, dtype=np.int32), origin=origin)
+    if label_column is not None:
+        wanted = [benign] if isinstance(benign, str | int) else list(benign or ())
+        labels = _labels(cells[label_column], label_column, origin, wanted, layout, shared_settings)
+        frame = frame.drop(columns=label_column)
+    for name in frame:
+        if (
+            name not in kept
+            and name not in reasons
+            and (why := roles.why_not_a_feature(name, frame[name], labels))
+        ):
+            reasons[name] = why
+    reasons = {name: reasons[name] for name in frame if name in reasons} | _repeats(frame)
+    features = frame.drop(columns=list(reasons))
+    if not features.shape[1]:
+        raise UserError(f"{origin}: no feature column is left. Name the ones to use in keep_columns.")
+    table = Table(
+        features,
+        aside=frame[[name for name in reasons if name not in own_labels]],
+        left_out=reasons,
+        meanings={
+            meaning: (column, float(factor))
+            for meaning, (name, factor) in layout.meanings.items()
+            for column in _present([name], list(features))
+        },
+        time_column=next((name for name, why in reasons.items() if why == roles.TIME), None),
+        day_first=layout.day_first,
+        layout=layout.name,
+        origin=origin,
+    )
+    left_out = f" Left out: {', '.join(reasons)}." if reasons else ""
+    logger.info(
+        "%s: %d rows, %d labelled, %d features.%s",
+        origin,
+        len(table),
+        labels.known.sum(),
+        features.shape[1],
+        left_out,
+    )
+    return table, labels
+
+
+def _present(names: Sequence[str], columns: list[str]) -> list[str]:
+    return [column for name in names if (column := find_column(name, columns))]
+
+
+def _named(names: Sequence[str], columns: list[str], origin: str, may_lack: bool) -> list[str]:
+    for name in names:
+        if not may_lack and find_column(name, columns) is None:
+            raise UserError(f"{origin}: there is no column '{name}'. {suggest(name, columns)}")
+    return _present(names, columns)
+
+
+def _sparsest(cells: pa.Table, candidates: list[str]) -> str | None:
+    """The label column with the most empty cells, so that a label hidden in one is not read from another."""
+    empty = {name: cells[name].null_count for name in candidates}
+    return max(candidates, key=lambda name: empty[name] if empty[name] < len(cells) else -1, default=None)
+
+
+def _typed(cells: pa.Table, origin: str, decimal_comma: bool, as_text: set, layout: Layout) -> pd.DataFrame:
+    unknown = {
+        column: mark
+        for name, mark in layout.unknown.items()
+        for column in _present([name], cells.column_names)
+    }
+
+    def convert(name: str) -> np.ndarray | pd.Categorical:
+        place = f"{origin}, column '{name}'"
+        values = typed_column(cells[name], place, decimal_comma=decimal_comma, category=name in as_text)
+        if name in unknown and isinstance(values, np.ndarray):
+            return np.where(values == unknown[name], np.nan, values)
+        return values
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        columns = dict(zip(cells.column_names, pool.map(convert, cells.column_names), strict=True))
+    return pd.DataFrame(columns)
+
+
+def _labels(
+    cells: pa.ChunkedArray, column: str, origin: str, wanted: list[str], layout: Layout, may_lack: bool
+) -> Labels:
+    positions, values = distinct(cells)
+    wanted = [value_key(value) for value in wanted]
+    blank = values.map(lambda value: value_key(value) in NO_LABEL and value_key(value) not in wanted)
+    tidy = values.str.replace("[\ufffd\u2013\x96]", "-", regex=True).str.replace(
+        r"^(-?\d+)[.,]0*$", r"\1", regex=True
+    )
+    codes, names = merge_spellings(tidy.where(~blank.astype(bool), ""))
+    benign = [name for name in names if value_key(name) in wanted]
+    if wanted and names and not benign and not may_lack:
+        raise UserError(
+            f"{origin}: no row of '{column}' has the value '{wanted[0]}'. {suggest(wanted[0], names)}"
+        )
+    usual = [value_key(value) for value in layout.benign or BENIGN]
+    benign = benign or [name for name in names if value_key(name) in usual]
+    # With one class there is nothing to ask: the job says that it needs two.
+    settled = (
+        bool(benign)
+        or len(names) < 2
+        or (layout.name is not None and bool(_present(layout.labels, [column])))
+    )
+    rows = np.append(codes, UNLABELLED)[positions].astype(np.int32)
+    return Labels(rows, tuple(names), tuple(benign) if settled else None, column, origin)
+
+
+def _repeats(frame: pd.DataFrame) -> dict[str, str]:
+    """Columns that the header names twice, with the same values."""
+    stems = {name: name.removesuffix(".1") for name in frame if name.endswith(".1")}
+    return {
+        name: f"a repeat of {stem}"
+        for name, stem in stems.items()
+        if stem in frame and frame[name].equals(frame[stem])
+    }
