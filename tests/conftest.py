@@ -40,7 +40,7 @@ class Run:
 
 @pytest.fixture(scope="session")
 def run_job(tmp_path_factory):
-    """Run a job in this process, as the command line would. With `fails=True`, it must end in one error line."""
+    """Run a job in this process, as the command line would. With `fails`, expect one error line."""
     from click.testing import CliRunner
     from kedro.framework.project import configure_project
 

@@ -14,7 +14,7 @@ from kedro.pipeline.node import Node
 from crosshunt.datasets.versioned import Versioned
 from crosshunt.errors import UserError
 from crosshunt.pipeline_registry import JOBS
-from crosshunt.pipelines.parameters import Common, check_names, check_values
+from crosshunt.pipelines.parameters import Common, Logs, Scoring, Tasks, check_names, check_values
 from crosshunt.pipelines.provenance import describe_run, hash_inputs
 
 logger = logging.getLogger(__name__)
@@ -39,12 +39,8 @@ class RunHooks:
         taken = {name for job in jobs for name in job.parameters.model_fields}
         known = {name for job in JOBS.values() for name in job.parameters.model_fields}
         check_names(run_params["runtime_params"], taken, "+".join(job.name for job in jobs), known)
-        check_names(
-            dict.fromkeys(self._configured, True),
-            known | set(Common.model_fields) | _unused(self._configured),
-            "",
-            (),
-        )
+        known |= {*Logs.model_fields, *Tasks.model_fields, *Scoring.model_fields}
+        check_names(dict.fromkeys(self._configured, True), known, "", ())
 
         self._jobs = {}
         for job in jobs:
@@ -80,10 +76,6 @@ class _Parameter(MemoryDataset):
     def __init__(self, value: Any) -> None:
         super().__init__(copy_mode="assign")
         self._data = value
-
-
-def _unused(configured: dict[str, Any]) -> set[str]:
-    return set(configured)
 
 
 def _check_machine(parameters: Common) -> None:

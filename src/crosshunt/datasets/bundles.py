@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 
 class Bundle(Versioned):
-    """Anything that `crosshunt.bundle` holds. Later nodes of a run get the saved object itself: never change it."""
+    """Anything that `crosshunt.bundle` holds. Later nodes get the saved object itself: never change it."""
 
     _saved: Any = None
 

@@ -75,7 +75,7 @@ class JsonFile(Versioned):
 
 
 class MetricsFile(JsonFile):
-    """Metrics, which are left unwritten when there are none. No node may read it: it could be an older run's."""
+    """Metrics, left unwritten when there are none. No node may read them: they could be an older run's."""
 
     def write(self, data: Any, path: Path) -> None:
         if data:

@@ -12,7 +12,7 @@ from crosshunt.readers.files import find_files
 
 
 def hash_inputs(parameters: Common) -> Future[dict[str, Any]]:
-    """SHA-256 of every input file, by parameter. It is worked out while the job runs, and never holds up an exit."""
+    """SHA-256 of every input file, by parameter, worked out while the job runs."""
     paths = {name: value for name, value in parameters if isinstance(value, Path) and name != "data_dir"}
     files = {name: find_files(path) for name, path in paths.items()}
     hashes: Future[dict[str, Any]] = Future()

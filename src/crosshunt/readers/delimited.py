@@ -70,7 +70,8 @@ class Delimited:
         if len(cells) != len(self.header):
             question = "Was the file cut short?" if len(cells) < len(self.header) else "Is a quote missing?"
             raise UserError(
-                f"{self.path}, line {line}: {len(cells)} cells, but the header has {len(self.header)}. {question}"
+                f"{self.path}, line {line}: {len(cells)} cells, but the header has {len(self.header)}. "
+                + question
             )
 
     def batches(

@@ -59,7 +59,7 @@ class Behaviours(Storable):
         notices: Sequence[str] = (),
         simulated: bool = False,
     ) -> Self:
-        """Build from a matrix with a row for each process, or with the rows that `processes["behaviour"]` names.
+        """Build from a matrix with a row a process, or with the rows that `processes["behaviour"]` names.
 
         Equal rows merge, as do columns of one view and name.
         """
@@ -121,7 +121,7 @@ class Behaviours(Storable):
         return np.flatnonzero((self.attributes["view"] == view).to_numpy())
 
     def patterns(self, view: str) -> np.ndarray:
-        """(behaviours,) uint64, equal where two behaviours agree on `view`, here or in another log. 0 if empty."""
+        """(behaviours,) uint64, equal where behaviours agree on `view`, in any log. 0 if it is empty."""
         keys = _attribute_keys(self.attributes) * (self.attributes["view"] == view).to_numpy()
         return _row_sums(self.matrix, keys)
 

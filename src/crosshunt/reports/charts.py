@@ -30,7 +30,7 @@ def figure(
 ) -> Figure:
     """Any Plotly traces, in the house style. All text is escaped, since Plotly would obey tags in it.
 
-    `layout` is Plotly's; `xaxis` and `yaxis` add to the axes titled `x` and `y`. `wide=True` takes a whole row.
+    `layout` is Plotly's; `xaxis` and `yaxis` add to the axes titled `x` and `y`. `wide=True` fills a row.
     """
     axes = {
         axis: {"title": {"text": text}, "automargin": True, "zeroline": False, **layout.pop(axis, {})}

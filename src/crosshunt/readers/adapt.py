@@ -1,0 +1,167 @@
+"""ADAPT's Boolean matrices: a file a view, a row a process, a column an attribute."""
+
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array, hstack
+
+from crosshunt.errors import UserError
+from crosshunt.progress import progress
+from crosshunt.readers.delimited import Delimited, open_delimited
+from crosshunt.readers.files import line_blocks, plain_name, to_text
+from crosshunt.records.behaviours import VIEWS, Behaviours
+
+_FILE_NAME = re.compile(rf"process({'|'.join(VIEWS)}|all)\.(csv|tsv|txt)")
+_PREFIX = re.compile(r"x([0-3])_(.*)", re.IGNORECASE | re.DOTALL)  # of ProcessAll's columns, in VIEWS' order
+_CELLS = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "false": 0, "true": 1}
+
+_Rows = tuple[list[str], np.ndarray, np.ndarray]  # ids, ones in each row, their columns
+
+
+@dataclass
+class _Matrix:
+    ids: pl.Series
+    cells: csr_array
+    attributes: list[tuple[str, str]]
+
+
+def view_of(path: Path) -> str | None:
+    """The view that a file's name stands for, 'all' for ProcessAll, or None if it is no matrix."""
+    found = _FILE_NAME.fullmatch(plain_name(path))
+    return found[1] if found else None
+
+
+def read_adapt(files: list[Path]) -> Behaviours:
+    """Join one folder's matrices on the process id. A process that a view leaves out has none of its attributes."""
+    notices: list[str] = []
+    chosen: dict[str | None, Path] = {}
+    for path in files:
+        other = chosen.setdefault(view_of(path), path)
+        if other != path and plain_name(other) != plain_name(path):
+            raise UserError(f"{path}: {other.name} holds the same view. Move one of them away.")
+        if other != path:
+            notices.append(f"{path.name} was passed over for {other.name}.")
+    if set(VIEWS) <= set(chosen) and not any(_is_placeholder(_open(chosen[view])) for view in VIEWS):
+        chosen.pop("all", None)  # it repeats the others
+    tables = [_open(path) for path in chosen.values()]
+    notices += [
+        f"{table.path.name} is a placeholder, and was skipped." for table in tables if _is_placeholder(table)
+    ]
+    with ThreadPoolExecutor(2) as pool:
+        matrices = list(pool.map(_read_matrix, [table for table in tables if not _is_placeholder(table)]))
+    if not any(matrix.cells.nnz for matrix in matrices):
+        raise UserError(f"{files[0].parent}: no process in these matrices has any attribute.")
+
+    every = pl.concat([matrix.ids for matrix in matrices]).to_frame("process_id")
+    key = pl.col("process_id").str.to_lowercase()
+    every = every.with_columns(process=key.rank("dense") - 1)
+    processes = every.unique("process", keep="first").sort("process").select("process_id")
+    places = np.split(every["process"].to_numpy(), np.cumsum([len(matrix.ids) for matrix in matrices]))
+    blocks = [
+        csr_array(
+            (np.ones(len(at), bool), (at, np.arange(len(at), dtype=at.dtype))), (len(processes), len(at))
+        )
+        @ matrix.cells
+        for at, matrix in zip(places, matrices, strict=False)
+    ]
+    attributes = [attribute for matrix in matrices for attribute in matrix.attributes]
+    frame = pl.DataFrame(attributes, schema={"view": pl.String, "name": pl.String}, orient="row")
+    return Behaviours.from_matrix(processes, hstack(blocks, format="csr"), frame, notices)
+
+
+def _open(path: Path) -> Delimited:
+    return open_delimited(path, lambda cells: len(cells) > 1 and cells[0] in {"object_id", "uuid"})
+
+
+def _is_placeholder(table: Delimited) -> bool:
+    """ADAPT fills a view that a system lacks with made-up rows under `Dummy1, Dummy2`."""
+    return len(table.header) > 1 and all(re.fullmatch(r"dummy\d*", name.lower()) for name in table.header[1:])
+
+
+def _read_matrix(table: Delimited) -> _Matrix:
+    if len(table.header) < 2:
+        raise UserError(
+            f"{table.path}: the header has no attribute after the process id. Was the file cut short?"
+        )
+    if len(table.header) > 2 and set(table.header[1:]) <= {"0", "1"}:
+        raise UserError(f"{table.path}: the first row holds cells, not names. Is the header missing?")
+    attributes = [_attribute(table.path, name) for name in table.header[1:]]
+    parts = _plain_rows(table)
+    if parts is None:
+        parts = list(_any_rows(table))
+    ids = pl.Series([name for part in parts for name in part[0]], dtype=pl.String)
+    ends = np.cumsum(np.concatenate([[0], *(part[1] for part in parts)]))
+    columns = np.concatenate([np.zeros(0, np.int32), *(part[2] for part in parts)])
+    starts = ends.astype(np.int32) if len(columns) < 2**31 else ends
+    cells = csr_array((np.ones(len(columns), bool), columns, starts), (len(ids), len(attributes)))
+    return _Matrix(ids, cells, attributes)
+
+
+def _attribute(path: Path, name: str) -> tuple[str, str]:
+    """View and name, in the one letter case under which a source and a target are matched."""
+    view = str(view_of(path))
+    if view == "all":
+        if not (found := _PREFIX.fullmatch(name)):
+            raise UserError(f"{path}: the column '{name[:60]}' lacks the prefix of its view, X0_ to X3_.")
+        view, name = VIEWS[int(found[1])], found[2].strip()
+    return view, name.upper() if view == "event" else name.lower()
+
+
+def _plain_rows(table: Delimited) -> list[_Rows] | None:
+    """Read without parsing, if every line is an id and then two bytes a cell. Otherwise None."""
+    separator, width = table.separator.encode(), len(table.header) - 1
+    one = separator[0] | ord("1") << 8
+    parts = []
+    for block in progress(line_blocks(table.path, start=table.offset), f"Blocks of {table.path.name}"):
+        lines = [line for line in block.splitlines() if line]
+        names = [line[: -2 * width] for line in lines]
+        joined = b"\n".join(names)
+        if not all(names) or separator in joined or b'"' in joined or b" " in joined:
+            return None
+        cells = np.frombuffer(b"".join([line[-2 * width :] for line in lines]), "<u2")
+        ones = np.flatnonzero(cells == one)
+        if len(ones) + np.count_nonzero(cells == one - 256) != len(cells):
+            return None
+        if lines:
+            parts.append(_sparse(to_text(joined, table.path).split("\n"), ones, width))
+    return parts
+
+
+def _any_rows(table: Delimited) -> Iterator[_Rows]:
+    """Read quoted, padded or spelt-out cells, and name the place of anything else."""
+    width = len(table.header) - 1
+    rows = table.rows()
+    while chunk := list(islice(rows, 1 + (1 << 18) // width)):
+        values = bytearray()
+        for line, cells in chunk:
+            table.check_width(line, cells)
+            if not cells[0].strip():
+                raise UserError(f"{table.path}, line {line}: the process id is empty.")
+            try:
+                values += bytes(map(_CELLS.__getitem__, cells[1:]))
+            except KeyError:
+                values += bytes(_cell(table, line, column, cells[column]) for column in range(1, width + 1))
+        yield _sparse(
+            [cells[0].strip() for _, cells in chunk], np.flatnonzero(np.frombuffer(values, bool)), width
+        )
+
+
+def _cell(table: Delimited, line: int, column: int, text: str) -> int:
+    value = _CELLS.get(text.strip(' \t"').lower())
+    if value is None:
+        raise UserError(
+            f"{table.path}, line {line}, column {column + 1} ('{table.header[column][:60]}'): "
+            f"the cell is '{text[:30]}', but must be 0 or 1.{'' if text else ' Was the file cut short?'}"
+        )
+    return value
+
+
+def _sparse(ids: list[str], ones: np.ndarray, width: int) -> _Rows:
+    rows, columns = np.divmod(ones, width)
+    return ids, np.bincount(rows, minlength=len(ids)), columns.astype(np.int32)

@@ -1,0 +1,77 @@
+"""Which processes are attacks: ADAPT's ground truth, and a user's verdicts."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from crosshunt.errors import UserError
+from crosshunt.readers.delimited import Delimited, open_delimited
+from crosshunt.readers.files import find_files, plain_name
+
+SCHEMA = {"process_id": pl.String, "behaviour_id": pl.String, "attack": pl.Boolean}
+"""Labels, a row each. Either id may be null."""
+
+_IDS = ("process_id", "uuid", "behaviour_id")
+_VALUES = ("verdict", "label")
+_WORDS = {"attack": True, "malicious": True, "1": True, "admsubject::node": True, "benign": False, "0": False}
+
+
+def is_label_file(path: Path) -> bool:
+    """Whether this is a CSV of ground truth (`uuid,label`) or verdicts (`process_id,verdict`)."""
+    if not plain_name(path).endswith((".csv", ".tsv")):
+        return False
+    try:
+        header = [name.lower() for name in open_delimited(path, _is_header).header]
+    except UserError:  # whoever reads the file next reports it
+        return False
+    # A wide table with a label column is a log.
+    return _is_header(header) and ("verdict" in header or len(header) <= 3)
+
+
+def find_labels(path: Path) -> pl.DataFrame:
+    """The labels of every label file in a folder. A file given alone has none."""
+    return _frame([file for file in find_files(path) if is_label_file(file)])
+
+
+def read_labels(path: Path) -> pl.DataFrame:
+    """The labels of one file, or of a folder's files, later ones last."""
+    return _frame(find_files(path))
+
+
+def attack_ids(labels: pl.DataFrame) -> pl.Series:
+    """The distinct processes whose last label is attack."""
+    named = labels.drop_nulls("process_id").with_columns(pl.col("process_id").str.to_lowercase())
+    return named.unique("process_id", keep="last", maintain_order=True).filter("attack")["process_id"]
+
+
+def _frame(files: list[Path]) -> pl.DataFrame:
+    rows = [row for file in files for row in _rows(open_delimited(file, _is_header))]
+    return pl.DataFrame(rows, schema=SCHEMA, orient="row")
+
+
+def _is_header(cells: list[str]) -> bool:
+    return any(name in cells for name in _IDS) and any(name in cells for name in _VALUES)
+
+
+def _rows(table: Delimited) -> Iterator[tuple[str | None, str | None, bool]]:
+    ids, value = (table.find("process_id", "uuid"), table.find("behaviour_id")), table.find(*_VALUES)
+    if value is None or ids == (None, None):
+        raise UserError(f"{table.path}: the header needs the columns process_id and verdict.")
+    for line, cells in table.rows():
+        if len(cells) <= max(at for at in (ids[0], value) if at is not None):
+            table.check_width(line, cells)
+        word = cells[value].strip().lower()
+        # Ground truth also lists files, sockets and events, and a verdict may be left open.
+        if not word or (word not in _WORDS and word.startswith("adm") and word.endswith("::node")):
+            continue
+        if word not in _WORDS:
+            raise UserError(f"{table.path}, line {line}: '{cells[value][:40]}' is neither attack nor benign.")
+        # An apostrophe in front is how a CSV keeps a spreadsheet from running a cell.
+        process, behaviour = (
+            (cells[at].strip().removeprefix("'") or None) if at is not None and at < len(cells) else None
+            for at in ids
+        )
+        if process is None and behaviour is None:
+            raise UserError(f"{table.path}, line {line}: the verdict names no process_id or behaviour_id.")
+        yield process, behaviour and behaviour.lower(), _WORDS[word]
