@@ -1,0 +1,115 @@
+"""Mutual information and symmetric uncertainty of binned columns (Equations 2 to 6 of the selection paper)."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from crosshunt.records.encoding import is_number
+
+MAX_CATEGORIES = 64
+
+
+def capped_sample(classes: np.ndarray, rows: int, rng: np.random.Generator) -> np.ndarray:
+    """About `rows` shuffled positions. Rare classes are taken whole, and the others share the rest evenly."""
+    counts = np.bincount(classes)
+    ordered = np.sort(counts)
+    caps = (rows - ordered.cumsum() + ordered) / np.arange(len(ordered), 0, -1)
+    cap = int(caps[np.argmax(caps < ordered)]) if len(classes) > rows else rows
+    members = np.split(np.argsort(classes.astype(np.int16), kind="stable"), counts.cumsum()[:-1])
+    taken = [rng.choice(own, min(len(own), max(cap, 1)), replace=False) for own in members]
+    return rng.permutation(np.concatenate(taken))
+
+
+def bin_column(column: pd.Series, bins: int) -> np.ndarray:
+    """(rows,) uint8 levels: quantile bins or categories, with a level of its own for missing values.
+
+    A value that would fill several bins takes one, so that a column of mostly zeros keeps its detail.
+    """
+    if not is_number(column):
+        codes, _ = pd.factorize(column, use_na_sentinel=False)
+        place = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
+        return np.minimum(place, min(MAX_CATEGORIES, 4 * bins) - 1).astype(np.uint8)[codes]
+    values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+    missing = np.isnan(values)
+    ordered = np.sort(values)[: len(values) - missing.sum()]
+    starts = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
+    if len(starts) >= bins:
+        sizes = np.diff(starts, prepend=0, append=len(ordered)).astype(np.float64)
+        for _ in range(3):
+            np.minimum(sizes, sizes.sum() / bins, out=sizes)
+        level = ((sizes.cumsum() - sizes / 2) * (bins / sizes.sum())).astype(np.intp)
+        starts = starts[level[1:] != level[:-1]]
+    levels = (values >= ordered[starts, None]).sum(axis=0, dtype=np.uint8)
+    levels[missing] = len(starts) + 1
+    return levels
+
+
+class Shared(NamedTuple):
+    """What every column has in common with one given column. Each is (columns,)."""
+
+    information: np.ndarray
+    uncertainty: np.ndarray
+    conditional: np.ndarray
+    """The information about the class that is left once the given column is known."""
+
+
+class Information:
+    """The measures of (columns, rows) levels, in bits. A pair is counted only when it is first asked for.
+
+    `class_weights` is the weight of one row of each class. With `debias`, what unrelated columns would
+    show by chance in a sample of this size is taken off the information about the class.
+    """
+
+    def __init__(self, levels: np.ndarray, classes: np.ndarray, class_weights: np.ndarray, debias: bool) -> None:
+        self.levels, self._classes = levels, classes
+        widths = levels.max(axis=1).astype(np.intp) + 1
+        self._starts, self._cells = widths.cumsum() - widths, int(widths.sum())
+        self._places = levels + self._starts[:, None]
+        self._scratch = np.empty_like(self._places)
+        self._weights = class_weights / class_weights[classes].sum()
+        # Miller and Madow: each filled cell hides this much entropy.
+        self._bias = debias / (2 * len(classes) * np.log(2))
+        self._shared: dict[int, Shared] = {}
+
+        alone, with_class = self._entropies(np.zeros(len(classes), dtype=np.intp))
+        self.entropy, self._class_given = alone[0], self._class_entropy(alone, with_class)
+        shares = np.bincount(classes) * self._weights
+        class_entropy = float(_surprise(shares).sum()) + self._bias * (len(shares) - 1)
+        self.relevance = np.where(self.entropy > 1e-12, class_entropy - self._class_given, 0).clip(min=0)
+        self.class_uncertainty = 2 * self.relevance / (self.entropy + class_entropy)
+
+    def shared_with(self, column: int) -> Shared:
+        if column not in self._shared:
+            pair, with_class = self._entropies(self.levels[column].astype(np.intp))
+            both = self.entropy + self.entropy[column]
+            information = (both - pair[0]).clip(min=0)
+            conditional = self._class_given[column] - self._class_entropy(pair, with_class)
+            self._shared[column] = Shared(information, 2 * information / both.clip(min=1e-12), conditional)
+        return self._shared[column]
+
+    def _class_entropy(self, without: np.ndarray, with_class: np.ndarray) -> np.ndarray:
+        entropy, cells = with_class - without
+        return entropy + self._bias * cells
+
+    def _entropies(self, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Entropy and filled cells, (2, columns), of each column joined with `given`, then with the class too."""
+        key = given * len(self._weights) + self._classes
+        occurs = np.bincount(key) > 0
+        level, class_ = np.divmod(np.flatnonzero(occurs), len(self._weights))
+        np.add(self._places, (occurs.cumsum() - 1)[key] * self._cells, out=self._scratch)
+        counts = np.bincount(self._scratch.ravel(), minlength=len(level) * self._cells)
+        filled = np.flatnonzero(counts)
+        group, place = np.divmod(filled, self._cells)
+        shares = counts[filled] * self._weights[class_][group]
+        merged = np.bincount(level[group] * self._cells + place, shares)
+        kept = np.flatnonzero(merged)
+        return self._by_column(kept % self._cells, merged[kept]), self._by_column(place, shares)
+
+    def _by_column(self, place: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        sums = [np.bincount(place, weights, self._cells) for weights in (_surprise(shares), None)]
+        return np.add.reduceat(np.array(sums), self._starts, axis=1)
+
+
+def _surprise(shares: np.ndarray) -> np.ndarray:
+    return -shares * np.log2(shares)

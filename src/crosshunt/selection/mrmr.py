@@ -1,0 +1,69 @@
+"""The three stages of MI-SU-mRMR for one choice of thresholds (section 3.7, steps 2 to 7)."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from crosshunt.selection.information import Information
+
+PASSED, WEAK, REDUNDANT, CONSTANT = range(4)
+
+
+class Thresholds(NamedTuple):
+    """One setting of the stages."""
+
+    criterion: str
+    """`difference` is Equation 9. `conditional` takes as relevance what is left of it given any one chosen
+    feature. `relevance` ignores redundancy."""
+    su_cutoff: float
+    """Of two features with a higher symmetric uncertainty, the less relevant is removed."""
+    mi_deviations: float
+    """The least relevance, in standard deviations above the mean of all features."""
+
+    def least_relevance(self, relevance: np.ndarray) -> float:
+        if self.mi_deviations == -np.inf:
+            return 0.0
+        return float(np.clip(relevance.mean() + self.mi_deviations * relevance.std(), 0, relevance.max()))
+
+
+class Pick(NamedTuple):
+    column: int
+    score: float
+    standing: int
+
+
+def ranked(information: Information, thresholds: Thresholds) -> Iterator[Pick]:
+    """Every column, best first: those that pass both filters, then the weak, redundant and constant ones.
+
+    The redundancy filter looks at a column only when its turn comes. That gives the order that filtering
+    all pairs first would, at a cost that grows with the columns taken and not with the square of all.
+    """
+    relevance = information.relevance
+    standing = np.where(relevance < thresholds.least_relevance(relevance), WEAK, PASSED)
+    standing[information.entropy < 1e-12] = CONSTANT
+    left = np.ones(len(relevance), dtype=bool)
+    redundancy, scores, taken = np.zeros(len(relevance)), relevance, 0
+    while left.any():
+        column = int(np.argmax(np.where(left & (standing == standing[left].min()), scores, -np.inf)))
+        if standing[column] < REDUNDANT and better_twin(information, column, thresholds.su_cutoff) is not None:
+            standing[column] = REDUNDANT
+            continue
+        yield Pick(column, float(scores[column]), int(standing[column]))
+        left[column], taken = False, taken + 1
+        if thresholds.criterion == "difference":
+            redundancy += information.shared_with(column).information
+            scores = relevance - redundancy / taken
+        elif thresholds.criterion == "conditional":
+            conditional = information.shared_with(column).conditional
+            scores = conditional if taken == 1 else np.minimum(scores, conditional)
+
+
+def better_twin(information: Information, column: int, cutoff: float) -> int | None:
+    """The more relevant column that this one is most like, if they are more alike than `cutoff`."""
+    if cutoff >= 1:
+        return None
+    lead = (information.relevance - information.relevance[column]).round(9)
+    better = (lead > 0) | ((lead == 0) & (np.arange(len(lead)) < column))
+    alike = np.where(better, information.shared_with(column).uncertainty, 0)
+    return int(alike.argmax()) if alike.max() > cutoff else None
