@@ -1,0 +1,177 @@
+"""A table of process events, as an EDR or a SIEM exports it."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+import polars as pl
+
+from crosshunt.errors import UserError, suggest
+from crosshunt.readers.delimited import Delimited, open_delimited
+from crosshunt.readers.hostlogs.events import Log, Reading, each_distinct, integer
+from crosshunt.readers.hostlogs.jsonlines import CUT_SHORT
+from crosshunt.readers.times import date_order_of, parse_times
+
+# The fields of `column_map`. Each is also found under its own name, and under ECS's and Sysmon's.
+FIELDS = {
+    "time": ["@timestamp", "timestamp", "UtcTime"],
+    "host": ["host.name", "hostname", "Computer"],
+    "user": ["user.name", "username"],
+    "process_id": ["process.entity_id", "ProcessGuid"],
+    "pid": ["process.pid", "ProcessId"],
+    "program": ["process.executable", "Image"],
+    "command_line": ["process.command_line", "CommandLine"],
+    "parent_id": ["process.parent.entity_id", "ParentProcessGuid"],
+    "parent_pid": ["process.parent.pid", "ParentProcessId", "ppid"],
+    "parent_program": ["process.parent.executable", "ParentImage"],
+    "parent_command_line": ["process.parent.command_line", "ParentCommandLine"],
+    "event": ["event.action"],
+    "object": ["file.path", "TargetFilename"],
+    "remote_address": ["destination.ip", "DestinationIp"],
+    "port": ["destination.port", "DestinationPort"],
+    "domain": ["dns.question.name", "QueryName"],
+}
+# The first pattern that an event's name matches, once it is in lower case with spaces between its words.
+EVENT_WORDS = {
+    r"\breg.*(delet|remov)": "EVENT_UNLINK_REGISTRY",
+    r"\breg": "EVENT_WRITE_REGISTRY",
+    r"remote ?thread": "EVENT_CREATE_REMOTE_THREAD",
+    r"\bdns": "EVENT_DNS_QUERY",
+    r"accept|inbound": "EVENT_ACCEPT",
+    r"listen|\bbind": "EVENT_BIND",
+    r"conn|network": "EVENT_CONNECT",
+    r"(image|module|library|dll|mod) ?load": "EVENT_LOADLIBRARY",
+    r"\blog ?[oi]n": "EVENT_LOGIN",
+    r"renam": "EVENT_RENAME",
+    r"delet|remov|unlink": "EVENT_UNLINK",
+    r"file.*(creat|mod)|(creat|mod).*file|\bwrit": "EVENT_WRITE",
+    r"\bread": "EVENT_READ",
+    r"terminat|\bexit|^(process )?(end|stop)": "EVENT_EXIT",
+    r"^(proc(ess)? ?)?(creat|start|launch|exec|spawn|rollup)\w*( process)?$|^(new )?process$": "EVENT_EXECUTE",
+}
+LARGEST_PID = 1 << 22
+
+
+def check_column_map(column_map: Mapping[str, str]) -> None:
+    """Refuse a field that does not exist."""
+    for name in column_map:
+        if name not in FIELDS:
+            raise UserError(f"column_map.{name}: host logs have no such field. {suggest(name, FIELDS)}")
+
+
+def recognises(log: Log, head: bytes, reading: Reading) -> bool:
+    """Whether the file is a table that names programs, or has a column that the user mapped."""
+    if b"\0" in head or head.lstrip().startswith((b"{", b"[")):
+        return False
+    try:
+        table = _open(log, reading)
+    except UserError:
+        return False
+    return _is_header([cell.lower() for cell in table.header], reading)
+
+
+def read(logs: Sequence[Log], reading: Reading) -> Iterator[pl.DataFrame]:
+    """An event for each row. Without an `event` column, each row is the start of a process."""
+    for log in logs:
+        table = _open(log, reading)
+        positions = _positions(table, reading)
+        order = reading.date_order
+        if (
+            order is None
+            and "time" in positions
+            and re.search(rb"\b\d\d?[/.-]\d\d?[/.-]\d{4}|\b\d\d?/\d\d?/", log.head())
+        ):
+            order = date_order_of(rows["time"] for rows in _rows(table, {"time": positions["time"]}, []))
+        done, uneven = 0, list[str]()
+        for rows in _rows(table, positions, uneven):
+            times = parse_times(rows["time"], reading.timezone, date_order=order, place=str(log.path))
+            if times.count() == 0 < rows["time"].count():
+                raise UserError(
+                    f"{log.path}: '{rows['time'].drop_nulls()[0]}' is not a time. Check column_map.time."
+                )
+            rows = rows.with_columns(log.places(done, len(rows)), time=times)
+            done += len(rows)
+            events = _events(
+                rows.filter(pl.any_horizontal(pl.exclude("place").is_not_null())), positions, log
+            )
+            known = events.filter(pl.any_horizontal(pl.col("process_id", "pid").is_not_null()))
+            reading.skip("without a process", log, len(events) - len(known))
+            yield known
+        reading.skip(f"with too few or too many cells, or {CUT_SHORT}", log, len(uneven))
+
+
+def _is_header(cells: list[str], reading: Reading) -> bool:
+    names = [name for field in ("program", "command_line") for name in (field, *FIELDS[field])]
+    mapped = [str(name).lower() for name in reading.column_map.values()]
+    return (
+        len(cells) > 1
+        and "verdict" not in cells
+        and not set(cells).isdisjoint([*map(str.lower, names), *mapped])
+    )
+
+
+def _open(log: Log, reading: Reading) -> Delimited:
+    return open_delimited(log.path, lambda cells: _is_header(cells, reading))
+
+
+def _positions(table: Delimited, reading: Reading) -> dict[str, int]:
+    positions = {}
+    for field, name in reading.column_map.items():
+        if (position := table.find(str(name))) is None:
+            hint = suggest(str(name), table.header)
+            raise UserError(f"{table.path}: no column '{name}', which column_map.{field} names. {hint}")
+        positions[field] = position
+    mapped = set(positions.values())
+    for field, names in FIELDS.items():
+        if (position := table.find(field, *names)) is not None and position not in mapped:
+            positions.setdefault(field, position)
+    if not positions.keys() & {"program", "command_line"}:
+        raise UserError(
+            f"{table.path}: no column names the program. Set column_map.program or column_map.command_line."
+        )
+    if "event" in positions and not positions.keys() & {"process_id", "pid"}:
+        raise UserError(
+            f"{table.path}: no column names the process. Set column_map.process_id or column_map.pid."
+        )
+    return positions
+
+
+def _rows(table: Delimited, positions: dict[str, int], uneven: list[str]) -> Iterator[pl.DataFrame]:
+    columns = {position: str(position) for position in positions.values()}
+    for batch in table.batches(columns, on_bad_row=lambda _: uneven.append("")):
+        cells = pl.DataFrame(batch).select(pl.all().str.strip_chars().replace(["", "-"], None))
+        cells = cells.select(**{field: str(position) for field, position in positions.items()})
+        yield cells.with_columns(
+            pl.lit(None, pl.String).alias(field) for field in FIELDS if field not in positions
+        )
+
+
+def _events(rows: pl.DataFrame, positions: dict[str, int], log: Log) -> pl.DataFrame:
+    def number(field: str) -> pl.Expr:
+        return integer(pl.col(field).str.replace(r"\.0+$", ""))
+
+    def pid(field: str, own_id: str) -> pl.Expr:
+        """An id that is a small number is a pid, which the system reuses."""
+        return pl.coalesce(pl.when(number(own_id) <= LARGEST_PID).then(number(own_id)), number(field))
+
+    event = pl.lit("EVENT_EXECUTE")
+    if "event" in positions:
+        event = pl.lit(each_distinct(rows["event"], _event_name)).fill_null("EVENT_OTHER")
+    if not positions.keys() & {"process_id", "pid"}:
+        record = pl.col("place") - log.places(0, 1)[0]
+        rows = rows.with_columns(process_id=pl.format("{}#{}", pl.lit(log.name), record))
+    return rows.with_columns(
+        pl.col("host").fill_null(log.host),
+        pid=pid("pid", "process_id"),
+        parent_pid=pid("parent_pid", "parent_id"),
+        port=number("port"),
+        event=event,
+        starts=event == "EVENT_EXECUTE",
+    )
+
+
+def _event_name(name: str) -> str:
+    if re.fullmatch(r"EVENT_[A-Z_]+", name):
+        return name
+    words = " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name[:100])).lower()
+    known = (event for pattern, event in EVENT_WORDS.items() if re.search(pattern, words))
+    return next(known, f"EVENT_{words.upper().replace(' ', '_') or 'OTHER'}")

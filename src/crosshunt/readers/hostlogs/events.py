@@ -1,0 +1,113 @@
+"""The one shape in which every format hands over its events."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from crosshunt.readers.files import line_blocks
+from crosshunt.readers.times import UTC_TIME
+
+SCHEMA: dict[str, Any] = {
+    "place": pl.Int64,  # from `Log.places`
+    "time": UTC_TIME,
+    "host": pl.String,
+    "user": pl.String,
+    "process_id": pl.String,  # the log's own id, which is never reused unless it equals `pid`
+    "pid": pl.Int64,
+    "program": pl.String,
+    "command_line": pl.String,
+    "parent_id": pl.String,
+    "parent_pid": pl.Int64,
+    "parent_program": pl.String,
+    "parent_command_line": pl.String,
+    "starts": pl.Boolean,  # the process starts its program here
+    "event": pl.String,  # null in a row that only describes its process, which alone does not get it a rank
+    "object": pl.String,  # the file, registry key or program acted on
+    "remote_address": pl.String,
+    "port": pl.Int64,  # of the service, whichever side offers it
+    "domain": pl.String,
+}
+RECORD_BITS = 40
+_ROTATION = re.compile(r"(\.(log|jsonl?|ndjson|csv)([.-][\d-]+)?)?(\.gz)?$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Log:
+    """One file among those being read."""
+
+    path: Path
+    name: str
+    """Its path below the folder that the user gave."""
+    number: int
+
+    @property
+    def host(self) -> str:
+        """What stands for the host where records name none: the file's name, less any mark of rotation."""
+        return _ROTATION.sub("", self.name)
+
+    def head(self) -> bytes:
+        """The first lines, from which the format is told."""
+        with closing(line_blocks(self.path, size=1 << 16)) as blocks:  # type: ignore[type-var]
+            return next(blocks, b"")
+
+    def places(self, first: int, count: int) -> pl.Series:
+        """The file's number and a record's, in one integer that sorts as the records do."""
+        start = (self.number << RECORD_BITS) + first
+        return pl.int_range(start, start + count, eager=True).alias("place")
+
+
+@dataclass
+class Reading:
+    """The user's settings, and what was skipped so far."""
+
+    timezone: str = "UTC"
+    date_order: str | None = None
+    column_map: Mapping[str, str] = field(default_factory=dict)
+    skipped: dict[str, Counter[str]] = field(default_factory=dict)
+
+    def skip(self, reason: str, log: Log, count: int = 1) -> None:
+        """Count records that were left out. `reason` completes "Skipped records ..."."""
+        if count:
+            self.skipped.setdefault(reason, Counter())[log.name] += count
+
+    def notices(self) -> list[str]:
+        """A sentence for each reason."""
+        notices = []
+        for reason, counts in self.skipped.items():
+            files = first_few([name for name, _ in counts.most_common()])
+            noun = "record" if counts.total() == 1 else "records"
+            notices.append(f"Skipped {counts.total():,} {noun} {reason} ({files}).")
+        return notices
+
+
+def first_few(names: list[str]) -> str:
+    """Up to three names, and a count of the others."""
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+
+
+def conform(events: pl.DataFrame) -> pl.DataFrame:
+    """Exactly the columns of `SCHEMA`. Those that a format lacks are null."""
+    missing = [pl.lit(None).alias(name) for name in SCHEMA if name not in events.columns]
+    events = events.with_columns(missing).select(pl.col(name).cast(kind) for name, kind in SCHEMA.items())
+    return events.with_columns(pl.col("starts").fill_null(False), pl.col("host").str.to_lowercase())
+
+
+def integer(text: pl.Expr) -> pl.Expr:
+    """A whole number written in decimal, or in hexadecimal after `0x`. Null for anything else."""
+    hexadecimal = pl.when(text.str.starts_with("0x")).then(text.str.slice(2))
+    return text.cast(pl.Int64, strict=False).fill_null(hexadecimal.str.to_integer(base=16, strict=False))
+
+
+def each_distinct(values: pl.Series, convert: Callable[[Any], Any], kind: Any = pl.String) -> pl.Series:
+    """`convert` of each value, called once for each distinct one. Null stays null."""
+    distinct = values.drop_nulls().unique()
+    converted = pl.Series([convert(value) for value in distinct.to_list()], dtype=kind)
+    if distinct.is_empty():
+        return converted.extend_constant(None, len(values)).alias(values.name)
+    return values.replace_strict(distinct, converted, default=None, return_dtype=kind)

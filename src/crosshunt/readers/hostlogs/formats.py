@@ -1,0 +1,83 @@
+"""The formats of host logs, and the one call that reads them all."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from types import ModuleType
+
+import polars as pl
+
+from crosshunt.errors import UserError
+from crosshunt.progress import progress
+from crosshunt.readers.files import find_files
+from crosshunt.readers.hostlogs import auditd, cdm, edr, evtx, windows
+from crosshunt.readers.hostlogs.events import Log, Reading, conform, first_few
+from crosshunt.readers.hostlogs.tracking import Tracker
+from crosshunt.readers.times import Period, check_timezone
+from crosshunt.records.behaviours import Behaviours
+
+# A format is a module with `recognises(log, head, reading)`, and `read(logs, reading)`, which yields
+# frames with the columns of `events.SCHEMA` that it knows. The first to recognise a file reads it.
+FORMATS: dict[str, ModuleType] = {
+    "Sysmon or Security 4688 as .evtx": evtx,
+    "the same as JSON lines (flat or Winlogbeat)": windows,
+    "DARPA CDM18 JSON": cdm,
+    "Linux auditd (raw or enriched)": auditd,
+    "an EDR's CSV (name its columns with column_map)": edr,
+}
+_LABELS_HEADER = re.compile(rb"(?im)^[^{\n]{0,200}\b(uuid|process_id)\b.{0,200}\b(label|verdict)\b")
+
+
+def read_host_logs(
+    path: str | Path,
+    *,
+    since: object = None,
+    until: object = None,
+    timezone: str = "UTC",
+    date_order: str | None = None,
+    column_map: Mapping[str, str] | None = None,
+) -> Behaviours:
+    """The processes in a log, or in a folder of logs of any formats, plain or gzipped."""
+    path = Path(path)
+    check_timezone(timezone)
+    edr.check_column_map(column_map or {})
+    reading = Reading(timezone, date_order, column_map or {})
+    tracker = Tracker(Period.parse(since, until, timezone))
+    logs, others = _sort_files(path, reading)
+    if not logs:
+        what = "not a host log that can be read" if path.is_file() else "no file here is a host log"
+        raise UserError(f"{path}: {what}. The formats are ADAPT's matrices, {', '.join(FORMATS)}, in UTF-8.")
+
+    for events in progress(_batches(logs, reading), f"Reading {path.name}, blocks"):
+        tracker.add(events)
+    notices = reading.notices()
+    if others:
+        notices.append(f"Skipped files of no known format: {first_few(others)}.")
+    if tracker.outside:
+        notices.append(
+            f"Skipped {tracker.outside:,} of {tracker.events:,} events as outside since and until."
+        )
+    if tracker.events == tracker.outside:
+        raise UserError(" ".join([f"{path}: no event of any process was found.", *notices]))
+    processes, pairs = tracker.finish([log for group in logs.values() for log in group])
+    return Behaviours.from_pairs(processes, pairs, notices)
+
+
+def _sort_files(path: Path, reading: Reading) -> tuple[dict[ModuleType, list[Log]], list[str]]:
+    """The logs of each format, and the names of the files that are neither logs nor labels."""
+    logs: dict[ModuleType, list[Log]] = {}
+    others = []
+    for number, file in enumerate(find_files(path)):
+        log = Log(file, file.name if file == path else file.relative_to(path).as_posix(), number)
+        head = log.head()
+        reader = next((reader for reader in FORMATS.values() if reader.recognises(log, head, reading)), None)
+        if reader is not None:
+            logs.setdefault(reader, []).append(log)
+        elif head.strip() and not _LABELS_HEADER.search(head):
+            others.append(log.name)
+    return logs, others
+
+
+def _batches(logs: dict[ModuleType, list[Log]], reading: Reading) -> Iterator[pl.DataFrame]:
+    for reader, group in logs.items():
+        yield from map(conform, reader.read(group, reading))

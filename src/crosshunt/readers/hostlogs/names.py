@@ -1,0 +1,134 @@
+"""Attribute names that stay the same from day to day, yet tell one use of a program from another.
+
+Users' verdicts hang on hashes of these names. A change here brings cleared behaviours back for review.
+"""
+
+import binascii
+import re
+from base64 import b64decode
+from hashlib import blake2b
+from ipaddress import IPv6Address, ip_address
+
+LONGEST_NAME = 300
+FIRST_DYNAMIC_PORT = 49152
+
+_WINDOWS = re.compile(r"\\|\.exe\b", re.IGNORECASE)
+_SYSTEM_DRIVE = re.compile(
+    r"(?:\\\?\?\\|\\\\\?\\)?(?<![a-z])c:(?=\\)|\\device\\harddiskvolume\d+(?=\\)", re.IGNORECASE
+)
+_SYSTEM_ROOT = re.compile(r"\\systemroot(?=\\)|%systemroot%|%windir%", re.IGNORECASE)
+_HOME = re.compile(r"(?i)(\\users\\|/home/|/users/)(?!(?:public|default|shared)\b)[^\\/\"']{1,40}(?=[\\/])")
+_FIRST_WORD = re.compile(r"""\s*(?:"([^"]*)"?|'([^']*)'|(\S+))""")
+_TEMPORARY = re.compile(r"(?i)([\\/]te?mp[\\/])([^\s\"';|&]+)")
+_RANDOM_STEM = re.compile(r"(?i:^~?te?mp[.\w]{4})|\d[A-Za-z]|[A-Za-z]\d{3}|[a-z][A-Z]{2}|[A-Z]{2}[a-z][A-Z]")
+_CHANGING = re.compile(
+    r"(?<![A-Za-z0-9])(?:"
+    r"(?P<address>(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(?:25[0-5]|2[0-4]\d|1?\d?\d)(?![.\d\\_]))"
+    r"|(?P<guid>[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})"
+    r"|(?P<number>(?:0x[0-9a-fA-F]{1,16}|(?=[a-fA-F]{0,20}\d)[0-9a-fA-F]{8,128})(?![A-Za-z0-9+/]{8}|[A-Za-z0-9]))"
+    r"|(?P<blob>[A-Za-z0-9+/]{48,}={0,2})"
+    r"|(?<=[=:])(?P<token>[A-Za-z0-9+][A-Za-z0-9+/]{11,39}(?![A-Za-z0-9+/]))"
+    r"|(?P<digits>\d+(?:\.\d+){2,}|\d{2,}(?![A-Za-z]))"
+    r")|(?P<run>\d{4,})"
+)
+
+
+def program_name(path: str) -> str:
+    """A program's path, without what differs between users, machines and versions."""
+    return _shortened(_cased(_steady(path.strip().strip('"'), runs=True), path))
+
+
+def exec_names(program: str | None, command_line: str | None) -> list[str]:
+    """The program's name and, if it has arguments, the name followed by them."""
+    command_line = (command_line or "").strip()
+    arguments = ""
+    if program and command_line.lower().startswith(program.lower() + " "):  # a path with spaces, unquoted
+        arguments = command_line[len(program) :]
+    elif program and command_line.lower() == program.lower():
+        arguments = ""
+    elif first := _FIRST_WORD.match(command_line):
+        program, arguments = program or first[first.lastindex or 0], command_line[first.end() :]
+    if not program:
+        return []
+    name = program_name(program)
+    arguments = " ".join(_cased(_steady(arguments), program).replace('"', "").split())
+    return [name, _shortened(f"{name} {arguments}")] if arguments else [name]
+
+
+def address_name(address: str) -> str | None:
+    """One spelling of an IP address. None for anything else."""
+    try:
+        parsed = ip_address(address.partition("%")[0])
+    except ValueError:
+        return None
+    if isinstance(parsed, IPv6Address) and parsed.ipv4_mapped:
+        parsed = parsed.ipv4_mapped
+    return None if parsed.is_unspecified else str(parsed)
+
+
+def port_name(port: int) -> str | None:
+    """A service's port. Those that the system hands out share one name."""
+    return None if port <= 0 else str(port) if port < FIRST_DYNAMIC_PORT else "dynamic port"
+
+
+def domain_name(domain: str) -> str | None:
+    """The last three labels of a name: those before them are often made up for each request."""
+    labels = domain.lower().strip(".").split(".")[-3:]
+    if len(labels) == 3:
+        labels[0] = re.sub(r"\d+", "#", labels[0])
+    return address_name(domain) or ".".join(labels)[:LONGEST_NAME] or None
+
+
+def _steady(text: str, runs: bool = False) -> str:
+    """Mask what changes between runs. In a path that `runs`, a temporary file's own name is kept."""
+    text = _HOME.sub(r"\1*", _SYSTEM_ROOT.sub(r"\\windows", _SYSTEM_DRIVE.sub("", text)))
+    return _CHANGING.sub(_masked, _TEMPORARY.sub(lambda found: _temporary(found, runs), text))
+
+
+def _temporary(found: re.Match[str], keep_last: bool) -> str:
+    parts = re.split(r"([\\/])", found[2])
+    for at in range(0, len(parts) - keep_last, 2):
+        if _RANDOM_STEM.search(parts[at]):
+            extension = re.search(r"\.[a-z][a-z0-9]{1,3}$", parts[at])
+            parts[at] = "*" + (extension[0] if extension else "")
+    return found[1] + "".join(parts)
+
+
+def _masked(found: re.Match[str]) -> str:
+    text = found[0]
+    match found.lastgroup:
+        case "address":
+            return text
+        case "guid":
+            return "<guid>"
+        case "blob" | "token":
+            # Encoded text is a command like any other, so two different ones must not share a name.
+            script = _decoded(text)
+            if script is not None:
+                return f"<encoded:{_digest(_steady(script))}>"
+            if not (re.search(r"\d[A-Za-z]", text) and text != text.lower() and text != text.upper()):
+                return re.sub(r"\d{4,}", "#", text)
+            return "<random>" if found.lastgroup == "token" else f"<encoded:{_digest(text)}>"
+        case _:
+            return "#"
+
+
+def _decoded(text: str) -> str | None:
+    """The plain text that this is the base64 of, in one byte a letter or in PowerShell's two."""
+    try:
+        raw = b64decode(text + "==").replace(b"\0", b"")
+    except binascii.Error:
+        return None
+    return raw.decode() if re.fullmatch(rb"[\t\n\r -~]+", raw) else None
+
+
+def _cased(text: str, program: str) -> str:
+    return text.lower() if _WINDOWS.search(program) else text
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 20]} <more:{_digest(name)}>"
+
+
+def _digest(text: str) -> str:
+    return blake2b(text.encode(errors="replace"), digest_size=6).hexdigest()

@@ -1,0 +1,91 @@
+"""What Sysmon's events mean in the common vocabulary."""
+
+import polars as pl
+
+from crosshunt.readers.hostlogs.events import integer
+
+FIELDS = (
+    *("UtcTime", "ProcessGuid", "ProcessId", "Image", "CommandLine", "User"),
+    *("ParentProcessGuid", "ParentProcessId", "ParentImage", "ParentCommandLine"),
+    *("Protocol", "Initiated", "SourceIp", "SourcePort", "DestinationIp", "DestinationPort", "QueryName"),
+    *("EventType", "GrantedAccess", "TargetFilename", "Target"),
+)
+# Events 8 and 10 call the acting process the source.
+SYNONYMS = {
+    "ProcessGuid": ("ProcessGuid", "SourceProcessGUID", "SourceProcessGuid"),
+    "ProcessId": ("SourceProcessId", "ProcessId"),
+    "Image": ("Image", "SourceImage"),
+    "User": ("User", "SourceUser"),
+    "Target": ("TargetObject", "TargetImage"),
+}
+EVENTS = {
+    1: "EVENT_EXECUTE",
+    2: "EVENT_MODIFY_FILE_ATTRIBUTES",
+    3: "EVENT_CONNECT",
+    5: "EVENT_EXIT",
+    7: "EVENT_LOADLIBRARY",
+    8: "EVENT_CREATE_REMOTE_THREAD",
+    9: "EVENT_READ_DEVICE",
+    10: "EVENT_OPEN_PROCESS",
+    11: "EVENT_WRITE",
+    12: "EVENT_OPEN_REGISTRY",  # CreateKey also reports the opening of a key that exists
+    13: "EVENT_WRITE_REGISTRY",
+    14: "EVENT_WRITE_REGISTRY",
+    15: "EVENT_WRITE_STREAM",
+    17: "EVENT_CREATE_PIPE",
+    18: "EVENT_OPEN_PIPE",
+    22: "EVENT_DNS_QUERY",
+    23: "EVENT_UNLINK",
+    24: "EVENT_WRITE_CLIPBOARD",
+    25: "EVENT_TAMPER",
+    26: "EVENT_UNLINK",
+    27: "EVENT_WRITE",
+    28: "EVENT_UNLINK",
+    29: "EVENT_WRITE",
+}
+PROCESS_VM_READ, PROCESS_VM_WRITE = 0x10, 0x20
+
+
+def to_events(records: pl.DataFrame) -> pl.DataFrame:
+    """An event for each record that names its process."""
+    number, access = pl.col("id"), integer(pl.col("GrantedAccess"))
+    inbound = pl.col("Initiated").str.to_lowercase().is_in(["false", "ingress", "inbound"]).fill_null(False)
+    # Under UDP the source is always this host, and either side may be the one with the service.
+    udp = (pl.col("Protocol").str.to_lowercase() == "udp").fill_null(False)
+    ports = integer(pl.col("SourcePort")), integer(pl.col("DestinationPort"))
+    event = (
+        pl.when((number == 3) & inbound)
+        .then(pl.lit("EVENT_ACCEPT"))
+        .when((access & PROCESS_VM_WRITE) != 0)
+        .then(pl.lit("EVENT_MODIFY_PROCESS"))
+        .when((access & PROCESS_VM_READ) != 0)
+        .then(pl.lit("EVENT_READ_PROCESS"))
+        .when((number == 12) & pl.col("EventType").str.starts_with("Delete"))
+        .then(pl.lit("EVENT_UNLINK_REGISTRY"))
+        .otherwise(number.replace_strict(EVENTS, default="EVENT_OTHER", return_dtype=pl.String))
+    )
+    return records.filter(_known("ProcessGuid").is_not_null()).select(
+        "place",
+        "time",
+        "host",
+        user="User",
+        process_id="ProcessGuid",
+        pid=integer(pl.col("ProcessId")),
+        program="Image",
+        command_line="CommandLine",
+        parent_id=_known("ParentProcessGuid"),
+        parent_pid=integer(pl.col("ParentProcessId")),
+        parent_program="ParentImage",
+        parent_command_line="ParentCommandLine",
+        starts=number == 1,
+        event=event,
+        object=pl.coalesce("TargetFilename", "Target"),
+        remote_address=pl.when(inbound & ~udp).then("SourceIp").otherwise("DestinationIp"),
+        port=pl.when(udp).then(pl.min_horizontal(*ports)).otherwise(ports[1]),
+        domain="QueryName",
+    )
+
+
+def _known(guid: str) -> pl.Expr:
+    """Sysmon writes zeros for a process that it lost track of."""
+    return pl.when(pl.col(guid).str.strip_chars("{}0-") != "").then(guid)

@@ -1,0 +1,59 @@
+"""Which attributes an event gives its process."""
+
+import polars as pl
+
+from crosshunt.readers.hostlogs.events import each_distinct
+from crosshunt.readers.hostlogs.names import address_name, domain_name, exec_names, port_name
+
+_WRITES = ["EVENT_WRITE", "EVENT_RENAME", "EVENT_LINK", "EVENT_CREATE_OBJECT"]
+_READS = [
+    "EVENT_OPEN",
+    "EVENT_READ",
+    "EVENT_READ_PROCESS",
+    "EVENT_MODIFY_PROCESS",
+    "EVENT_CREATE_REMOTE_THREAD",
+]
+# Objects that the operating system gives a special meaning. Acting on one is an event of its own, so that
+# clearing a program which writes its log does not clear it when it writes itself into the start-up.
+OBJECT_EVENTS = {
+    "EVENT_WRITE_PROGRAM": (_WRITES, r"\.(exe|dll|sys|scr|bat|cmd|ps1|vbs|vbe|jse|wsf|hta|so|ko|sh)$"),
+    "EVENT_WRITE_AUTOSTART": (
+        [*_WRITES, "EVENT_WRITE_REGISTRY"],
+        r"\\currentversion\\run(once)?\\|\\start menu\\programs\\startup\\|\\system32\\tasks\\"
+        r"|\\services\\[^\\]+\\(imagepath|parameters\\servicedll)$|\\winlogon\\(shell|userinit)$"
+        r"|^/etc/(cron|rc\.|init\.d/|systemd/system/|profile|ld\.so\.preload)|^/var/spool/cron/"
+        r"|/\.(bashrc|bash_profile|zshrc|profile|ssh/authorized_keys)$",
+    ),
+    "EVENT_ACCESS_CREDENTIALS": (
+        _READS + _WRITES,
+        r"\\lsass\.exe$|\\ntds\.dit$|\\config\\(sam|security)$|^/etc/(g?shadow|master\.passwd)$|/\.ssh/id_[^.]*$",
+    ),
+}
+
+
+def attributes_of(events: pl.DataFrame) -> pl.DataFrame:
+    """The distinct `key`, `view` and `name` of the event, netflow and exec views."""
+    found = [_view("event", events.select("key", name="event").unique())]
+    objects = events.select("key", "event", "object").drop_nulls()
+    for name, (kinds, pattern) in OBJECT_EVENTS.items():
+        acted = objects.filter(pl.col("event").is_in(kinds)).filter(
+            pl.col("object").str.contains(f"(?i){pattern}")
+        )
+        found.append(_view("event", acted.select("key", name=pl.lit(name))))
+    for column, named in (("remote_address", address_name), ("port", port_name), ("domain", domain_name)):
+        ends = events.filter(pl.col("event").is_not_null()).select("key", column).drop_nulls().unique()
+        found.append(_view("netflow", ends.select("key", name=each_distinct(ends[column], named))))
+    found.append(programs("exec", events.select("key", "program", "command_line").filter(events["starts"])))
+    return pl.concat(found).unique()
+
+
+def programs(view: str, commands: pl.DataFrame) -> pl.DataFrame:
+    """The attributes in `view` of each `key`, from its `program` and `command_line`."""
+    distinct = commands.select("program", "command_line").unique()
+    names = pl.Series([exec_names(*command) for command in distinct.iter_rows()], dtype=pl.List(pl.String))
+    named = distinct.with_columns(name=names).explode("name")
+    return _view(view, commands.join(named, on=["program", "command_line"], nulls_equal=True))
+
+
+def _view(view: str, named: pl.DataFrame) -> pl.DataFrame:
+    return named.drop_nulls("name").select("key", view=pl.lit(view), name="name")
