@@ -29,7 +29,7 @@ _CHANGING = re.compile(
     r"|(?P<blob>[A-Za-z0-9+/]{48,}={0,2})"
     r"|(?<=[=:])(?P<token>[A-Za-z0-9+][A-Za-z0-9+/]{11,39}(?![A-Za-z0-9+/]))"
     r"|(?P<digits>\d+(?:\.\d+){2,}|\d{2,}(?![A-Za-z]))"
-    r")|(?P<run>\d{4,})"
+    r")|(?P<counter>\d{4,}|(?<=[A-Za-z]{12})\d+)"
 )
 
 
