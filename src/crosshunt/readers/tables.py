@@ -63,7 +63,7 @@ def read_table(
         likely = ", ".join(roles.likely_labels(frame, label) or columns[-5:])
         problem = f"there is no column '{label}'" if label else "no label column was found"
         raise UserError(f"{origin}: {problem}. Name it with label=COLUMN. The likely ones are: {likely}.")
-    labels = Labels(np.full(len(frame), UNLABELLED, dtype=np.int32), origin=origin)
+    labels = Labels.none(len(frame), origin)
     if label_column is not None:
         wanted = [benign] if isinstance(benign, str | int) else list(benign or ())
         labels = _labels(cells[label_column], label_column, origin, wanted, layout, shared_settings)
@@ -103,6 +103,27 @@ def read_table(
         left_out,
     )
     return table, labels
+
+
+def read_times(
+    table: Table, column: str | None = None, timezone: str = "UTC", date_order: str | None = None
+) -> np.ndarray:
+    """(rows,) datetime64 in UTC, from `column` or else the table's first column of times."""
+    import polars as pl
+
+    from crosshunt.readers.times import parse_times
+
+    if not (column := column or table.time_column):
+        raise UserError(f"{table.origin}: no column of times was found. Name one with time_column.")
+    frame = table.all_columns
+    (name,) = _named([column], list(frame), table.origin, may_lack=False)
+    order = date_order or ("dmy" if table.day_first else None)
+    times = parse_times(
+        pl.from_pandas(frame[name]), timezone, date_order=order, place=f"{table.origin}, column '{name}'"
+    )
+    if times.is_null().all():
+        raise UserError(f"{table.origin}: column '{name}' holds no dates. Name another with time_column.")
+    return times.dt.replace_time_zone(None).to_numpy()
 
 
 def _present(names: Sequence[str], columns: list[str]) -> list[str]:

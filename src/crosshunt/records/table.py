@@ -48,6 +48,10 @@ class Table:
     origin: str = "the table"
     simulated: bool = False
 
+    @classmethod
+    def empty(cls) -> "Table":
+        return cls(pd.DataFrame())
+
     def __len__(self) -> int:
         return len(self.features)
 
@@ -86,6 +90,10 @@ class Labels:
         """From 1 for an attack, 0 for a benign row, and UNLABELLED."""
         return cls(np.asarray(attack, dtype=np.int32), ("benign", "attack"), ("benign",), "label")
 
+    @classmethod
+    def none(cls, rows: int, origin: str = "the table") -> "Labels":
+        return cls(np.full(rows, UNLABELLED, dtype=np.int32), origin=origin)
+
     def __len__(self) -> int:
         return len(self.codes)
 
@@ -94,9 +102,9 @@ class Labels:
         return self.codes != UNLABELLED
 
     @property
-    def classes(self) -> np.ndarray:
-        """(rows,) class names, empty where there is no label."""
-        return np.array([*self.names, ""], dtype=object)[self.codes]
+    def series(self) -> pd.Series:
+        """Each row's class name, missing where there is no label."""
+        return pd.Series(pd.Categorical.from_codes(self.codes, self.names), name=self.column)
 
     @property
     def attack(self) -> np.ndarray:
@@ -117,3 +125,9 @@ class Labels:
         codes = np.full_like(self.codes, UNLABELLED)
         codes[rows] = self.codes[rows]
         return replace(self, codes=codes)
+
+    def draw(self, per_class: int, seed: int) -> "Labels":
+        """The same rows, with the labels of only `per_class` random benign rows and as many attacks."""
+        rng, attack = np.random.default_rng(seed), self.attack
+        drawn = [rng.permutation(np.flatnonzero(attack == side))[:per_class] for side in (0, 1)]
+        return self.only(np.concatenate(drawn))

@@ -1,4 +1,4 @@
-"""Mutual information and symmetric uncertainty of binned columns (Equations 2 to 6 of the selection paper)."""
+"""Mutual information and symmetric uncertainty of binned columns (the paper's Equations 2 to 6)."""
 
 from typing import NamedTuple
 
@@ -61,8 +61,10 @@ class Information:
     show by chance in a sample of this size is taken off the information about the class.
     """
 
-    def __init__(self, levels: np.ndarray, classes: np.ndarray, class_weights: np.ndarray, debias: bool) -> None:
-        self.levels, self._classes = levels, classes
+    def __init__(
+        self, levels: np.ndarray, classes: np.ndarray, class_weights: np.ndarray, debias: bool
+    ) -> None:
+        self._levels, self._classes = levels, classes
         widths = levels.max(axis=1).astype(np.intp) + 1
         self._starts, self._cells = widths.cumsum() - widths, int(widths.sum())
         self._places = levels + self._starts[:, None]
@@ -81,19 +83,22 @@ class Information:
 
     def shared_with(self, column: int) -> Shared:
         if column not in self._shared:
-            pair, with_class = self._entropies(self.levels[column].astype(np.intp))
+            pair, with_class = self._entropies(self._levels[column].astype(np.intp))
             both = self.entropy + self.entropy[column]
             information = (both - pair[0]).clip(min=0)
             conditional = self._class_given[column] - self._class_entropy(pair, with_class)
             self._shared[column] = Shared(information, 2 * information / both.clip(min=1e-12), conditional)
         return self._shared[column]
 
+    def has_counted(self, column: int) -> bool:
+        return column in self._shared
+
     def _class_entropy(self, without: np.ndarray, with_class: np.ndarray) -> np.ndarray:
         entropy, cells = with_class - without
         return entropy + self._bias * cells
 
     def _entropies(self, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Entropy and filled cells, (2, columns), of each column joined with `given`, then with the class too."""
+        """Entropy and filled cells, (2, columns), of each column with `given`; then with the class too."""
         key = given * len(self._weights) + self._classes
         occurs = np.bincount(key) > 0
         level, class_ = np.divmod(np.flatnonzero(occurs), len(self._weights))

@@ -15,7 +15,7 @@ class Thresholds(NamedTuple):
 
     criterion: str
     """`difference` is Equation 9. `conditional` takes as relevance what is left of it given any one chosen
-    feature. `relevance` ignores redundancy."""
+    feature. `relevance` and `uncertainty` rank by MI and by SU with the class alone."""
     su_cutoff: float
     """Of two features with a higher symmetric uncertainty, the less relevant is removed."""
     mi_deviations: float
@@ -43,10 +43,14 @@ def ranked(information: Information, thresholds: Thresholds) -> Iterator[Pick]:
     standing = np.where(relevance < thresholds.least_relevance(relevance), WEAK, PASSED)
     standing[information.entropy < 1e-12] = CONSTANT
     left = np.ones(len(relevance), dtype=bool)
-    redundancy, scores, taken = np.zeros(len(relevance)), relevance, 0
+    scores = information.class_uncertainty if thresholds.criterion == "uncertainty" else relevance
+    redundancy, taken = np.zeros(len(relevance)), 0
     while left.any():
         column = int(np.argmax(np.where(left & (standing == standing[left].min()), scores, -np.inf)))
-        if standing[column] < REDUNDANT and better_twin(information, column, thresholds.su_cutoff) is not None:
+        if (
+            standing[column] < REDUNDANT
+            and better_twin(information, column, thresholds.su_cutoff) is not None
+        ):
             standing[column] = REDUNDANT
             continue
         yield Pick(column, float(scores[column]), int(standing[column]))
@@ -67,3 +71,32 @@ def better_twin(information: Information, column: int, cutoff: float) -> int | N
     better = (lead > 0) | ((lead == 0) & (np.arange(len(lead)) < column))
     alike = np.where(better, information.shared_with(column).uncertainty, 0)
     return int(alike.argmax()) if alike.max() > cutoff else None
+
+
+def why_dropped(
+    information: Information, thresholds: Thresholds, chosen: list[int], names: list[str]
+) -> list[str]:
+    """For each column, the stage that dropped it, in words. The chosen ones get an empty text."""
+    least = thresholds.least_relevance(information.relevance)
+    alike = np.array([information.shared_with(column).uncertainty for column in chosen])
+
+    def reason(column: int) -> str:
+        nearest, su = names[chosen[alike[:, column].argmax()]], alike[:, column].max()
+        if information.entropy[column] < 1e-12:
+            return "constant in the rows examined"
+        if information.relevance[column] < least:
+            return f"MI below the threshold of {least:.3f} bits"
+        if su > thresholds.su_cutoff:
+            return f"redundant with {nearest} (SU {su:.2f})"
+        if (
+            information.has_counted(column)
+            and (twin := better_twin(information, column, thresholds.su_cutoff)) is not None
+        ):
+            return (
+                f"redundant with {names[twin]} (SU {information.shared_with(column).uncertainty[twin]:.2f})"
+            )
+        return "mRMR: adds less than the chosen features" + (
+            f"; most like {nearest} (SU {su:.2f})" if su > 0.3 else ""
+        )
+
+    return ["" if column in chosen else reason(column) for column in range(len(names))]

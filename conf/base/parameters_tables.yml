@@ -1,0 +1,18 @@
+# Reading tables. Join several values with +.
+label: null             # the label column; not needed for a known layout, or a column `label`
+source_label: null      # where the two tables name it differently
+target_label: null
+benign: null            # the label values that mean no attack
+keep_columns: null      # use these, though they look like identifiers, addresses, times or labels
+drop_columns: null      # leave these out
+category_columns: null  # numbers that are names, not amounts
+
+# Selection as a stage of mmd_transfer and transvae
+select: false
+k: null                 # how many features; null is the fewest that validate well
+
+# mmd_transfer, mmd_study
+#labels_per_class: null  # use only this many of the target's labels a class, and measure on the others
+
+# score_table
+model: mmd              # or transvae

@@ -1,0 +1,77 @@
+"""What a selection is compared with, and the seven classifiers that judge it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from crosshunt.errors import require
+from crosshunt.records.encoding import TableEncoder
+from crosshunt.selection.hybrid import HybridSelector
+from crosshunt.selection.mrmr import Thresholds
+
+HYBRID, ALL = "MI-SU-mRMR", "all features"
+STAGES = {
+    "MI alone": Thresholds("relevance", 1.0, -np.inf),
+    "SU alone": Thresholds("uncertainty", 0.9, -np.inf),
+    "mRMR alone": Thresholds("difference", 1.0, -np.inf),
+}
+METHODS = (HYBRID, ALL, *STAGES, "correlation filter", "mrmr-selection")
+CLASSIFIERS = ("forest", "svm", "tree", "network", "boosting", "bayes", "xgboost")
+
+
+def choose(method: str, selector: HybridSelector, features: pd.DataFrame, classes: np.ndarray) -> list[str]:
+    """The features that a method picks, best first. All but `all features` pick `selector.k`."""
+    if method == ALL:
+        return list(features)
+    if method == HYBRID or method in STAGES:
+        return clone(selector).set_params(thresholds=STAGES.get(method)).fit(features, classes).selected_
+    numbers = pd.DataFrame(TableEncoder("minmax").fit(features).ordinal(features), columns=features.columns)
+    if method == "mrmr-selection":
+        mrmr = require("mrmr", "studies")
+        return mrmr.mrmr_classif(numbers, pd.Series(classes), selector.k, n_jobs=1, show_progress=False)
+    return correlation_filter(numbers, classes)[: selector.k]
+
+
+def correlation_filter(numbers: pd.DataFrame, classes: np.ndarray, cutoff: float = 0.9) -> list[str]:
+    """By correlation with any one class. A feature too like a better one goes last."""
+    width = numbers.shape[1]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        both = np.c_[numbers, classes[:, None] == np.unique(classes)]
+        correlation = np.nan_to_num(np.abs(np.corrcoef(both, rowvar=False)))
+    order = np.argsort(-correlation[:width, width:].max(axis=1), kind="stable")
+    kept: list[int] = []
+    for column in order:
+        if not (correlation[column, kept] > cutoff).any():
+            kept.append(column)
+    return [numbers.columns[column] for column in dict.fromkeys([*kept, *order])]
+
+
+def make_classifier(name: str, seed: int, trees: int) -> Any:
+    """One of CLASSIFIERS. The paper gives no settings, so these are the libraries', but for the run time."""
+    if name == "xgboost":
+        return require("xgboost", "studies").XGBClassifier(
+            n_estimators=30, max_bin=64, random_state=seed, n_jobs=1
+        )
+    from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+    from sklearn.naive_bayes import GaussianNB
+    from sklearn.neural_network import MLPClassifier
+    from sklearn.svm import SVC
+    from sklearn.tree import DecisionTreeClassifier
+
+    return {
+        "forest": RandomForestClassifier(trees, random_state=seed),
+        "svm": SVC(C=10),
+        "tree": DecisionTreeClassifier(random_state=seed),
+        "network": MLPClassifier((64,), learning_rate_init=0.01, max_iter=40, random_state=seed),
+        "boosting": HistGradientBoostingClassifier(
+            learning_rate=0.2,
+            max_iter=30,
+            max_bins=63,
+            l2_regularization=1,
+            early_stopping=False,
+            random_state=seed,
+        ),
+        "bayes": GaussianNB(var_smoothing=1e-4),
+    }[name]

@@ -1,0 +1,28 @@
+"""Types of the parameters that the table jobs share. Defaults are in `conf/base/parameters_tables.yml`."""
+
+from pydantic import PositiveInt
+
+from crosshunt.pipelines.parameters import Common, Joined, Text
+
+
+class Columns(Common):
+    """How a table is read."""
+
+    label: Text | None
+    benign: Joined[Text] | None
+    keep_columns: Joined[Text] | None
+    drop_columns: Joined[Text] | None
+    category_columns: Joined[Text] | None
+
+
+class SourceColumns(Columns):
+    source_label: Text | None
+
+
+class TargetColumns(Columns):
+    target_label: Text | None
+
+
+class SelectionStage(Common):
+    select: bool
+    k: PositiveInt | None

@@ -1,0 +1,211 @@
+"""MI-SU-mRMR, from "A Hybrid Feature Selection Method for Advanced Persistent Threat Detection"."""
+
+from collections.abc import Callable
+from itertools import islice, takewhile
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, clone
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_selection import SelectorMixin
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from crosshunt.bundle import Storable
+from crosshunt.errors import UserError, suggest
+from crosshunt.metrics.classification import confusion, macro_scores
+from crosshunt.selection.information import Information, bin_column, capped_sample
+from crosshunt.selection.mrmr import PASSED, Pick, Thresholds, ranked, why_dropped
+
+# The feedback loop starts from the first value of each threshold, and tries the others in turn.
+CHOICES: dict[str, dict[str, tuple[Any, ...]]] = {
+    "default": {
+        "criterion": ("conditional", "difference"),
+        "su_cutoff": (0.95, 0.8),
+        "mi_deviations": (-np.inf, -1.0),
+    },
+    "paper": {
+        "criterion": ("difference",),
+        "su_cutoff": (0.9, 0.8, 0.7),
+        "mi_deviations": (0.0, 0.5, -0.5, -1.0),
+    },
+}
+SIZES = (1, 2, 3, 4, 6, 8, 10, 12, 15, 20, 30, 50)
+TOLERANCE = 0.003  # of the validation score: a smaller gain is not worth a change
+MAX_CLASSES = 200
+
+
+class HybridSelector(SelectorMixin, BaseEstimator, Storable):
+    """Selects features by mutual information, symmetric uncertainty and mRMR, with validation as feedback.
+
+    It takes numbers, categories and missing values. With `k` it keeps exactly that many features, and
+    without, the fewest that validate about as well as any number. It looks at `max_rows` rows at most, among
+    them every row of the rare classes. `thresholds` fixes the stages' settings, so that nothing is tried.
+
+    After `fit`: `selected_` holds the chosen names, best first; `scores_` every feature's scores and why it
+    was dropped; `redundancy_` the symmetric uncertainty of each chosen feature with all; `trials_` what the
+    feedback loop tried; and `thresholds_` what it settled on.
+    """
+
+    def __init__(
+        self,
+        k: int | None = None,
+        *,
+        preset: str = "default",
+        thresholds: Thresholds | None = None,
+        max_rows: int = 8000,
+        random_state: int | None = 0,
+    ) -> None:
+        self.k = k
+        self.preset = preset
+        self.thresholds = thresholds
+        self.max_rows = max_rows
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        frame, classes = self._checked(X, y)
+        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        rng, paper = np.random.default_rng(seed), self.preset == "paper"
+        rows = capped_sample(classes, max(self.max_rows, 20 * classes.max()), rng)
+        sampled, counts = classes[rows], np.bincount(classes[rows])
+        bins = 10 if paper else int(np.clip(np.sqrt(len(rows) / (3 * len(counts))), 4, 32))
+        levels = np.array([bin_column(column, bins) for _, column in frame.iloc[rows].items()])
+        # The paper's classes count by their size. By default the rare ones count for more, as in macro F1.
+        weights = np.bincount(classes) / counts if paper else counts**-0.5
+        information = Information(levels, sampled, weights, debias=not paper)
+
+        tree = DecisionTreeClassifier(random_state=seed)
+        thresholds = self._adjust(information, _validator(tree, levels, sampled))
+        picks = self._picks(information, thresholds, SIZES[-1])
+        if self.k is None:
+            forest = RandomForestClassifier(12, random_state=seed)
+            picks = _fewest(picks, _validator(forest, levels, sampled))
+        self._describe(information, thresholds, picks)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The chosen columns in their original order. A frame stays a frame, and keeps its categories."""
+        check_is_fitted(self)
+        if isinstance(X, pd.DataFrame):
+            return validate_data(self, X, reset=False, skip_check_array=True).iloc[:, self.support_]
+        return validate_data(self, X, reset=False, dtype=None, ensure_all_finite=False)[:, self.support_]
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.support_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _checked(self, X: Any, y: Any) -> tuple[pd.DataFrame, np.ndarray]:
+        """The rows that have a label, and their classes as codes."""
+        if self.preset not in CHOICES:
+            raise UserError(f"There is no preset '{self.preset}'. {suggest(str(self.preset), CHOICES)}")
+        if y is None:
+            raise UserError("Selection requires y to be passed, but the target y is None.")
+        options = (
+            {"skip_check_array": True}
+            if isinstance(X, pd.DataFrame)
+            else {"dtype": None, "ensure_all_finite": False}
+        )
+        frame = pd.DataFrame(validate_data(self, X, **options), copy=False).infer_objects()
+        classes, names = pd.factorize(y if isinstance(y, pd.Series) else column_or_1d(y), sort=True)
+        check_consistent_length(frame, classes)
+        if len(names) < 2:
+            found = f"one class only, '{names[0]}'" if len(names) else "no class"
+            raise UserError(f"The labels hold {found}. Selection needs labelled rows of two classes or more.")
+        if len(names) > MAX_CLASSES:
+            raise UserError(
+                f"The labels hold {len(names):,} classes, past the limit of {MAX_CLASSES}. "
+                "Is that the label column?"
+            )
+        if self.k is not None and not (isinstance(self.k, Integral) and 1 <= self.k <= frame.shape[1]):
+            raise UserError(
+                f"k={self.k}, but the table has {frame.shape[1]} feature(s). "
+                f"Give a k from 1 to {frame.shape[1]}."
+            )
+        return (frame, classes) if classes.min() >= 0 else (frame[classes >= 0], classes[classes >= 0])
+
+    def _picks(self, information: Information, thresholds: Thresholds, most: int) -> list[Pick]:
+        picks = ranked(information, thresholds)
+        if self.k is not None:
+            return list(islice(picks, self.k))
+        return [next(picks), *takewhile(lambda pick: pick.standing == PASSED, islice(picks, most - 1))]
+
+    def _adjust(self, information: Information, validate: "Validator") -> Thresholds:
+        """Step 8: move one threshold at a time, and keep the move if validation F1 and recall gain."""
+        trials: dict[Thresholds, tuple[float, float]] = {}
+
+        def score(thresholds: Thresholds) -> float:
+            trials[thresholds] = validate(self._picks(information, thresholds, 15))
+            return float(np.mean(trials[thresholds]))
+
+        choices = CHOICES[self.preset]
+        best = Thresholds(*(self.thresholds or [values[0] for values in choices.values()]))
+        for name, values in choices.items() if self.thresholds is None else ():
+            for value in values[1:]:
+                moved = best._replace(**{name: value})
+                best = moved if score(best) + TOLERANCE < score(moved) else best
+        rows = [(*tried, *scores, tried == best) for tried, scores in trials.items()]
+        self.trials_ = pd.DataFrame(rows, columns=[*Thresholds._fields, "macro_f1", "macro_recall", "kept"])
+        return best
+
+    def _describe(self, information: Information, thresholds: Thresholds, picks: list[Pick]) -> None:
+        count, chosen = self.n_features_in_, [pick.column for pick in picks]
+        names = list(getattr(self, "feature_names_in_", [f"x{i}" for i in range(count)]))
+        rank, score = np.full((2, count), np.nan)
+        rank[chosen], score[chosen] = np.arange(1, len(picks) + 1), [pick.score for pick in picks]
+        self.support_ = ~np.isnan(rank)
+        self.selected_ = [names[column] for column in chosen]
+        self.thresholds_ = thresholds._asdict() | {
+            "least_mi": thresholds.least_relevance(information.relevance)
+        }
+        self.redundancy_ = np.array([information.shared_with(column).uncertainty for column in chosen])
+        self.scores_ = pd.DataFrame(
+            {
+                "feature": names,
+                "rank": pd.array(rank, dtype="Int64"),
+                "mi": information.relevance,
+                "su": information.class_uncertainty,
+                "mrmr": score,
+                "dropped": why_dropped(information, thresholds, chosen, names),
+            }
+        )
+
+
+Validator = Callable[[list[Pick]], tuple[float, float]]
+
+
+def _validator(classifier: BaseEstimator, levels: np.ndarray, classes: np.ndarray) -> Validator:
+    """Macro F1 and recall of a set of columns on a held-out third; on each third in turn if rows are few."""
+    third = np.argsort(np.argsort(classes, kind="stable")) % 3
+    folds = [third == i for i in range(1 if len(classes) > 3000 else min(3, len(classes)))]
+    known: dict[tuple[int, ...], tuple[float, float]] = {}
+
+    def validate(picks: list[Pick]) -> tuple[float, float]:
+        columns = tuple(sorted(pick.column for pick in picks))
+        if columns not in known:
+            rows = levels[list(columns)].T.astype(np.float32)
+            guesses = [
+                clone(classifier).fit(rows[~held], classes[~held]).predict(rows[held]) for held in folds
+            ]
+            truth = np.concatenate([classes[held] for held in folds])
+            scores = macro_scores(confusion(truth, np.concatenate(guesses), classes.max() + 1))
+            known[columns] = scores["macro_f1"], scores["macro_recall"]
+        return known[columns]
+
+    return validate
+
+
+def _fewest(picks: list[Pick], validate: Validator) -> list[Pick]:
+    """The shortest start of the ranking that validates about as well as any."""
+    scores = {
+        size: np.mean(validate(picks[:size])) for size in sorted({min(size, len(picks)) for size in SIZES})
+    }
+    return picks[: next(size for size, score in scores.items() if score >= max(scores.values()) - TOLERANCE)]
