@@ -155,7 +155,7 @@ def test_each_window_and_each_class_gets_its_own_feature():
     drift = select_by_window(HybridSelector(1), frame, labels, times, pd.Timedelta("200min"))
     assert drift["feature"].tolist()[:5] == ["early"] * 5
     assert drift["feature"].tolist()[6:] == ["late"] * 5
-    assert (drift["rows"] == 200).all()
+    assert (drift["records"] == 200).all()
     assert drift["overlap"].sum() == 9
     subsets = select_by_class(HybridSelector(1), frame, labels)
     assert subsets[["class", "feature"]].to_numpy().tolist() == [["scan", "early"], ["flood", "late"]]

@@ -17,6 +17,6 @@ def measure(predictions: pd.DataFrame, truth: Labels) -> dict[str, Any]:
     if not known.any():
         return {}
     attack, predicted, score = attack[known], predictions["predicted"][known], predictions["score"][known]
-    metrics = binary_scores(attack, predicted, score) | {"rows": len(attack)}
+    metrics = binary_scores(attack, predicted, score) | {"records": len(attack)}
     found = {"metrics": metrics, "confusion": confusion(attack, predicted, 2)}
     return found | {"roc": roc_curve(attack, score)} if "auc" in metrics else found

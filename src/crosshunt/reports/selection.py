@@ -23,7 +23,7 @@ def selection_report(
     dropped = scores[scores["rank"].isna()].sort_values("mi", ascending=False)[
         ["feature", "mi", "su", "dropped"]
     ]
-    first = ", ".join(selector.selected_[:5]) + ", …" * (len(chosen) > 5)
+    first = ", ".join(selector.selected_[:5]) + f" and {len(chosen) - 5} more" * (len(chosen) > 5)
     headline = (
         f"Kept {len(chosen)} of {len(scores)} features: {first}. "
         f"Cross-validated macro F1 is {metrics['macro_f1']:.3f}, "
@@ -84,7 +84,8 @@ def _validation_blocks(validation: Validation) -> list[Block]:
     curve = validation.curve
     trace = {"mode": "lines+markers", "x": curve["features"], "y": curve["macro_f1"]}
     return [
-        f"{validation.folds}-fold cross-validation, with selection inside each fold. Each classifier learnt from "
+        f"{validation.folds}-fold cross-validation, with selection inside each fold. Each classifier "
+        "learnt from "
         f"{validation.training_rows:,} rows of its fold; raise training_rows for more. "
         "compare=true runs every method with all seven classifiers.",
         Table(validation.results),
@@ -139,7 +140,9 @@ def _subset_blocks(subsets: pd.DataFrame) -> list[Block]:
     if subsets.empty:
         return ["With two classes, the features chosen above are already those of the one attack class."]
     listed = (
-        subsets.groupby(["class", "rows"], sort=False)["feature"].agg(", ".join).reset_index(name="features")
+        subsets.groupby(["class", "records"], sort=False)["feature"]
+        .agg(", ".join)
+        .reset_index(name="features")
     )
     return [
         Table(listed, "What tells each class from the benign rows, or else from all others"),
@@ -158,7 +161,8 @@ def _rank_map(ranks: pd.DataFrame, by: str, title: str) -> Figure:
 def _trial_blocks(selector: HybridSelector) -> list[Block]:
     trials = selector.trials_.replace(-np.inf, np.nan)
     return [
-        "Each threshold was moved in turn, and a move was kept if a decision tree's F1 and recall on held-out "
+        "Each threshold was moved in turn, and a move was kept if a decision tree's F1 and recall on "
+        "held-out "
         "rows gained. mi_deviations sets the least MI, in deviations above the mean; empty is none.",
         Table(trials),
     ]

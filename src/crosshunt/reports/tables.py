@@ -72,7 +72,9 @@ def accuracy_sections(evaluation: Mapping[str, Any]) -> list[Section]:
 def flagged(predictions: pd.DataFrame, evaluation: Mapping[str, Any]) -> str:
     """A headline: how many rows are called attacks, and how well if that is known."""
     count, metrics = int(predictions["predicted"].sum()), evaluation.get("metrics")
-    measured = f" Attack F1 is {metrics['f1']:.3f} on {metrics['rows']:,} held-out labels." if metrics else ""
+    measured = (
+        f" Attack F1 is {metrics['f1']:.3f} on {metrics['records']:,} held-out labels." if metrics else ""
+    )
     rows = len(predictions)
     return f"{count:,} of {rows:,} rows ({count / rows:.1%}) are predicted attacks.{measured}"
 

@@ -14,7 +14,7 @@ LEAST_ROWS = 30
 
 
 def select_by_class(selector: HybridSelector, features: pd.DataFrame, labels: Labels) -> pd.DataFrame:
-    """`class, rows, feature, rank`: what tells each class from the benign rows, or else from all others."""
+    """`class, records, feature, rank`: what tells each class from the benign rows, or else from the rest."""
     has_benign = bool(labels.benign)
     rest = labels.attack == 0 if has_benign else labels.known
     found = []
@@ -23,7 +23,7 @@ def select_by_class(selector: HybridSelector, features: pd.DataFrame, labels: La
         if name not in (labels.benign or ()) and own.any() and (rest & ~own).any():
             chosen = clone(selector).fit(features, pd.Series(own, dtype=float).where(own | rest)).selected_
             found += [(name, int(own.sum()), feature, rank) for rank, feature in enumerate(chosen, start=1)]
-    return pd.DataFrame(found, columns=["class", "rows", "feature", "rank"])
+    return pd.DataFrame(found, columns=["class", "records", "feature", "rank"])
 
 
 def select_by_window(
@@ -33,7 +33,7 @@ def select_by_window(
     times: np.ndarray,
     width: pd.Timedelta | None = None,
 ) -> pd.DataFrame:
-    """`start, end, rows, overlap, feature, rank` for windows that slide by half their width.
+    """`start, end, records, overlap, feature, rank` for windows that slide by half their width.
 
     `times` is (rows,) datetime64, and the default width is a fifth of their span. `overlap` is the Jaccard
     index with the window before. A window with one class, or with few rows, is passed over.
@@ -50,7 +50,7 @@ def select_by_window(
         overlap = len(before & set(chosen)) / len(before | set(chosen)) if before else np.nan
         found += [(start, end, len(rows), overlap, name, rank) for rank, name in enumerate(chosen, start=1)]
         before = set(chosen)
-    return pd.DataFrame(found, columns=["start", "end", "rows", "overlap", "feature", "rank"])
+    return pd.DataFrame(found, columns=["start", "end", "records", "overlap", "feature", "rank"])
 
 
 def _windows(times: pd.DatetimeIndex, width: pd.Timedelta | None) -> list[tuple[pd.Timestamp, pd.Timestamp]]:

@@ -1,13 +1,12 @@
 """MI-SU-mRMR, from "A Hybrid Feature Selection Method for Advanced Persistent Threat Detection"."""
 
-from collections.abc import Callable
 from itertools import islice, takewhile
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import SelectorMixin
 from sklearn.tree import DecisionTreeClassifier
@@ -16,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from crosshunt.bundle import Storable
 from crosshunt.errors import UserError, suggest
-from crosshunt.metrics.classification import confusion, macro_scores
+from crosshunt.selection.feedback import SIZES, TOLERANCE, Feedback, Validator
 from crosshunt.selection.information import Information, bin_column, capped_sample
 from crosshunt.selection.mrmr import PASSED, Pick, Thresholds, ranked, why_dropped
 
@@ -33,8 +32,6 @@ CHOICES: dict[str, dict[str, tuple[Any, ...]]] = {
         "mi_deviations": (0.0, 0.5, -0.5, -1.0),
     },
 }
-SIZES = (1, 2, 3, 4, 6, 8, 10, 12, 15, 20, 30, 50)
-TOLERANCE = 0.003  # of the validation score: a smaller gain is not worth a change
 MAX_CLASSES = 200
 
 
@@ -78,11 +75,11 @@ class HybridSelector(SelectorMixin, BaseEstimator, Storable):
         information = Information(levels, sampled, weights, debias=not paper)
 
         tree = DecisionTreeClassifier(random_state=seed)
-        thresholds = self._adjust(information, _validator(tree, levels, sampled))
+        thresholds = self._adjust(information, Validator(tree, levels, sampled))
         picks = self._picks(information, thresholds, SIZES[-1])
         if self.k is None:
             forest = RandomForestClassifier(12, random_state=seed)
-            picks = _fewest(picks, _validator(forest, levels, sampled))
+            picks = Validator(forest, levels, sampled).fewest(picks)
         self._describe(information, thresholds, picks)
         return self
 
@@ -138,13 +135,13 @@ class HybridSelector(SelectorMixin, BaseEstimator, Storable):
             return list(islice(picks, self.k))
         return [next(picks), *takewhile(lambda pick: pick.standing == PASSED, islice(picks, most - 1))]
 
-    def _adjust(self, information: Information, validate: "Validator") -> Thresholds:
+    def _adjust(self, information: Information, validate: Validator) -> Thresholds:
         """Step 8: move one threshold at a time, and keep the move if validation F1 and recall gain."""
-        trials: dict[Thresholds, tuple[float, float]] = {}
+        trials: dict[Thresholds, Feedback] = {}
 
         def score(thresholds: Thresholds) -> float:
             trials[thresholds] = validate(self._picks(information, thresholds, 15))
-            return float(np.mean(trials[thresholds]))
+            return trials[thresholds].score
 
         choices = CHOICES[self.preset]
         best = Thresholds(*(self.thresholds or [values[0] for values in choices.values()]))
@@ -152,7 +149,7 @@ class HybridSelector(SelectorMixin, BaseEstimator, Storable):
             for value in values[1:]:
                 moved = best._replace(**{name: value})
                 best = moved if score(best) + TOLERANCE < score(moved) else best
-        rows = [(*tried, *scores, tried == best) for tried, scores in trials.items()]
+        rows = [(*tried, *scores[:2], tried == best) for tried, scores in trials.items()]
         self.trials_ = pd.DataFrame(rows, columns=[*Thresholds._fields, "macro_f1", "macro_recall", "kept"])
         return best
 
@@ -177,35 +174,3 @@ class HybridSelector(SelectorMixin, BaseEstimator, Storable):
                 "dropped": why_dropped(information, thresholds, chosen, names),
             }
         )
-
-
-Validator = Callable[[list[Pick]], tuple[float, float]]
-
-
-def _validator(classifier: BaseEstimator, levels: np.ndarray, classes: np.ndarray) -> Validator:
-    """Macro F1 and recall of a set of columns on a held-out third; on each third in turn if rows are few."""
-    third = np.argsort(np.argsort(classes, kind="stable")) % 3
-    folds = [third == i for i in range(1 if len(classes) > 3000 else min(3, len(classes)))]
-    known: dict[tuple[int, ...], tuple[float, float]] = {}
-
-    def validate(picks: list[Pick]) -> tuple[float, float]:
-        columns = tuple(sorted(pick.column for pick in picks))
-        if columns not in known:
-            rows = levels[list(columns)].T.astype(np.float32)
-            guesses = [
-                clone(classifier).fit(rows[~held], classes[~held]).predict(rows[held]) for held in folds
-            ]
-            truth = np.concatenate([classes[held] for held in folds])
-            scores = macro_scores(confusion(truth, np.concatenate(guesses), classes.max() + 1))
-            known[columns] = scores["macro_f1"], scores["macro_recall"]
-        return known[columns]
-
-    return validate
-
-
-def _fewest(picks: list[Pick], validate: Validator) -> list[Pick]:
-    """The shortest start of the ranking that validates about as well as any."""
-    scores = {
-        size: np.mean(validate(picks[:size])) for size in sorted({min(size, len(picks)) for size in SIZES})
-    }
-    return picks[: next(size for size, score in scores.items() if score >= max(scores.values()) - TOLERANCE)]

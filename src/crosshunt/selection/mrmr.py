@@ -59,7 +59,8 @@ def ranked(information: Information, thresholds: Thresholds) -> Iterator[Pick]:
             redundancy += information.shared_with(column).information
             scores = relevance - redundancy / taken
         elif thresholds.criterion == "conditional":
-            conditional = information.shared_with(column).conditional
+            # Once one feature says it all, nothing is left of any other, and relevance breaks the tie.
+            conditional = information.shared_with(column).conditional + 0.001 * relevance
             scores = conditional if taken == 1 else np.minimum(scores, conditional)
 
 
