@@ -55,6 +55,12 @@ def exec_names(program: str | None, command_line: str | None) -> list[str]:
     return [name, _shortened(f"{name} {arguments}")] if arguments else [name]
 
 
+def decoded_text(command_line: str) -> str | None:
+    """What the base64 arguments of a command say, if they hold plain text."""
+    texts = map(_decoded, re.findall(r"(?<![\w+/\\.-])[A-Za-z0-9+/]{16,}={0,2}", command_line))
+    return "\n".join(filter(None, texts)) or None
+
+
 def address_name(address: str) -> str | None:
     """One spelling of an IP address. None for anything else."""
     try:
