@@ -1,0 +1,1 @@
+"""Flow logs of many tools, streamed to one Arrow schema."""

@@ -1,0 +1,210 @@
+"""Cutting a block of delimited text into cells, and reading cells without making strings of them.
+
+A general CSV parser copies every cell and loses the line numbers. Flow logs are large, few of their columns
+are wanted, and each malformed row must be named, so this finds only where the wanted cells lie.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from llvmlite import ir
+from numba import njit, types, uint64
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
+
+from crosshunt.records.keys import hash_spans, kernel, non_digits, number_rows, word_at
+
+_LF, _CR, _QUOTE, _HASH, _SPACE, _ZERO, _DOT, _DASH = b'\n\r"# 0.-'
+MAX_QUOTED_BYTES = 4096
+_POWERS = 10.0 ** np.arange(19)
+UNREAD = -1.0
+
+
+class Cells(NamedTuple):
+    """One column: the bytes, and where each cell starts and ends."""
+
+    data: np.ndarray
+    starts: np.ndarray
+    ends: np.ndarray
+
+    def only(self, rows: np.ndarray) -> Cells:
+        """The cells of these rows."""
+        return Cells(self.data, self.starts[rows], self.ends[rows])
+
+    def words(self) -> tuple[np.ndarray, list[str]]:
+        """The distinct texts, and each cell's place among them."""
+        places, firsts = number_rows(hash_spans(*self).reshape(-1, 1))
+        spans = zip(self.starts[firsts].tolist(), self.ends[firsts].tolist(), strict=True)
+        return places, [self.data[start:end].tobytes().decode(errors="replace") for start, end in spans]
+
+    def text(self) -> pa.Array:
+        """The cells as Arrow strings, with ? for each byte outside ASCII."""
+        offsets, data = _copy(*self)
+        return pa.StringArray.from_buffers(len(self.starts), pa.py_buffer(offsets), pa.py_buffer(data))
+
+    def numbers(self, *, whole: bool = False) -> np.ndarray:
+        """Plain decimals. An empty cell or a dash is NaN, and any other spelling is `UNREAD`.
+
+        With `whole`, so is a number with three decimals, whose point may separate thousands.
+        """
+        return _numbers(*self, whole)
+
+
+@intrinsic
+def _equal_bytes(_: Any, data: Any, at: Any, byte: Any) -> Any:
+    """A bit for each of the 64 bytes from `at` that equals `byte`, found by vector instructions."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = ir.VectorType(ir.IntType(8), 64)
+        start = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        chunk = builder.load(builder.bitcast(builder.gep(start, [arguments[1]]), lanes.as_pointer()), align=1)
+        first = builder.insert_element(lanes(None), arguments[2], ir.IntType(32)(0))
+        spread = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), 64)(None))
+        return builder.bitcast(builder.icmp_unsigned("==", chunk, spread), ir.IntType(64))
+
+    return types.uint64(data, types.int64, types.uint8), build
+
+
+@njit(inline="always")
+def _marks(data: np.ndarray, base: int, byte: int) -> np.uint64:
+    """The same near the end of `data` too, where a line feed is taken to follow."""
+    if base + 64 <= len(data):
+        return _equal_bytes(data, base, byte)
+    marks = uint64(byte == _LF) << uint64(len(data) - base)
+    for at in range(base, len(data)):
+        marks |= uint64(data[at] == byte) << uint64(at - base)
+    return marks
+
+
+@kernel
+def cut(data: np.ndarray, separator: int, width: int, wanted: np.ndarray) -> tuple[Any, ...]:
+    """Find the cells of the `wanted` columns, in whole lines of `width` cells.
+
+    Returns the starts and ends (wanted, rows); each row's line; the (line, start, end, cells) of comments,
+    blank lines and rows of another width; and the count of lines. Lines count from 0.
+    """
+    size, room = len(data), 1
+    for base in range(0, size + 1, 64):
+        feeds = _marks(data, base, _LF)
+        endings = feeds | (_marks(data, base, _CR) & ~(feeds >> uint64(1)))
+        while endings:
+            room, endings = room + 1, endings & (endings - uint64(1))
+    room = min(room, size // width + 2)
+    starts, ends = np.empty((len(wanted), room), np.int32), np.empty((len(wanted), room), np.int32)
+    lines, edges, odd = np.empty(room, np.int64), np.full(width + 2, -1), [(0, 0, 0, 0)]
+    rows = line = breaks = cells = resume = 0
+    untidy = False
+    for base in range(0, size + 1, 64):
+        stops = _marks(data, base, _LF) | _marks(data, base, _CR) | _marks(data, base, _QUOTE)
+        marks, spaces = stops | _marks(data, base, separator), _marks(data, base, _SPACE) != 0
+        untidy |= spaces
+        while marks:
+            bit = marks & (~marks + uint64(1))
+            at, marks = base + np.int64(trailing_zeros(marks)), marks ^ bit
+            if at < resume:
+                continue
+            if not stops & bit:
+                cells += 1
+                edges[uint64(min(cells, width + 1))] = at
+                continue
+            if at < size and data[at] == _QUOTE:
+                before = at - edges[min(cells, width + 1)] - 1
+                if before == 0 or (before == 1 and data[at - 1] == _SPACE):
+                    close, inside = _closing_quote(data, at, separator)
+                    resume, breaks, untidy = close + 1, breaks + inside, True
+                continue
+            cells += 1
+            edges[min(cells, width + 1)] = at
+            first, filled = edges[0] + 1, 0
+            # Empty cells past the header's last are a spreadsheet's padding.
+            if cells >= width and at - edges[width] == cells - width and first < at and data[first] != _HASH:
+                for slot in range(len(wanted)):
+                    start, end = edges[uint64(wanted[slot])] + 1, edges[uint64(wanted[slot] + 1)]
+                    if untidy:
+                        start, end = _trimmed(data, start, end)
+                    starts[slot, uint64(rows)], ends[slot, uint64(rows)] = start, end
+                    filled |= end - start
+            if filled:
+                lines[rows], rows = line, rows + 1
+            elif at - first >= cells:
+                odd.append((line, first, at, cells))
+            if at + 1 < size and data[at] == _CR and data[at + 1] == _LF:
+                at, resume = at + 1, at + 2
+            line += breaks + (first < size)
+            edges[0], cells, breaks, untidy = at, 0, 0, spaces
+    return starts[:, :rows], ends[:, :rows], lines[:rows], odd[1:], line
+
+
+@njit(inline="always")
+def _trimmed(data: np.ndarray, start: int, end: int) -> tuple[int, int]:
+    while start < end and (data[uint64(start)] == _SPACE or data[uint64(start)] == _QUOTE):
+        start += 1
+    while start < end and (data[uint64(end - 1)] == _SPACE or data[uint64(end - 1)] == _QUOTE):
+        end -= 1
+    return start, end
+
+
+@kernel
+def _closing_quote(data: np.ndarray, opening: int, separator: int) -> tuple[int, int]:
+    """Where a quoted cell closes, and the line breaks in it. A quote that does not close a cell is text."""
+    at, breaks, size = opening + 1, 0, len(data)
+    while at < size and not (breaks and at - opening > MAX_QUOTED_BYTES):
+        if data[at] == _QUOTE:
+            following = data[at + 1] if at + 1 < size else np.uint8(_LF)
+            if following != _QUOTE:
+                closes = following in (separator, _LF, _CR, _SPACE)
+                return (at, breaks) if closes else (-1, 0)
+            at += 1
+        breaks += data[at] == _LF
+        at += 1
+    return -1, 0
+
+
+@kernel
+def _numbers(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, whole: bool) -> np.ndarray:
+    values = np.empty(len(starts), np.float64)
+    for row in range(len(starts)):
+        start, end = np.int64(starts[row]), np.int64(ends[row])
+        word = word_at(data, start)
+        spare = uint64(64 - 8 * min(max(end - start, 1), 8))
+        if 0 < end - start <= 8 and not non_digits(word) << spare:  # up to eight digits at once
+            word = (word & uint64(0x0F0F0F0F0F0F0F0F)) << spare
+            word = (word * uint64(2561) >> uint64(8)) & uint64(0x00FF00FF00FF00FF)
+            word = (word * uint64(6553601) >> uint64(16)) & uint64(0x0000FFFF0000FFFF)
+            values[row] = np.int64(word * uint64(42949672960001) >> uint64(32))
+            continue
+        digits, point, points, at = 0, end - 1, 0, start
+        last = min(end, start + 18)
+        while at < end:
+            digit = np.int64(data[uint64(at)]) - _ZERO
+            if uint64(digit) <= uint64(9):
+                digits = digits * 10 + digit if at < last else digits
+            elif digit == _DOT - _ZERO and not points and start < at < last:
+                point, points = at, 1
+            else:
+                break
+            at += 1
+        if start == end or (end - start == 1 and data[start] == _DASH):
+            values[row] = np.nan
+        elif at < end or (end > last and not points) or (whole and end - point == 4):
+            values[row] = UNREAD
+        else:
+            values[row] = digits / _POWERS[last - 1 - point] if points else digits
+    return values
+
+
+@kernel
+def _copy(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    offsets = np.zeros(len(starts) + 1, np.int32)
+    for row in range(len(starts)):
+        offsets[row + 1] = offsets[row] + ends[row] - starts[row]
+    copied = np.empty(offsets[-1], np.uint8)
+    for row in range(len(starts)):
+        source, target = uint64(starts[row]), uint64(offsets[row])
+        for step in range(ends[row] - starts[row]):
+            byte = data[source + uint64(step)]
+            copied[target + uint64(step)] = byte if byte < 128 else 63
+    return offsets, copied

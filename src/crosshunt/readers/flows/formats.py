@@ -1,0 +1,316 @@
+"""The three containers that flow logs come in: delimited text, JSON lines and Parquet."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.json
+
+from crosshunt.errors import UserError
+from crosshunt.readers.delimited import open_delimited
+from crosshunt.readers.files import BYTE_ORDER_MARK, line_blocks, open_bytes, plain_name
+from crosshunt.readers.flows import layouts
+from crosshunt.readers.flows.cells import Cells, cut
+from crosshunt.readers.flows.convert import Column
+from crosshunt.readers.flows.layouts import NFDUMP, SURICATA, ZEEK, Layout, NotFlows
+
+HEAD_BYTES = 1 << 18
+PARQUET_ROWS = 1 << 16
+MAX_JSON_DEPTH = 4
+# These have conn.log's columns, and repeat its connections while they are still open.
+_STILL_OPEN = ("open_conn", "conn_long")
+_NFDUMP_SUMMARY = re.compile(
+    rb"(summary|no match\w+ flows|flows\W+bytes\W.*|(\d+\W+){5}\d+)\W*", re.IGNORECASE
+)
+_DAY_OR_MONTH_FIRST = re.compile(rb"(?<![\d/.-])\d\d?([/.-])\d\d?\1\d\d(\d\d)?(?![\d/.-])")
+
+Part = tuple[int, int] | None  # bytes of a plain file, or row groups; None is the whole file
+
+
+@dataclass
+class Block:
+    """Some consecutive rows of a file. Lines count from 0 at the block's start."""
+
+    columns: dict[str, Column]
+    lines: np.ndarray
+    line_count: int
+    problems: list[tuple[int, str]] = field(default_factory=list)
+
+
+@dataclass
+class FlowFile(ABC):
+    """A file that is known to hold flows, and the column that holds each field."""
+
+    path: Path
+    layout: Layout
+    names: dict[str, str]
+    first_line: int = 1
+    offset: int = 0
+    counts_in = "line"
+
+    @property
+    def may_be_ambiguous(self) -> bool:
+        """Whether the first rows hold a date such as 01/02/2024. Tools never write those; spreadsheets do."""
+        with open_bytes(self.path) as stream:
+            return bool(_DAY_OR_MONTH_FIRST.search(stream.read(self.offset + 4096)[self.offset :]))
+
+    def chunks(self, part: Part = None) -> Iterator[Any]:
+        """The raw content in pieces that `block` can take in any order, on any thread."""
+        if part is None:
+            yield from line_blocks(self.path, start=self.offset)
+        else:
+            with open_bytes(self.path) as stream:
+                stream.seek(part[0])
+                yield stream.read(part[1] - part[0])
+
+    def parts(self, size: int) -> list[Part]:
+        """Stretches of about `size` bytes that separate machines can read. Gzip cannot be split."""
+        total, cuts = self.path.stat().st_size, [self.offset]
+        with open_bytes(self.path) as stream:
+            if not stream.seekable() or total <= size:
+                return [None]
+            while cuts[-1] < total:
+                stream.seek(cuts[-1] + size)
+                stream.readline()
+                cuts.append(min(stream.tell(), total))
+        return list(zip(cuts, cuts[1:], strict=False))  # noqa: RUF007
+
+    @abstractmethod
+    def block(self, chunk: Any, fields: Collection[str]) -> Block:
+        """Find these fields in a chunk."""
+
+
+@dataclass
+class DelimitedFlows(FlowFile):
+    """CSV of any separator, and Zeek's own tab-separated logs."""
+
+    separator: str = ","
+    header: list[str] = field(default_factory=list)
+
+    def block(self, chunk: bytes, fields: Collection[str]) -> Block:
+        positions = {name: self.header.index(self.names[name]) for name in fields}
+        wanted = sorted(set(positions.values()))
+        data, width = np.frombuffer(chunk, np.uint8), len(self.header)
+        starts, ends, lines, odd, line_count = cut(data, ord(self.separator), width, np.array(wanted))
+        columns: dict[str, Column] = {
+            name: Cells(data, starts[wanted.index(at)], ends[wanted.index(at)])
+            for name, at in positions.items()
+        }
+        problems = [
+            (line, f"{cells} cells, but the header has {width}" if cells != width else "no time or address")
+            for line, start, end, cells in odd
+            if not self._is_remark(chunk[start:end])
+        ]
+        return Block(columns, lines, line_count, problems)
+
+    def _is_remark(self, line: bytes) -> bool:
+        if line.startswith(b"#fields") and _zeek_fields(line)[1] != self.header:
+            raise UserError(
+                f"{self.path}: logs with different #fields were joined here. Give them separately."
+            )
+        blank = not line.strip(b' "\t\x1a' + self.separator.encode())
+        return (
+            blank
+            or line.startswith(b"#")
+            or (self.layout is NFDUMP and bool(_NFDUMP_SUMMARY.fullmatch(line)))
+        )
+
+
+@dataclass
+class JsonFlows(FlowFile):
+    """One JSON object a line. A field's name has a dot for each level of nesting."""
+
+    paths: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    types: dict[str, pa.DataType] = field(default_factory=dict)
+
+    def block(self, chunk: bytes, fields: Collection[str]) -> Block:
+        line_count = chunk.count(b"\n") + (not chunk.endswith(b"\n"))
+        names = {self.names[name] for name in fields}
+        try:
+            table = pyarrow.json.read_json(
+                pa.BufferReader(chunk),
+                pyarrow.json.ReadOptions(use_threads=False, block_size=len(chunk) + 1),
+                pyarrow.json.ParseOptions(
+                    explicit_schema=pa.schema(
+                        _nested({self.paths[name]: self.types[name] for name in names})
+                    ),
+                    unexpected_field_behavior="ignore",
+                ),
+            )
+        except pa.ArrowInvalid:
+            return self._line_by_line(chunk, fields)
+        if table.num_rows != line_count:
+            return self._line_by_line(chunk, fields)
+        table = _flat(table)
+        columns = {name: table[self.names[name]].combine_chunks() for name in fields}
+        return Block(columns, np.arange(line_count), line_count)
+
+    def _line_by_line(self, chunk: bytes, fields: Collection[str]) -> Block:
+        """The slow way, which finds the lines that Arrow stumbled on."""
+        lines = chunk.splitlines()
+        records = {number: _record(line) for number, line in enumerate(lines) if line.strip()}
+        problems = [(number, "not one whole JSON object") for number, found in records.items() if not found]
+        good = {number: found for number, found in records.items() if found}
+        columns = {}
+        for name in fields:
+            values = (record.get(self.paths[self.names[name]]) for record in good.values())
+            columns[name] = pa.array([None if value is None else str(value) for value in values], pa.string())
+        return Block(columns, np.array(list(good), np.int64), len(lines), problems)
+
+
+@dataclass
+class ParquetFlows(FlowFile):
+    """Parquet with the columns of any layout."""
+
+    counts_in = "row"
+
+    @property
+    def may_be_ambiguous(self) -> bool:
+        first = next(self.chunks(), None)
+        times = [] if first is None else self.block(first[:20], ["time"]).columns["time"]
+        return any(_DAY_OR_MONTH_FIRST.match(str(time).encode()) for time in times)
+
+    def chunks(self, part: Part = None) -> Iterator[pa.RecordBatch]:
+        import pyarrow.parquet as pq
+
+        try:
+            with pq.ParquetFile(self.path, pre_buffer=False) as file:
+                groups = range(*part) if part else None
+                yield from file.iter_batches(PARQUET_ROWS, groups, sorted(set(self.names.values())))
+        except (pa.ArrowException, OSError) as error:
+            raise UserError(f"{self.path}: the Parquet data is damaged ({error}). Copy it again.") from error
+
+    def parts(self, size: int) -> list[Part]:
+        import pyarrow.parquet as pq
+
+        return [(group, group + 1) for group in range(pq.read_metadata(self.path).num_row_groups)]
+
+    def block(self, chunk: pa.RecordBatch, fields: Collection[str]) -> Block:
+        table = _flat(pa.table(chunk))
+        columns = {name: table[self.names[name]].combine_chunks() for name in fields}
+        return Block(columns, np.arange(len(chunk)), len(chunk))
+
+
+def open_flow_file(path: Path, column_map: Mapping[str, str]) -> FlowFile:
+    """Tell the container from the content, since names mislead: JSON logs are called conn.log too."""
+    with open_bytes(path) as stream:
+        head = stream.read(HEAD_BYTES)
+    try:
+        if head.startswith(b"PAR1"):
+            return _open_parquet(path, column_map)
+        text = head.removeprefix(BYTE_ORDER_MARK)
+        if not text.strip():
+            raise NotFlows("the file is empty.")
+        if plain_name(path).startswith(_STILL_OPEN):
+            raise NotFlows("Zeek's list of open connections, which conn.log repeats.")
+        if fields := re.search(rb"(?:^|[\r\n])(#fields[^\r\n]*)", text):
+            return _open_zeek(path, text[: fields.start(1)], fields[1], column_map)
+        if any(map(_record, text.splitlines()[:5])):
+            return _open_json(path, text, column_map)
+        if b"\0" in text[:1024]:
+            raise NotFlows("not UTF-8 text. Save text as UTF-8, and export binary flow files as CSV.")
+        return _open_csv(path, column_map)
+    except UserError as error:
+        raise type(error)(f"{path}: {str(error).removeprefix(f'{path}: ')}") from error
+
+
+def _open_csv(path: Path, column_map: Mapping[str, str]) -> FlowFile:
+    try:
+        table = open_delimited(path, lambda cells: layouts.could_be_header(cells, column_map))
+    except UserError as error:
+        raise NotFlows(str(error)) from error
+    header = list(table.header)
+    while header and not header[-1]:
+        header.pop()
+    layout, names = layouts.recognise(header, column_map)
+    return DelimitedFlows(path, layout, names, table.first_line, table.offset, table.separator, header)
+
+
+def _open_zeek(path: Path, above: bytes, fields: bytes, column_map: Mapping[str, str]) -> FlowFile:
+    kind = re.search(rb"#path\W(\w+)", above)
+    if kind and not kind[1].startswith(b"conn"):
+        raise NotFlows(f"Zeek's {kind[1].decode()} log, not its log of connections.")
+    separator, header = _zeek_fields(fields)
+    return DelimitedFlows(path, *layouts.recognise(header, column_map), separator=separator, header=header)
+
+
+def _zeek_fields(line: bytes) -> tuple[str, list[str]]:
+    text = line.decode(errors="replace").removeprefix("#fields")
+    separator = text[:1] if text[:1].isascii() and text else "\t"
+    return separator, [name.strip() for name in text[1:].rstrip(separator).split(separator)]
+
+
+def _open_json(path: Path, head: bytes, column_map: Mapping[str, str]) -> FlowFile:
+    paths: dict[str, tuple[str, ...]] = {}
+    types: dict[str, pa.DataType] = {}
+    for record in map(_record, head.splitlines()[:200]):
+        for keys, value in record.items():
+            paths.setdefault(".".join(keys), keys)
+            kind = (
+                pa.bool_()
+                if isinstance(value, bool)
+                else pa.string()
+                if isinstance(value, str)
+                else pa.float64()
+            )
+            types.setdefault(".".join(keys), kind)
+    # A record leaves out what it lacks, so the first ones need not show every field.
+    unseen: dict[str, pa.DataType] = {}
+    if "event_type" in paths:
+        unseen = dict.fromkeys(SURICATA.columns.values(), pa.float64())
+        unseen |= dict.fromkeys(
+            ("flow.start", "flow.end", "tcp.tcp_flags", "src_ip", "dest_ip", "proto"), pa.string()
+        )
+    elif ZEEK.columns["state"] in paths:
+        unseen = {"duration": pa.float64(), "local_orig": pa.bool_(), "local_resp": pa.bool_()}
+    paths = {name: tuple(name.split(".")) for name in unseen} | paths
+    return JsonFlows(path, *layouts.recognise(list(paths), column_map), paths=paths, types=unseen | types)
+
+
+def _open_parquet(path: Path, column_map: Mapping[str, str]) -> FlowFile:
+    import pyarrow.parquet as pq
+
+    try:
+        columns = _flat(pq.read_schema(path).empty_table()).schema
+    except (pa.ArrowException, OSError) as error:
+        raise UserError("the Parquet data is damaged or cut short. Copy it again.") from error
+    header = [column.name for column in columns if not pa.types.is_nested(column.type)]
+    return ParquetFlows(path, *layouts.recognise(header, column_map))
+
+
+def _record(line: bytes) -> dict[tuple[str, ...], Any]:
+    """A line's values by their keys from the top down, or nothing if it is no JSON object."""
+
+    def leaves(value: Any, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+        if isinstance(value, dict) and len(keys) < MAX_JSON_DEPTH:
+            for key, inner in value.items():
+                yield from leaves(inner, (*keys, key))
+        elif keys and value is not None:
+            yield keys, value
+
+    try:
+        return dict(leaves(orjson.loads(line), ()))
+    except orjson.JSONDecodeError:
+        return {}
+
+
+def _nested(types: Mapping[tuple[str, ...], pa.DataType]) -> list[pa.Field]:
+    fields = []
+    for top in sorted({keys[0] for keys in types}):
+        inner = {keys[1:]: kind for keys, kind in types.items() if keys[0] == top}
+        fields.append(pa.field(top, inner[()] if () in inner else pa.struct(_nested(inner))))
+    return fields
+
+
+def _flat(table: pa.Table) -> pa.Table:
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    return table

@@ -1,0 +1,126 @@
+"""Flows in one Arrow schema, whatever tool wrote the log, with their labels apart."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from crosshunt.bundle import Storable
+from crosshunt.records import addresses
+
+# IANA's numbers. ARP has none, and 255 is IANA's reserved number.
+ICMP, TCP, UDP, ICMP6, SCTP, OTHER, ARP = 1, 6, 17, 58, 132, 255, 256
+PROTOCOLS = {
+    **{"icmp": ICMP, "igmp": 2, "tcp": TCP, "udp": UDP, "ipv6": 41, "gre": 47, "esp": 50, "ah": 51},
+    **{"ipv6-icmp": ICMP6, "ospf": 89, "pim": 103, "vrrp": 112, "sctp": SCTP, "other": OTHER, "arp": ARP},
+}
+UNLABELLED, BENIGN, ATTACK = -1, 0, 1
+
+
+class State(IntEnum):
+    """How the other end took the flow."""
+
+    UNKNOWN = 0  # the log does not say
+    ANSWERED = 1
+    SILENT = 2
+    REFUSED = 3
+    MIDSTREAM = 4  # TCP whose opening the sensor did not see
+
+
+# "Out" is from the flow's source to its destination. A number that the log lacks is 0.
+SCHEMA = pa.schema(
+    {
+        "time": pa.timestamp("us", "UTC"),
+        "src_ip": addresses.ADDRESS,
+        "dst_ip": addresses.ADDRESS,
+        "src_port": pa.uint16(),
+        "dst_port": pa.uint16(),
+        "protocol": pa.uint16(),
+        "duration": pa.float64(),
+        "packets_out": pa.int64(),
+        "packets_in": pa.int64(),
+        "bytes_out": pa.int64(),
+        "bytes_in": pa.int64(),
+        "state": pa.uint8(),
+        "src_local": pa.bool_(),
+        "dst_local": pa.bool_(),
+    }
+)
+# A row for each flow: UNLABELLED, BENIGN or ATTACK, and an attack's name if it has one.
+LABEL_SCHEMA = pa.schema({"label": pa.int8(), "threat": pa.dictionary(pa.int32(), pa.string())})
+
+
+@dataclass
+class FileAccount(Storable):
+    """What became of a file's rows. `rows` is the sum of the four counts."""
+
+    file: str
+    layout: str
+    capture: str
+    flows: int = 0
+    outside_period: int = 0
+    not_flows: int = 0
+    malformed: int = 0
+    problems: list[tuple[int, str]] = field(default_factory=list)
+    """The line, and the cause, of the first malformed rows."""
+
+    @property
+    def rows(self) -> int:
+        """Every line but headers, comments, summaries and blank ones."""
+        return self.flows + self.outside_period + self.not_flows + self.malformed
+
+
+@dataclass
+class Flows(Storable):
+    """Flows held in memory, file after file."""
+
+    table: pa.Table
+    """The columns of `SCHEMA`, and `record`: the flow's place among its file's flows."""
+    files: list[FileAccount]
+    skipped: dict[str, str] = field(default_factory=dict)
+    """Files that are not flow logs, and why."""
+    simulated: bool = False
+
+    def __len__(self) -> int:
+        return self.table.num_rows
+
+    @property
+    def captures(self) -> list[str]:
+        """The captures' names, in order."""
+        return sorted({file.capture for file in self.files})
+
+    def capture_numbers(self) -> np.ndarray:
+        """Each flow's place in `captures`."""
+        place = {name: number for number, name in enumerate(self.captures)}
+        return self._per_flow([place[file.capture] for file in self.files])
+
+    def from_files(self, names: Collection[str]) -> np.ndarray:
+        """Which flows came from these files."""
+        return self._per_flow([file.file in names for file in self.files]) > 0
+
+    def origins(self) -> pl.DataFrame:
+        """Each flow's `file` and `record`."""
+        names = pl.Series("file", [file.file for file in self.files])
+        return pl.DataFrame([names.gather(self._per_flow(list(range(len(names))))), self._series("record")])
+
+    def addresses(self, name: str) -> np.ndarray:
+        """The column `src_ip` or `dst_ip`, as (flows, 2) uint64."""
+        return addresses.from_arrow(self.table[name].combine_chunks())
+
+    def to_frame(self) -> pl.DataFrame:
+        """The flows for reading, with addresses as text."""
+        text = {name: pl.Series(addresses.to_text(self.addresses(name))) for name in ("src_ip", "dst_ip")}
+        return self.origins().with_columns(
+            text[name].alias(name) if name in text else self._series(name) for name in SCHEMA.names
+        )
+
+    def _series(self, name: str) -> pl.Series:
+        return pl.Series(name, self.table[name])
+
+    def _per_flow(self, values: list[int]) -> np.ndarray:
+        return np.repeat(np.array(values, np.int32), [file.flows for file in self.files])
