@@ -1,0 +1,39 @@
+"""Windows from logs, by either engine."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from crosshunt.readers.flows.logs import FlowLogs
+from crosshunt.sketches import local, spark
+from crosshunt.sketches.windows import WINDOW_SCHEMA, WINDOW_SECONDS
+
+
+def build_windows(
+    logs: FlowLogs,
+    window_seconds: int = WINDOW_SECONDS,
+    engine: Literal["local", "spark"] = "local",
+    spark_master: str = "local[*]",
+    scratch: Path | None = None,
+) -> Iterator[pa.RecordBatch]:
+    """Batches of `WINDOW_SCHEMA`, by capture, time and address. The local engine spills under `scratch`."""
+    if engine == "local":
+        yield from local.stream_windows(logs, window_seconds, scratch)
+    else:
+        with spark.spark_session(spark_master) as session:
+            yield from spark.stream_windows(logs, session, window_seconds)
+
+
+def write_windows(windows: Iterable[pa.RecordBatch], path: Path) -> int:
+    """Write windows to Parquet as they come, and return their count."""
+    count, repeating = 0, ["capture", "window_start"]
+    with pq.ParquetWriter(
+        path, WINDOW_SCHEMA, use_dictionary=repeating, write_statistics=repeating
+    ) as writer:
+        for batch in windows:
+            writer.write_batch(batch)
+            count += len(batch)
+    return count

@@ -1,0 +1,129 @@
+"""The Spark engine: the local engine's steps, with the shuffle in place of its temporary file."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from crosshunt.errors import UserError, require
+from crosshunt.readers.flows.formats import Part
+from crosshunt.readers.flows.logs import FlowLogs, LogReader, Parsed
+from crosshunt.sketches.local import cut_by_span, plan_spans, sketch_with_extents
+from crosshunt.sketches.windows import SKETCH_SCHEMA, WINDOW_SECONDS, features, merge
+
+PART_BYTES = 32 << 20
+SPAN_BYTES = 64 << 20
+_LOOPBACK = "127.0.0.1"
+Task = tuple[str, str, LogReader, Part]  # file, capture, its reader, and what to read of it
+Done = tuple[str, str, Parsed | UserError]
+
+
+@contextmanager
+def spark_session(master: str = "local[*]") -> Iterator[Any]:
+    """The running session if there is one, or else a new one. A local one listens on the loopback alone."""
+    session_class = require("pyspark.sql", "spark").SparkSession
+    if running := session_class.getActiveSession():
+        yield running
+        return
+    if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
+        raise UserError(
+            "engine=spark needs Java 17 or later. On Debian, run: apt install default-jre-headless"
+        )
+    builder = session_class.builder.master(master).appName("crosshunt")
+    builder.config("spark.ui.showConsoleProgress", "false").config("spark.log.level", "ERROR")
+    if master.startswith("local"):
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        os.environ.setdefault("SPARK_LOCAL_IP", _LOOPBACK)
+        builder.config("spark.driver.bindAddress", _LOOPBACK).config("spark.driver.host", _LOOPBACK)
+        builder.config("spark.ui.enabled", "false")
+    try:
+        session = builder.getOrCreate()
+    except Exception as error:  # the Java side's errors have no common class
+        cause = next((line for line in str(error).splitlines() if "Exception:" in line), str(error)[:200])
+        raise UserError(f"spark_master={master}: Spark did not start ({cause.strip(': ')}).") from error
+    try:
+        yield session
+    finally:
+        session.stop()
+
+
+def stream_windows(logs: FlowLogs, session: Any, seconds: int = WINDOW_SECONDS) -> Iterator[pa.RecordBatch]:
+    """The local engine's windows, in its order. Executors must see the logs at their paths."""
+    from pyspark import StorageLevel
+
+    logs.start()
+    tasks = [
+        (name, logs.files[name].capture, reader, part)
+        for name, reader in logs.readers.items()
+        for part in reader.file.parts(PART_BYTES)
+    ]
+    context = session.sparkContext
+    size = sum(reader.file.path.stat().st_size for reader in logs.readers.values())
+    slices = min(len(tasks), max(2 * context.defaultParallelism, size // PART_BYTES))
+    blocks = context.parallelize(tasks, max(slices, 1)).flatMap(partial(_sketch_part, seconds=seconds))
+    blocks.persist(StorageLevel.DISK_ONLY)
+    try:
+        extents = defaultdict(list)
+        for name, capture, parsed in blocks.map(_without_sketches).collect():
+            if isinstance(parsed, UserError):
+                raise parsed
+            logs.count(name, parsed)
+            extents[capture] += [parsed.result] if parsed.flows else []
+        logs.finish()
+        spans, count = {}, 0
+        for capture in sorted(filter(extents.get, extents)):
+            spans[capture] = count, plan_spans(extents[capture], SPAN_BYTES)
+            count += len(spans[capture][1])
+        pieces = blocks.flatMap(partial(_cut, spans=spans)).partitionBy(count, lambda span: span)
+        windows = pieces.values().mapPartitions(_span_features).persist(StorageLevel.DISK_ONLY)
+        try:
+            windows.count()  # the iterator alone would work through the spans one at a time
+            yield from windows.toLocalIterator(prefetchPartitions=True)
+        finally:
+            windows.unpersist()
+    finally:
+        blocks.unpersist()
+
+
+def _sketch_part(task: Task, seconds: int) -> Iterator[Done]:
+    name, capture, reader, part = task
+    try:
+        for chunk in reader.file.chunks(part):
+            yield name, capture, reader.parse(chunk, partial(sketch_with_extents, seconds=seconds))
+    except UserError as error:
+        yield name, capture, error
+    except OSError as error:
+        cause = f"an executor cannot read it ({error.strerror}). Every worker needs the logs at this path."
+        yield name, capture, UserError(f"{reader.file.path}: {cause}")
+
+
+def _without_sketches(done: Done) -> Done:
+    name, capture, parsed = done
+    return (
+        done if isinstance(parsed, UserError) else (name, capture, replace(parsed, result=parsed.result[1]))
+    )
+
+
+def _cut(done: Any, spans: dict[str, tuple[int, np.ndarray]]) -> Iterator[tuple[int, tuple[str, bytes]]]:
+    _, capture, parsed = done
+    if parsed.flows:
+        (sketches, extent), (first_span, starts) = parsed.result, spans[capture]
+        for span, first, rows in cut_by_span(extent, len(sketches), starts):
+            yield first_span + span, (capture, sketches.slice(first, rows).serialize().to_pybytes())
+
+
+def _span_features(pieces: Iterator[tuple[str, bytes]]) -> Iterator[pa.RecordBatch]:
+    captures, messages = zip(*pieces, strict=True)
+    yield features(
+        merge([pa.ipc.read_record_batch(message, SKETCH_SCHEMA) for message in messages]), captures[0]
+    )
