@@ -1,0 +1,1 @@
+"""Finding attacks in flows: contacts, the evidence against them, and the models."""

@@ -1,0 +1,62 @@
+"""One-way logs, such as NetFlow's, in which an answer is a record of its own."""
+
+import polars as pl
+from polars import col
+
+from crosshunt.records.flows import TCP, State
+
+_OPPOSITE = {"host": "peer", "src_port": "dst_port", "packets_out": "packets_in", "bytes_out": "bytes_in"}
+_OPPOSITE |= {other: name for name, other in _OPPOSITE.items()}
+
+
+def join_replies(rows: pl.DataFrame) -> pl.DataFrame:
+    """In captures that never count a reply, mark each `reply` and turn it to face as the flow it answers.
+
+    Otherwise every server would seem to scan its clients' ports, and nothing would seem to be answered.
+    """
+    two_way = ((col("packets_in") > 0) | (col("bytes_in") > 0)).any().over("capture")
+    rows = rows.with_columns(reply=False)
+    one_way = rows.select(~two_way).to_series()
+    if not one_way.any():
+        return rows
+    rows = rows.with_row_index()
+    source, destination = (
+        col(end).cast(pl.Int64) * 65536 + col(port)
+        for end, port in (("host", "src_port"), ("peer", "dst_port"))
+    )
+    talk = ["low", "high", "protocol"]
+    reply, state = col("reply"), col("state")
+    refusals = (
+        (col("protocol") == TCP)
+        & (state != State.ANSWERED)
+        & (col("packets_out") <= 3)
+        & (col("bytes_out") <= 60 * col("packets_out"))
+    )
+    joined = (
+        rows.lazy()
+        .filter(one_way)
+        .with_columns(
+            source=source,
+            low=pl.min_horizontal(source, destination),
+            high=pl.max_horizontal(source, destination),
+        )
+        # Of two records with one time, the opening one came first, or else the one from the higher port.
+        .sort(
+            "time", state == State.MIDSTREAM, "src_port", descending=[False, False, True], maintain_order=True
+        )
+        .with_columns(reply=col("source") != col("source").first().over(talk))
+        .with_columns(answered=(reply & ~refusals).any().over(talk), replied=reply.any().over(talk))
+        .with_columns(
+            *(pl.when(reply).then(other).otherwise(name).alias(name) for name, other in _OPPOSITE.items()),
+            time=pl.when(~reply).then("time").forward_fill().over(talk),
+            state=pl.when(~state.is_in([State.SILENT, State.UNKNOWN]) | ~col("replied"))
+            .then(state)
+            .when("answered")
+            .then(int(State.ANSWERED))
+            .otherwise(int(State.REFUSED))
+            .cast(pl.UInt8),
+        )
+        .select(rows.columns)
+        .collect()
+    )
+    return pl.concat([rows.filter(~one_way), joined]).sort("index").drop("index")

@@ -1,0 +1,214 @@
+"""From scored contacts to a short list: incidents, each with its reason."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from polars import col
+
+from crosshunt.bundle import Storable
+from crosshunt.detectors.flows.cascade import UNKNOWN
+from crosshunt.detectors.flows.contacts import Contacts
+from crosshunt.detectors.flows.evidence import ALERT
+from crosshunt.readers.flows.allow_list import Rule
+from crosshunt.records import addresses
+from crosshunt.records.flows import PROTOCOLS, Flows
+
+HINT = 0.25  # weaker evidence than this is not offered as a reason
+OUTSIDE_WEIGHT = 0.5
+COLUMNS = [
+    *("host", "peer", "port", "first_seen", "last_seen", "flows", "score", "threat", "reason"),
+    *("behaviour", "origin", "protocol", "peers", "ports", "windows", "bytes_out", "bytes_in", "capture"),
+]
+
+
+@dataclass
+class Findings(Storable):
+    """What a detector found in a target."""
+
+    alerts: pl.DataFrame
+    """Incidents, worst first."""
+    leads: pl.DataFrame
+    """The user's own hosts' incidents that the evidence alone would raise, but the labels argued against."""
+    silenced: pl.DataFrame
+    """For each rule of the allow-list, the alerting flows that it was the first to match."""
+    contacts: pl.DataFrame
+    """The detector's columns, with `alert` and `silenced`."""
+
+    def flow_scores(
+        self, flows: Flows, contacts: Contacts, trained_on: np.ndarray | bool = False
+    ) -> pl.DataFrame:
+        """A row for each flow: `file`, `record`, `score`, `alert`, `silenced` and `trained_on`."""
+        scores = self.contacts.select("score", "alert", "silenced")[contacts.of_flow]
+        return flows.origins().hstack(scores).with_columns(trained_on=trained_on)
+
+
+def find_incidents(contacts: Contacts, scores: pl.DataFrame, allow_list: Sequence[Rule] = ()) -> Findings:
+    """Merge the contacts that alert into incidents, leaving out what the allow-list covers."""
+    rule = _first_rule(contacts, allow_list)
+    alerting, allowed = (scores["score"] >= ALERT).to_numpy(), rule < len(allow_list)
+    scores = scores.with_columns(alert=alerting & ~allowed, silenced=alerting & allowed)
+    table = contacts.table.hstack(scores)
+    counts = np.bincount(rule, table["flows"].to_numpy() * alerting, len(allow_list) + 1)[:-1]
+    silenced = pl.DataFrame(
+        {"rule": [rule.text for rule in allow_list], "flows": counts.astype(np.int64)},
+        {"rule": pl.String, "flows": pl.Int64},
+    )
+    doubted = table.filter(~alerting & ~allowed, col("evidence") >= ALERT, "own")
+    leads = _incidents(doubted.with_columns(score="evidence", threat=pl.lit(UNKNOWN)), contacts)
+    return Findings(_incidents(table.filter("alert"), contacts), leads, silenced, scores)
+
+
+def _first_rule(contacts: Contacts, rules: Sequence[Rule]) -> np.ndarray:
+    """Each contact's first matching rule, or `len(rules)`."""
+    first = np.full(len(contacts), len(rules))
+    if not rules:
+        return first
+    packed = addresses.from_text(contacts.addresses["address"].to_arrow())
+    host, peer, port, protocol = (
+        contacts.table[name].to_numpy() for name in ("host", "peer", "port", "protocol")
+    )
+    for number, rule in reversed(list(enumerate(rules))):
+        matches = np.ones(len(contacts), bool)
+        for end, networks in ((host, rule.hosts), (peer, rule.peers)):
+            if networks:
+                matches &= addresses.within(packed, networks)[end]
+        if rule.ports:
+            matches &= (rule.ports[0] <= port) & (port <= rule.ports[1])
+        if rule.protocol is not None:
+            matches &= protocol == rule.protocol
+        first[matches] = number
+    return first
+
+
+def _incidents(table: pl.DataFrame, contacts: Contacts) -> pl.DataFrame:
+    """One incident for a host's scanning, one for each of its other series, and one for each outside host."""
+    behaviour = (
+        pl.when(col("strength") >= HINT).then(col("behaviour").cast(pl.String)).otherwise(pl.lit("model"))
+    )
+    scanning = behaviour.is_in(["port scan", "sweep"])
+    scanning |= (
+        col("probing") & ~col("housekeeping") & (col("series_windows") < 3) & scanning.any().over("host")
+    )
+    incident = (
+        pl.when(~col("own") | scanning).then(-1).when(behaviour == "model").then(-2).otherwise("series")
+    )
+    # Each incident is described by its worst contact, and named after its busiest peer and port.
+    merged = (
+        table.lazy()
+        .with_columns(behaviour=behaviour, incident=incident)
+        .with_columns(
+            peer_flows=col("flows").sum().over("host", "incident", "peer"),
+            port_flows=col("flows").sum().over("host", "incident", "port", "protocol"),
+        )
+        .group_by("host", "incident")
+        .agg(
+            col("flows", "failed", "bytes_out", "bytes_in").sum(),
+            col("first_seen").min(),
+            col("last_seen", "score", "duration").max(),
+            col("capture", "own").first(),
+            col("behaviour", "strength", "calls", "pause", "even_pauses", "peer_hosts").get(
+                col("strength").arg_max()
+            ),
+            col("peer").get(col("peer_flows").arg_max()),
+            col("port", "protocol").get(col("port_flows").arg_max()),
+            threat=col("threat").get(col("score").arg_max()),
+            peers=col("peer").n_unique(),
+            ports=col("port").n_unique(),
+            windows=col("window").n_unique(),
+        )
+        .collect()
+    )
+    names = {number: name for name, number in PROTOCOLS.items()}
+    return (
+        contacts.named(merged)
+        .with_columns(
+            protocol=col("protocol").replace_strict(
+                names, default=col("protocol").cast(pl.String), return_dtype=pl.String
+            ),
+            score=col("score") * pl.when("own").then(1.0).otherwise(OUTSIDE_WEIGHT),
+            origin=pl.when("own").then(pl.lit("home")).otherwise(pl.lit("outside")),
+        )
+        .with_columns(reason=_reason())
+        .sort(
+            "score",
+            "flows",
+            "capture",
+            "host",
+            "peer",
+            "port",
+            "protocol",
+            "incident",
+            descending=[True, True] + [False] * 6,
+        )
+        .select(COLUMNS)
+    )
+
+
+def _reason() -> pl.Expr:
+    port = pl.format("port {}/{}", "port", "protocol")
+    service = (
+        pl.when(col("ports") > 1)
+        .then(pl.format("{} ports", "ports"))
+        .when(col("port") > 0)
+        .then(port)
+        .otherwise("protocol")
+    )
+    peers = pl.when(col("peers") > 1).then(pl.format("{} peers", "peers")).otherwise("peer")
+    where, flows = pl.format("{} on {}", peers, service), _counted("flows", "flow")
+    failed = pl.format("{} of {} failed", "failed", flows)
+    span = _time(pl.max_horizontal((col("last_seen") - col("first_seen")).dt.total_seconds(), "duration", 1))
+    scan = pl.format("Scanning: tried {} within {}; {}.", where, span, failed)
+    jitter = pl.when(col("even_pauses") < 0.9).then(pl.lit(", with jitter")).otherwise(pl.lit(""))
+    reasons = {
+        "port scan": scan,
+        "sweep": scan,
+        "flood": pl.format("Flood: {} ({}) to {} within {}.", flows, _size("bytes_out"), where, span),
+        "retries": pl.format("Retries: keeps calling {} over {}; {}.", where, span, failed),
+        "password guessing": pl.format(
+            "Password guessing: {}, mostly short, to the login service of {}.", flows, where
+        ),
+        "beaconing": pl.format(
+            "Beaconing: called {} {} times, about every {}{}.", where, "calls", _time(col("pause")), jitter
+        ),
+        "unusual volume": pl.format(
+            "Unusual volume: sent {} to {}, and got {} back.", _size("bytes_out"), where, _size("bytes_in")
+        ),
+        "rare peer": pl.format("Rare peer: {} to {}, a port that few hosts here use.", flows, where),
+        "unsolicited": pl.format("Probing from outside: tried {}; {}.", where, failed),
+    }
+    reason = pl.format(
+        "Resembles the labelled attacks: {} to {}, {} failed, {} sent.",
+        flows,
+        where,
+        "failed",
+        _size("bytes_out"),
+    )
+    for behaviour, sentence in reasons.items():
+        reason = pl.when(col("behaviour") == behaviour).then(sentence).otherwise(reason)
+    alone = col("own") & (col("peers") == 1) & (col("peer_hosts") == 1)
+    return reason + pl.when(alone).then(pl.lit(" No other host calls that peer.")).otherwise(pl.lit(""))
+
+
+def _counted(name: str, noun: str) -> pl.Expr:
+    return pl.when(col(name) == 1).then(pl.lit(f"1 {noun}")).otherwise(pl.format(f"{{}} {noun}s", name))
+
+
+def _scaled(value: pl.Expr, units: dict[str, float]) -> pl.Expr:
+    """In the largest unit of which there are at least two."""
+    text = pl.lit("")
+    for unit, size in units.items():
+        scaled = pl.format(f"{{}} {unit}", (value / size).round().cast(pl.Int64))
+        text = scaled if size == 1 else pl.when(value >= 2 * size).then(scaled).otherwise(text)
+    return text
+
+
+def _time(seconds: pl.Expr) -> pl.Expr:
+    return _scaled(seconds, {"s": 1, "min": 60, "h": 3600, "days": 86400})
+
+
+def _size(name: str) -> pl.Expr:
+    return _scaled(col(name), {"B": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9})
