@@ -1,5 +1,62 @@
 """The jobs that hunt in network flows."""
 
-from crosshunt.pipelines.job import Job
+from ipaddress import ip_network
+from typing import Annotated, Literal
 
-JOBS: list[Job] = []
+from pydantic import AfterValidator, Field, NonNegativeInt
+
+from crosshunt.pipelines.evaluation.flows import scoring
+from crosshunt.pipelines.feature_selection.flows import contacts, windows
+from crosshunt.pipelines.ingestion.flows import reading
+from crosshunt.pipelines.job import Job
+from crosshunt.pipelines.parameters import InputPath, Joined, Logs, Scoring, Source, Target, Text
+from crosshunt.pipelines.reporting.flows import reporting
+from crosshunt.pipelines.training.flows import loading, training
+
+Network = Annotated[Text, AfterValidator(lambda name: str(ip_network(name, strict=False)))]
+
+
+class FlowLogs(Target, Logs):
+    captures: Literal["auto", "one", "file"]
+    benign: Joined[Text] | None
+    engine: Literal["local", "spark"]
+    spark_master: str
+
+
+class FlowWindows(FlowLogs):
+    window_seconds: int = Field(ge=1, le=31 * 86400)
+
+
+class FlowHunt(FlowLogs):
+    home_networks: Joined[Network] | None
+    allow_list: InputPath | None
+
+
+class FlowTransfer(FlowHunt, FlowWindows, Source):
+    shots: NonNegativeInt
+    adaptation: Literal["auto", "none", "moments"]
+
+
+class ScoreFlows(FlowHunt, Scoring):
+    pass
+
+
+JOBS = [
+    Job("flow_windows", FlowWindows, [windows()]),
+    Job(
+        "flow_transfer",
+        FlowTransfer,
+        [reading(training=True), contacts(training=True), training(), scoring("model"), reporting("model")],
+    ),
+    Job(
+        "score_flows",
+        ScoreFlows,
+        [
+            loading(),
+            reading(training=False),
+            contacts(training=False),
+            scoring("detector"),
+            reporting("detector"),
+        ],
+    ),
+]

@@ -1,0 +1,67 @@
+# The flow jobs' own entries.
+
+"{job}.trained_on":
+  type: crosshunt.datasets.bundles.Bundle
+  filepath: ${globals:data_dir}/03_primary/{job}/trained_on.zip
+  versioned: true
+  metadata: {kedro-viz: {layer: primary}}
+
+"{job}.{role}_contacts":
+  type: crosshunt.datasets.bundles.Bundle
+  filepath: ${globals:data_dir}/04_feature/{job}/{role}_contacts.zip
+  versioned: true
+  metadata: {kedro-viz: {layer: feature}}
+
+"score_flows.detector":
+  type: crosshunt.datasets.bundles.Bundle
+  filepath: ${globals:data_dir}/05_model_input/score_flows/detector.zip
+  versioned: true
+  metadata: {kedro-viz: {layer: primary}}
+
+"flow_transfer.findings":
+  type: crosshunt.datasets.bundles.Bundle
+  filepath: ${globals:data_dir}/07_model_output/flow_transfer/findings.zip
+  versioned: true
+  metadata: {kedro-viz: {layer: model_output}}
+
+"score_flows.findings":
+  type: crosshunt.datasets.bundles.Bundle
+  filepath: ${globals:data_dir}/07_model_output/score_flows/findings.zip
+  versioned: true
+  metadata: {kedro-viz: {layer: model_output}}
+
+"flow_windows.windows":
+  type: crosshunt.datasets.flows.StagedParquetFile
+  filepath: ${globals:data_dir}/08_reporting/flow_windows/windows.parquet
+  versioned: true
+  metadata: {kedro-viz: {layer: reporting}}
+
+"{job}.flow_scores":
+  type: crosshunt.datasets.files.ParquetFile
+  filepath: ${globals:data_dir}/08_reporting/{job}/flow_scores.parquet
+  versioned: true
+  metadata: {kedro-viz: {layer: model_output}}
+
+"{job}.alerts":
+  type: crosshunt.datasets.files.CsvFile
+  filepath: ${globals:data_dir}/08_reporting/{job}/alerts.csv
+  versioned: true
+  metadata: {kedro-viz: {layer: reporting}}
+
+"{job}.leads":
+  type: crosshunt.datasets.flows.CsvFileIfAny
+  filepath: ${globals:data_dir}/08_reporting/{job}/leads.csv
+  versioned: true
+  metadata: {kedro-viz: {layer: reporting}}
+
+"{job}.files":
+  type: crosshunt.datasets.files.CsvFile
+  filepath: ${globals:data_dir}/08_reporting/{job}/files.csv
+  versioned: true
+  metadata: {kedro-viz: {layer: reporting}}
+
+"{job}.malformed":
+  type: crosshunt.datasets.flows.CsvFileIfAny
+  filepath: ${globals:data_dir}/08_reporting/{job}/malformed.csv
+  versioned: true
+  metadata: {kedro-viz: {layer: reporting}}
