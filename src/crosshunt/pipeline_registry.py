@@ -11,4 +11,4 @@ JOBS = {job.name: job for family in (hosts, study, flows, selection, tables, tra
 def register_pipelines() -> dict[str, Pipeline]:
     """Kedro's entry point."""
     pipelines = {name: job.pipeline() for name, job in JOBS.items()}
-    return {"__default__": pipelines.get(DEFAULT_JOB, Pipeline([])), **pipelines}
+    return {"__default__": pipelines[DEFAULT_JOB], **pipelines}

@@ -1,5 +1,6 @@
 """Kedro's settings."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,10 @@ class ConfigLoader(OmegaConfigLoader):
         data_dir = Path(str(self["parameters"]["data_dir"])).expanduser().absolute()
         self["globals"] = {**self["globals"], "data_dir": data_dir.as_posix()}
 
+
+# Kedro's notes to developers would bury the one line that a user's mistake puts on standard error.
+warnings.filterwarnings("ignore", r"register_new_resolver\(\) is deprecated")
+warnings.filterwarnings("ignore", "The node producing outputs .* 'partial' function")
 
 CONF_SOURCE = str(CONF)
 CONFIG_LOADER_CLASS = ConfigLoader

@@ -24,9 +24,13 @@ def find_files(path: str | Path, *, recursive: bool = True) -> list[Path]:
         return [path]
     if not path.is_dir():
         raise UserError(f"{path}: no such file or folder.")
-    found = []
-    for folder, subfolders, names in os.walk(path, onerror=_raise, followlinks=False):
-        subfolders[:] = [name for name in subfolders if recursive and not _hidden(name)]
+    found, seen = [], set()
+    for folder, subfolders, names in os.walk(path, onerror=_raise, followlinks=True):
+        if (real := Path(folder).resolve()) in seen:  # a link back to a folder that was read
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders[:] = sorted(name for name in subfolders if recursive and not _hidden(name))
         found += [Path(folder, name) for name in names if not _hidden(name)]
     found = sorted(file for file in found if file.is_file())
     if not found:

@@ -8,9 +8,7 @@ import polars as pl
 from crosshunt.errors import UserError
 from crosshunt.readers.delimited import Delimited, open_delimited
 from crosshunt.readers.files import find_files, plain_name
-
-SCHEMA = {"process_id": pl.String, "behaviour_id": pl.String, "attack": pl.Boolean}
-"""Labels, a row each. Either id may be null."""
+from crosshunt.records.labels import SCHEMA
 
 _IDS = ("process_id", "uuid", "behaviour_id")
 _VALUES = ("verdict", "label")
@@ -22,7 +20,7 @@ def is_label_file(path: Path) -> bool:
     if not plain_name(path).endswith((".csv", ".tsv")):
         return False
     try:
-        header = [name.lower() for name in open_delimited(path, _is_header).header]
+        header = [name.lower() for name in open_labels(path).header]
     except UserError:  # whoever reads the file next reports it
         return False
     # A wide table with a label column is a log.
@@ -39,14 +37,13 @@ def read_labels(path: Path) -> pl.DataFrame:
     return _frame(find_files(path))
 
 
-def attack_ids(labels: pl.DataFrame) -> pl.Series:
-    """The distinct processes whose last label is attack."""
-    named = labels.drop_nulls("process_id").with_columns(pl.col("process_id").str.to_lowercase())
-    return named.unique("process_id", keep="last", maintain_order=True).filter("attack")["process_id"]
+def open_labels(path: Path) -> Delimited:
+    """A label file's table."""
+    return open_delimited(path, _is_header)
 
 
 def _frame(files: list[Path]) -> pl.DataFrame:
-    rows = [row for file in files for row in _rows(open_delimited(file, _is_header))]
+    rows = [row for file in files for row in _rows(open_labels(file))]
     return pl.DataFrame(rows, schema=SCHEMA, orient="row")
 
 

@@ -14,6 +14,8 @@ from scipy.sparse import csr_array
 from crosshunt.bundle import Storable
 
 VIEWS = ("event", "exec", "parent", "netflow")
+MAX_WORDS = 32
+FIRST_DYNAMIC_PORT = 49152  # RFC 6335
 
 
 @dataclass(eq=False)
@@ -86,6 +88,12 @@ class Behaviours(Storable):
         processes = processes.with_columns(behaviour=pl.Series(behaviour))
         return cls(matrix[first], kept, ids, processes, list(notices), simulated)
 
+    @classmethod
+    def empty(cls) -> Self:
+        """No processes, which stands for a source that was not given. It is false in a condition."""
+        pairs = pl.DataFrame(schema={"process": pl.UInt32, "view": pl.String, "name": pl.String})
+        return cls.from_pairs(pl.DataFrame(schema={"process_id": pl.String}), pairs)
+
     def __len__(self) -> int:
         """The number of distinct behaviours."""
         return self.matrix.shape[0]
@@ -149,12 +157,33 @@ class Behaviours(Storable):
         """The matrix under other columns, matched by view and name. Columns that they lack are dropped."""
         position = _positions(self.attributes, attributes)
         mine = np.flatnonzero(position >= 0)
-        move = csr_array(
-            (np.ones(len(mine), np.float32), (mine, position[mine])), shape=(len(position), len(attributes))
+        return self.matrix @ _moving(mine, position[mine], (len(position), len(attributes)))
+
+    @cached_property
+    def generalised(self) -> Self:
+        """The same rows, under attributes that carry over better, though rows may then be equal.
+
+        Each word of a program's name is an attribute too, and the ports that a system hands out are one.
+        """
+        name, view = pl.col("name"), pl.col("view")
+        handed_out = (view == "netflow") & (name.cast(pl.Int64, strict=False) >= FIRST_DYNAMIC_PORT)
+        own = self.attributes.with_row_index("column")
+        own = own.with_columns(name=pl.when(handed_out).then(pl.lit("dynamic port")).otherwise(name))
+        words = (
+            own.filter(view.is_in(["exec", "parent"]))
+            .with_columns(name.str.extract_all(r"\p{L}[\p{L}\d]+").list.unique(maintain_order=True))
+            .with_columns(name.list.head(MAX_WORDS))
+            .explode("name")
+            .drop_nulls()
+            .with_columns(name=pl.format("word: {}", name))
         )
-        moved = self.matrix @ move
-        moved.sort_indices()
-        return moved
+        links = pl.concat([own, words])
+        attributes = links.select("view", "name").unique().sort("view", "name")
+        matrix = self.matrix @ _moving(
+            links["column"].to_numpy(), _positions(links, attributes), (len(own), len(attributes))
+        )
+        matrix.data[:] = 1
+        return replace(self, matrix=matrix, attributes=attributes)
 
     def describe(self, row: int) -> dict[str, list[str]]:
         """One behaviour's attribute names by view, rarest first."""
@@ -164,6 +193,14 @@ class Behaviours(Storable):
         for view, name in own.iter_rows():
             names[view].append(name)
         return {view: found for view, found in names.items() if found}
+
+    def summary(self, row: int, most: int = 3) -> str:
+        """One line on a behaviour: the rarest few attributes of each view."""
+        parts = []
+        for view, names in self.describe(row).items():
+            shown = ", ".join(name[:120] or "(unnamed)" for name in names[:most])
+            parts.append(f"{view}: {shown}" + (f" and {len(names) - most} more" if len(names) > most else ""))
+        return "; ".join(parts) or "no attributes"
 
     def is_among(self, process_ids: Collection[str] | pl.Series) -> np.ndarray:
         """(processes,) whether each process has one of these ids, in any letter case."""
@@ -176,22 +213,51 @@ class Behaviours(Storable):
         """(behaviours,) how many of these processes have each."""
         return np.bincount(self.row_of[self.is_among(process_ids)], minlength=len(self))
 
+    def ranks(self, scores: np.ndarray) -> np.ndarray:
+        """(behaviours,) one more than the number of processes with a higher score."""
+        level = np.unique(-scores, return_inverse=True)[1]
+        sizes = np.bincount(level, self.counts).astype(np.int64)
+        return (1 + np.cumsum(sizes) - sizes)[level]
+
     def per_process(self, evidence: pl.DataFrame) -> pl.DataFrame:
         """Spread a frame with a row a behaviour over the processes, highest `score` first, and rank them."""
-        score = evidence["score"].to_numpy()
-        order = np.argsort(-score, kind="stable")
-        ahead = np.concatenate([[0], np.cumsum(self.counts[order])])
-        rank = 1 + ahead[np.searchsorted(-score[order], -score)]
-        rows = self.row_of[by_rank := np.argsort(np.argsort(order)[self.row_of], kind="stable")]
-        table = evidence.with_columns(self.behaviour_ids, rank=pl.Series(rank))
+        table = evidence.with_columns(
+            self.behaviour_ids, rank=pl.Series(self.ranks(evidence["score"].to_numpy()))
+        )
         table = table.select("behaviour_id", "score", "rank", pl.exclude("behaviour_id", "score", "rank"))
-        return table[rows].insert_column(0, self.processes["process_id"].gather(by_rank))
+        processes = self.processes.sort(table["rank"].gather(self.row_of), "behaviour", maintain_order=True)
+        columns = [
+            processes.select("process_id"),
+            table[processes["behaviour"]],
+            processes.drop("process_id", "behaviour"),
+        ]
+        return pl.DataFrame([column for frame in columns for column in frame])
+
+
+def pooled_attributes(*sides: Behaviours) -> pl.DataFrame:
+    """Every attribute of any side, with how many `processes` and `behaviours` have it, and on how many `sides`."""
+    each = [
+        side.attributes.with_columns(
+            processes=side.attribute_counts,
+            behaviours=np.bincount(side.matrix.indices, minlength=len(side.attributes)),
+        )
+        for side in sides
+    ]
+    return pl.concat(each).group_by("view", "name").agg(pl.all().sum(), sides=pl.len()).sort("view", "name")
+
+
+def _moving(old: np.ndarray, new: np.ndarray, shape: tuple[int, int]) -> csr_array:
+    """The matrix by which a product moves the columns `old` to `new`."""
+    return csr_array((np.ones(len(old), np.float32), (old.astype(np.int32), new.astype(np.int32))), shape)
 
 
 def _positions(attributes: pl.DataFrame, among: pl.DataFrame) -> np.ndarray:
     """Where each of `attributes` stands in `among`, or -1."""
     joined = attributes.join(
-        among.with_row_index("at"), on=["view", "name"], how="left", maintain_order="left"
+        among.select("view", "name").with_row_index("at"),
+        on=["view", "name"],
+        how="left",
+        maintain_order="left",
     )
     return joined["at"].cast(pl.Int64).fill_null(-1).to_numpy()
 

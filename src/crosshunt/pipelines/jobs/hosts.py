@@ -1,5 +1,106 @@
 """The jobs that rank a host's processes."""
 
-from crosshunt.pipelines.job import Job
+from typing import Annotated, Literal, Self
 
-JOBS: list[Job] = []
+from pydantic import BeforeValidator, model_validator
+
+from crosshunt.pipelines.evaluation import hosts as evaluation
+from crosshunt.pipelines.feature_selection import hosts as feature_selection
+from crosshunt.pipelines.ingestion import hosts as ingestion
+from crosshunt.pipelines.job import Job
+from crosshunt.pipelines.parameters import InputPath, Joined, Logs, Scoring, Source, Target
+from crosshunt.pipelines.reporting import hosts as reporting
+from crosshunt.pipelines.reporting.triage import Triage
+from crosshunt.pipelines.training import hosts as training
+
+Views = Annotated[
+    Joined[Literal["event", "exec", "parent", "netflow"]] | None,
+    BeforeValidator(
+        lambda value: (None if value.lower() == "all" else value.lower()) if isinstance(value, str) else value
+    ),
+]
+
+
+class Hosts(Logs, Triage):
+    views: Views
+    truth: InputPath | None
+    verdicts: InputPath | None
+
+
+class InDomain(Hosts, Source):
+    pass
+
+
+class ScoreHosts(Hosts, Scoring):
+    pass
+
+
+class Transfer(Hosts, Source, Target):
+    source_labels: InputPath | None
+
+    @model_validator(mode="after")
+    def _has_target(self) -> Self:
+        if self.source and not self.target:
+            raise ValueError("A source needs a target to carry to. To rank one host, give it as target.")
+        if self.source_labels and not self.source:
+            raise ValueError(
+                "source_labels needs a source. To offer labels of the target, give them as verdicts."
+            )
+        return self
+
+
+class Baseline(Hosts, Source, Target):
+    @model_validator(mode="after")
+    def _has_both(self) -> Self:
+        if (self.source is None) != (self.target is None):
+            raise ValueError("This job needs both source and target. With a target alone, run transfer_p3.")
+        return self
+
+
+def _baseline(protocol: Literal["p1", "p2"]) -> Job:
+    read = ingestion.source_stage().to_outputs("source") + ingestion.target_stage()
+    stages = [
+        read,
+        training.training_stage(protocol),
+        evaluation.stage(aligned=False),
+        reporting.stage(protocol),
+    ]
+    return Job(f"transfer_{protocol}", Baseline, stages)
+
+
+JOBS = [
+    Job(
+        "transfer_p0",
+        InDomain,
+        [
+            ingestion.target_stage("source"),
+            training.training_stage("p0"),
+            evaluation.stage(aligned=False),
+            reporting.stage("p0"),
+        ],
+    ),
+    _baseline("p1"),
+    _baseline("p2"),
+    Job(
+        "transfer_p3",
+        Transfer,
+        [
+            ingestion.source_stage(),
+            ingestion.target_stage(),
+            feature_selection.stage(),
+            training.training_stage("p3"),
+            evaluation.stage(aligned=True),
+            reporting.stage("p3"),
+        ],
+    ),
+    Job(
+        "score_hosts",
+        ScoreHosts,
+        [
+            ingestion.target_stage(),
+            training.scoring_stage(),
+            evaluation.stage(aligned=False),
+            reporting.stage(None),
+        ],
+    ),
+]

@@ -1,0 +1,76 @@
+"""The default ranker's evidence, and how it adds up to a score."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from crosshunt.detectors.kinship import Kinship, row_max
+from crosshunt.records.behaviours import Behaviours
+
+PARTS = {
+    "rarity": "it is rare among the target's processes",
+    "novelty": "the source has nothing like it",
+    "likeness": "it is nearer to a known attack than to any benign behaviour of the source",
+    "alignment": "the networks place it near the source's attacks",
+    "misfit": "the autoencoder reconstructs it badly",
+    "lineage": "it was started by a suspect program",
+    "offspring": "it started a suspect process",
+    "namesakes": "the same program does other suspect things",
+    "feedback": "your verdicts bear on it",
+}
+"""The columns that add up to a score, each with what a high value means."""
+
+SOURCE_PARTS = ("novelty", "likeness", "alignment", "misfit")
+MIN_SPREAD = 0.02  # evidence that hardly varies is not stretched into a ranking
+
+
+@dataclass(frozen=True)
+class Signals:
+    """Each kind of evidence on a target's behaviours, before weighting."""
+
+    values: dict[str, np.ndarray]
+    trust: float
+    """From 0 to 1: how far the source is like the target, and so how far its evidence counts."""
+    kinship: Kinship
+
+
+def rarity(target: Behaviours) -> np.ndarray:
+    """The surprise of each view's rarest attribute and of its whole pattern, summed over the views.
+
+    Taking each view apart stops one scanner's thousands of ports from drowning the rest. The pattern is
+    counted over processes and again over behaviours, so that an attack does not hide by repeating itself.
+    """
+    target = target.generalised
+    total, processes = np.zeros(len(target)), len(target.processes)
+    for view in target.views:
+        columns = target.columns_of(view)
+        cells = target.matrix[:, columns]
+        pattern = np.unique(target.patterns(view), return_inverse=True)[1]
+        surprise = np.log(processes / np.bincount(pattern, target.counts)) + np.log(
+            len(target) / np.bincount(pattern)
+        )
+        total += row_max(cells, np.log(processes / target.attribute_counts[columns])[cells.indices])
+        total += surprise[pattern] * (np.diff(cells.indptr) > 0)
+    return total
+
+
+def fuse(signals: Signals, weights: Mapping[str, float]) -> dict[str, np.ndarray]:
+    """Each part's share of the score, in standard deviations over the target's behaviours."""
+    own = {
+        name: weights.get(name, 0) * (signals.trust if name in SOURCE_PARTS else 1) * standardise(values)
+        for name, values in signals.values.items()
+    }
+    spread = max(np.sum(list(own.values()), axis=0).std(), MIN_SPREAD)
+    parts = {name: values / spread for name, values in own.items()}
+    suspicion = np.sum(list(parts.values()), axis=0).clip(0)
+    kin = signals.kinship
+    passed = {"lineage": kin.from_ancestors, "offspring": kin.from_children, "namesakes": kin.from_namesakes}
+    return parts | {
+        name: weights[name] * source(suspicion) for name, source in passed.items() if weights.get(name)
+    }
+
+
+def standardise(values: np.ndarray) -> np.ndarray:
+    """Deviations from the mean."""
+    return (values - values.mean()) / max(values.std(), MIN_SPREAD)

@@ -1,0 +1,67 @@
+"""The settings of the host networks under each preset."""
+
+import math
+from dataclasses import dataclass, replace
+
+from crosshunt.networks.training import Schedule
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How the networks are built and trained. The defaults are the paper's, where it gives one."""
+
+    epochs: int = 100
+    batch_size: int = 128
+    learning_rate: float = 1e-4
+    pair_epochs: int = 100
+    pair_learning_rate: float = 1e-4
+    batches: tuple[int, int] = (1, 10)
+    """The fewest and the most in an epoch. Between them, an epoch is one pass over the processes."""
+    share: float = 0.6
+    """Of the total attribute score, to be held by the attributes that selection keeps."""
+    max_width: int = 512
+    """The networks read this many attributes at most, the commonest."""
+    latent: int = 32
+    clusters: int = 8
+    replay: float = 0.5
+    """Lambda of Equation 14: the weight of a source process while fine-tuning."""
+    dropout: float = 0.1
+    """While fine-tuning under P2."""
+    attack_aware: bool = False
+    """Train for ranking: on the words of names too, each behaviour alike, and the source's attacks as a group."""
+    noise: float = 0.0
+    """The share of attributes hidden from the pairs."""
+    attention: bool = True
+    selection: bool = True
+    contrastive: bool = True
+    siamese: bool = True
+
+    def schedule(self, processes: int, *, pairs: bool = False) -> Schedule:
+        """For the autoencoder alone, or for the steps that train on pairs."""
+        fewest, most = self.batches
+        draws = self.batch_size * min(max(math.ceil(processes / self.batch_size), fewest), most)
+        if pairs:
+            return Schedule(self.pair_epochs, self.batch_size, self.pair_learning_rate, draws=draws)
+        return Schedule(self.epochs, self.batch_size, self.learning_rate, draws=draws)
+
+
+PAPER = Recipe()
+QUICK = Recipe(epochs=30, learning_rate=1e-2, pair_epochs=15, pair_learning_rate=5e-4, batches=(6, 10))
+# Short on purpose: with longer training the space keeps the clusters and forgets the details that tell attacks apart.
+RANKING = replace(
+    QUICK,
+    epochs=10,
+    batch_size=64,
+    batches=(6, 6),
+    share=1.0,
+    clusters=32,
+    attack_aware=True,
+    noise=0.1,
+)
+
+
+def recipe_for(preset: str, protocol: str) -> Recipe:
+    """The recipe that a job trains with."""
+    if preset == "paper":
+        return PAPER
+    return RANKING if protocol == "p3" else QUICK

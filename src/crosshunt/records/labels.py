@@ -1,0 +1,56 @@
+"""Labels of processes. They travel apart from what the processes did."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from crosshunt.records.behaviours import Behaviours
+
+SCHEMA = {"process_id": pl.String, "behaviour_id": pl.String, "attack": pl.Boolean}
+"""A row a label, later ones overruling earlier ones. Either id may be null."""
+
+
+def as_attacks(process_ids: Iterable[str] = ()) -> pl.DataFrame:
+    """Labels that call these processes attacks."""
+    return pl.DataFrame([(name, None, True) for name in process_ids], schema=SCHEMA, orient="row")
+
+
+def attack_ids(labels: pl.DataFrame) -> pl.Series:
+    """The distinct processes whose last label is attack."""
+    named = labels.drop_nulls("process_id").with_columns(pl.col("process_id").str.to_lowercase())
+    return named.unique("process_id", keep="last", maintain_order=True).filter("attack")["process_id"]
+
+
+def count_attacks(behaviours: Behaviours, labels: pl.DataFrame) -> np.ndarray:
+    """(behaviours,) how many processes of each are attacks. All are, if a label names the behaviour."""
+    whole = (
+        labels.drop_nulls("behaviour_id").unique("behaviour_id", keep="last").filter("attack")["behaviour_id"]
+    )
+    counts = behaviours.count_among(attack_ids(labels))
+    if whole.is_empty():
+        return counts
+    return np.where(behaviours.behaviour_ids.is_in(whole.implode()).to_numpy(), behaviours.counts, counts)
+
+
+def attach(labels: pl.DataFrame, target: Behaviours) -> pl.DataFrame:
+    """The labels, with the `behaviour_id` of each that names only a process. It stays null if the target lacks it.
+
+    A process that was judged an attack also taints what it has gone on to do. A cleared one clears nothing new.
+    """
+    key = pl.col("process_id").str.to_lowercase()
+    named = target.processes.filter(target.is_among(labels["process_id"].drop_nulls()))
+    named = named.select(key=key, now=target.behaviour_ids.gather(named["behaviour"])).unique("key")
+    rows = labels.with_columns(key=key).join(named, on="key", how="left", maintain_order="left")
+    rows = rows.filter(pl.struct("key", "behaviour_id").is_last_distinct())
+    stated = rows.with_columns(behaviour_id=pl.coalesce("behaviour_id", "now"))
+    grown = rows.filter(pl.col("attack") & (pl.col("behaviour_id") != pl.col("now"))).with_columns(
+        behaviour_id="now"
+    )
+    return pl.concat([stated, grown]).select(labels.columns)
+
+
+def settle(labels: pl.DataFrame) -> pl.DataFrame:
+    """A row a behaviour, from attached labels. Where two of its processes were judged differently, attack wins."""
+    known = labels.drop_nulls("behaviour_id")
+    return known.sort("attack", maintain_order=True).unique("behaviour_id", keep="last", maintain_order=True)
