@@ -46,7 +46,8 @@ EVENT_WORDS = {
     r"file.*(creat|mod)|(creat|mod).*file|\bwrit": "EVENT_WRITE",
     r"\bread": "EVENT_READ",
     r"terminat|\bexit|^(process )?(end|stop)": "EVENT_EXIT",
-    r"^(proc(ess)? ?)?(creat|start|launch|exec|spawn|rollup)\w*( process)?$|^(new )?process$": "EVENT_EXECUTE",
+    r"^(proc(ess)? ?)?(creat|start|launch|exec|spawn|rollup)\w*( process| \d)?$": "EVENT_EXECUTE",
+    r"^(new )?process$": "EVENT_EXECUTE",
 }
 LARGEST_PID = 1 << 22
 

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 import polars as pl
 
@@ -45,7 +46,7 @@ def _json_lines(log: Log, reading: Reading) -> Iterator[list[str]]:
             lines = []
             whole = b"".join(chunk.ljust(CHUNK_BYTES, b"\0") for chunk in batch)
             try:
-                records = PyEvtxParser(io.BytesIO(header + whole)).records_json()
+                records: Iterator[Any] = PyEvtxParser(io.BytesIO(header + whole)).records_json()
             except RuntimeError:
                 records = iter(())
             while True:

@@ -6,10 +6,12 @@ Users' verdicts hang on hashes of these names. A change here brings cleared beha
 import binascii
 import re
 from base64 import b64decode
+from functools import lru_cache
 from hashlib import blake2b
 from ipaddress import IPv6Address, ip_address
 
 LONGEST_NAME = 300
+REMEMBERED = 1 << 13
 FIRST_DYNAMIC_PORT = 49152
 
 _WINDOWS = re.compile(r"\\|\.exe\b", re.IGNORECASE)
@@ -23,7 +25,7 @@ _TEMPORARY = re.compile(r"(?i)([\\/]te?mp[\\/])([^\s\"';|&]+)")
 _RANDOM_STEM = re.compile(r"(?i:^~?te?mp[.\w]{4})|\d[A-Za-z]|[A-Za-z]\d{3}|[a-z][A-Z]{2}|[A-Z]{2}[a-z][A-Z]")
 _CHANGING = re.compile(
     r"(?<![A-Za-z0-9])(?:"
-    r"(?P<address>(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(?:25[0-5]|2[0-4]\d|1?\d?\d)(?![.\d\\_]))"
+    r"(?<![^\\]\\)(?P<address>(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(?:25[0-5]|2[0-4]\d|1?\d?\d)(?![.\d_]))"
     r"|(?P<guid>[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})"
     r"|(?P<number>(?:0x[0-9a-fA-F]{1,16}|(?=[a-fA-F]{0,20}\d)[0-9a-fA-F]{8,128})(?![A-Za-z0-9+/]{8}|[A-Za-z0-9]))"
     r"|(?P<blob>[A-Za-z0-9+/]{48,}={0,2})"
@@ -33,6 +35,7 @@ _CHANGING = re.compile(
 )
 
 
+@lru_cache(REMEMBERED)
 def program_name(path: str) -> str:
     """A program's path, without what differs between users, machines and versions."""
     return _shortened(_cased(_steady(path.strip().strip('"'), runs=True), path))
@@ -61,6 +64,7 @@ def decoded_text(command_line: str) -> str | None:
     return "\n".join(filter(None, texts)) or None
 
 
+@lru_cache(REMEMBERED)
 def address_name(address: str) -> str | None:
     """One spelling of an IP address. None for anything else."""
     try:
@@ -77,6 +81,7 @@ def port_name(port: int) -> str | None:
     return None if port <= 0 else str(port) if port < FIRST_DYNAMIC_PORT else "dynamic port"
 
 
+@lru_cache(REMEMBERED)
 def domain_name(domain: str) -> str | None:
     """The last three labels of a name: those before them are often made up for each request."""
     labels = domain.lower().strip(".").split(".")[-3:]

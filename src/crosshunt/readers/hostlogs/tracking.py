@@ -46,7 +46,8 @@ class Tracker:
         if len(by_pid := rows.filter(~pl.col("named"))):
             by_pid = _lives(by_pid.with_columns(key=pl.struct("place", "pid").hash()))
             rows = pl.concat([rows.filter("named"), by_pid.with_columns(key="life").drop("life")])
-        self._pieces.append(_merge(rows))
+        # Polars' strings point into the buffer of their whole batch. Appending nothing copies them out of it.
+        self._pieces.append(_merge(rows).with_columns(pl.col(pl.String) + ""))
         self._attributes.append(attributes_of(rows))
         if sum(map(len, self._pieces + self._attributes)) > 2 * self._merged_rows:
             self._compact()
@@ -173,8 +174,8 @@ def _parents(pieces: pl.DataFrame) -> pl.DataFrame:
 def _reconcile(pieces: pl.DataFrame) -> pl.DataFrame:
     """For the `key` of each piece with only a pid, the key of its process (`life`).
 
-    An `echo` is a second report of a process that has its own id, as when Sysmon and the Security channel both
-    log a start. Exports often shift one channel's clock by hours, so an echo is known by its content.
+    An `echo` is a second report of a process that has its own id, as when Sysmon and the Security channel
+    both log a start. Exports often shift one channel's clock by hours, so an echo is known by its content.
     """
     named = _merge(pieces.filter("named")).drop_nulls("pid")
     by_pid = pieces.filter(~pl.col("named")).select(named.columns)

@@ -1,5 +1,8 @@
 """Which attributes an event gives its process."""
 
+from itertools import chain
+
+import numpy as np
 import polars as pl
 
 from crosshunt.readers.hostlogs.events import each_distinct
@@ -50,8 +53,9 @@ def attributes_of(events: pl.DataFrame) -> pl.DataFrame:
 def programs(view: str, commands: pl.DataFrame) -> pl.DataFrame:
     """The attributes in `view` of each `key`, from its `program` and `command_line`."""
     distinct = commands.select("program", "command_line").unique()
-    names = pl.Series([exec_names(*command) for command in distinct.iter_rows()], dtype=pl.List(pl.String))
-    named = distinct.with_columns(name=names).explode("name")
+    names = [exec_names(*command) for command in distinct.iter_rows()]
+    owners = np.repeat(np.arange(len(names)), [len(own) for own in names])
+    named = distinct[owners].with_columns(name=pl.Series(list(chain(*names)), dtype=pl.String))
     return _view(view, commands.join(named, on=["program", "command_line"], nulls_equal=True))
 
 

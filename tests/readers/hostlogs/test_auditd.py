@@ -1,0 +1,150 @@
+import gzip
+import random
+import shlex
+from functools import partial
+
+import pytest
+
+from crosshunt.readers.files import line_blocks
+from crosshunt.readers.hostlogs import auditd, read_host_logs
+
+
+def encoded(text):
+    plain = all("!" <= letter <= "~" and letter != '"' for letter in text)
+    return f'"{text}"' if plain else text.encode().hex().upper()
+
+
+def call(serial, number, pid, program, *parts, ppid=1, result=0, node="", arch="c000003e", flags="0"):
+    def line(kind, fields):
+        return (
+            f"{node and f'node={node} '}type={kind} msg=audit({1700000000 + serial}.000:{serial}): {fields}"
+        )
+
+    fields = (
+        f"arch={arch} syscall={number} exit={result} a0=0 a1=0 a2={flags} ppid={ppid} pid={pid} auid=5 uid=7"
+    )
+    return [line("SYSCALL", f"{fields} exe={encoded(program)} key=(null)"), *(line(*part) for part in parts)]
+
+
+def execve(serial, pid, arguments, **options):
+    fields = " ".join(f"a{at}={encoded(argument)}" for at, argument in enumerate(arguments))
+    return call(serial, 59, pid, arguments[0], ("EXECVE", f"argc={len(arguments)} {fields}"), **options)
+
+
+def write(path, *events):
+    path.write_text("".join(f"{line}\n" for event in events for line in event))
+    return path
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_random_history_is_recovered_from_interleaved_lines(tmp_path, monkeypatch, seed):
+    """Few pids on two hosts, so each is reused many times."""
+    rng, running, expected, lines = random.Random(seed), {}, [], []
+    for serial in range(150):
+        node, pid, ppid = rng.choice("ab"), *rng.sample(range(10, 16), 2)
+        if (node, pid) in running and rng.random() < 0.5:
+            process = running[node, pid]
+            process["connects"] = True
+            event = call(
+                serial, 42, pid, process["program"], ("SOCKADDR", "saddr=020001BB0A000001"), node=node
+            )
+        else:
+            words = [
+                "".join(rng.choices("ab \"'=é\\ pid=9", k=rng.randint(0, 9)))
+                for _ in range(rng.randint(0, 3))
+            ]
+            arguments = [f"/bin/{rng.choice('xy')}", *words]
+            parent = running.get((node, ppid), {}).get("command")
+            running[node, pid] = {
+                "key": (node, pid),
+                "program": arguments[0],
+                "command": shlex.join(arguments),
+                "parent": parent,
+            }
+            expected.append(running[node, pid])
+            event = execve(serial, pid, arguments, ppid=ppid, node=node)
+        lines += [(len(lines) + at * rng.uniform(1, 6), line) for at, line in enumerate(event)]
+    monkeypatch.setattr(auditd, "line_blocks", partial(line_blocks, size=9000))
+    monkeypatch.setattr(auditd, "LINES_HELD_BACK", 20)
+    found = read_host_logs(write(tmp_path / "audit.log", [line for _, line in sorted(lines)]))
+    assert found.notices == []
+    assert len(found.processes) == len(expected)
+    for process, wanted in zip(
+        found.processes.sort("first_seen").iter_rows(named=True), expected, strict=True
+    ):
+        assert ((process["host"], process["pid"]), process["command_line"]) == (
+            wanted["key"],
+            wanted["command"],
+        )
+        assert process["parent_command_line"] == wanted["parent"]
+        assert sorted(found.describe(process["behaviour"]).get("netflow", [])) == ["10.0.0.1", "443"] * (
+            "connects" in wanted
+        )
+
+
+def test_a_forked_child_is_not_the_earlier_owner_of_its_pid(shared):
+    processes = read_host_logs(
+        shared / "hostlogs/auditd/laurel-shell-proc-trace-confusion.audit.log.gz"
+    ).processes
+    assert processes.filter(program="/usr/bin/id")["parent_program"].to_list() == ["/bin/tcsh"]
+
+
+def test_a_split_argument_is_joined(shared):
+    process = read_host_logs(shared / "hostlogs/auditd/laurel-record-execve-long.audit.log.gz").processes.row(
+        0, named=True
+    )
+    assert len(process["command_line"]) == len("/bin/echo ") + 16384 // 2
+    assert process["user"] == "user"
+
+
+def test_both_address_families_are_read(shared):
+    found = read_host_logs(shared / "hostlogs/auditd/laurel-record-connect.audit.log.gz")
+    assert set(found.describe(0)["netflow"]) == {"127.0.0.1", "::1", "11211"}
+
+
+def test_every_real_execve_is_a_process(shared):
+    path = shared / "hostlogs/auditd/msticpy-azure-ubuntu.audit.log.gz"
+    expected = gzip.decompress(path.read_bytes()).count(b"syscall=59 success=yes")
+    found = read_host_logs(path)
+    executes = (found.attributes["name"] == "EVENT_EXECUTE").to_numpy()
+    assert found.attribute_counts[executes].tolist() == [expected]
+
+
+def test_rotated_files_are_one_host_and_folders_are_several(tmp_path):
+    for host in ("web", "db"):
+        (tmp_path / host).mkdir()
+        write(tmp_path / host / "audit.log.1", execve(1, 10, ["/bin/sh", host]))
+        write(tmp_path / host / "audit.log", execve(2, 11, ["/bin/id"], ppid=10))
+    children = read_host_logs(tmp_path).processes.filter(program="/bin/id")
+    assert sorted(children.select("host", "parent_command_line").rows()) == [
+        ("db/audit", "/bin/sh db"),
+        ("web/audit", "/bin/sh web"),
+    ]
+
+
+def test_calls_are_named_by_architecture_flags_and_object(tmp_path):
+    path = [
+        ("CWD", 'cwd="/etc"'),
+        ("PATH", 'item=0 name="cron.d/x" nametype=CREATE'),
+        ("PATH", 'item=1 name="a" nametype=PARENT'),
+    ]
+    log = write(
+        tmp_path / "log",
+        call(1, 56, 10, "/bin/a", *path, arch="c00000b7", flags="241"),
+        call(2, 257, 10, "/bin/a", ("PATH", 'item=0 name="/etc/shadow"')),
+        call(3, 59, 10, "/bin/a", result=-2),
+    )
+    found = read_host_logs(log)
+    assert len(found.processes) == 1
+    expected = {"WRITE", "WRITE_AUTOSTART", "OPEN", "ACCESS_CREDENTIALS", "OTHER"}
+    assert set(found.describe(0)["event"]) == {f"EVENT_{name}" for name in expected}
+
+
+def test_a_last_line_is_skipped_only_if_it_is_cut(tmp_path):
+    text = write(tmp_path / "log", execve(1, 10, ["/bin/a"]), call(2, 42, 11, "/bin/b")).read_text()
+    (tmp_path / "log").write_text(text[:-1])
+    assert len(read_host_logs(tmp_path / "log").processes) == 2
+    (tmp_path / "log").write_text(text[:-30])
+    found = read_host_logs(tmp_path / "log")
+    assert len(found.processes) == 1
+    assert "cut short" in found.notices[0]

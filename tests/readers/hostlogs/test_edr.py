@@ -1,0 +1,104 @@
+import csv
+from datetime import UTC, datetime
+
+import pytest
+
+from crosshunt.errors import UserError
+from crosshunt.readers.hostlogs import read_host_logs
+
+MAP = {
+    "time": "When",
+    "host": "Device",
+    "pid": "Id",
+    "parent_pid": "Parent",
+    "program": "Path",
+    "command_line": "Args",
+}
+ROWS = [
+    ["When", "Device", "Id", "Parent", "Path", "Args"],
+    ["2024-01-13 10:00:00", "one", "10", "4", r"C:\a.exe", 'a.exe "x, y"'],
+    ["2024-01-13 10:00:01", "one", "11", "10", r"C:\b.exe", "b.exe"],
+    ["2024-01-13 10:00:02", "one", "10", "4", r"C:\c.exe", "c.exe"],
+    ["2024-01-13 10:00:03", "two", "11", "10", r"C:\b.exe", "b.exe"],
+]
+
+
+def write(path, rows, encoding="utf-8", **dialect):
+    with path.open("w", newline="", encoding=encoding) as file:
+        csv.writer(file, **dialect).writerows(rows)
+    return path
+
+
+def test_rows_are_starts_and_pids_resolve_by_host_and_time(tmp_path):
+    found = read_host_logs(
+        write(tmp_path / "edr.csv", ROWS), column_map=MAP, timezone="Europe/Prague"
+    ).processes
+    assert found["parent_program"].to_list() == [None, r"C:\a.exe", None, None]
+    assert found["process_id"].n_unique() == 4
+    assert found["first_seen"][0] == datetime(2024, 1, 13, 9, tzinfo=UTC)
+
+
+def test_a_spreadsheets_copy_gives_the_same_processes(tmp_path, views):
+    clean = read_host_logs(write(tmp_path / "edr.csv", ROWS), column_map=MAP)
+    rows = [[row[0].replace("2024-01-13", "13/01/2024"), row[1], f"{row[2]}.0", *row[3:]] for row in ROWS[1:]]
+    messy = [["Export of processes"], [], [name.upper() for name in ROWS[0]], *rows[:2], [""] * 6, *rows[2:]]
+    found = read_host_logs(write(tmp_path / "edr.csv", messy, "utf-8-sig", delimiter=";"), column_map=MAP)
+    assert views(found) == views(clean)
+    assert found.notices == []
+
+
+def test_a_process_id_is_kept_unless_it_is_reused(tmp_path):
+    mapping = {"process_id": "Id", "parent_id": "Parent", "program": "Path", "time": "When"}
+    found = read_host_logs(write(tmp_path / "edr.csv", ROWS[:4]), column_map=mapping).processes
+    assert found["process_id"].to_list() == ["edr:10:20240113T100000.000", "11", "edr:10:20240113T100002.000"]
+    assert found["parent_id"][1] == found["process_id"][0]
+
+
+def test_ecs_columns_need_no_map_and_event_names_join_the_vocabulary(tmp_path, views):
+    actions = [
+        "ProcessCreated",
+        "FileCreated",
+        "RegistryValueSet",
+        "ConnectionSuccess",
+        "image_load",
+        "Frobnicate",
+    ]
+    rows = [
+        ["process.entity_id", "event.action", "process.executable"],
+        *(["p1", action, "/bin/a"] for action in actions),
+    ]
+    expected = {"EXECUTE", "WRITE", "WRITE_REGISTRY", "CONNECT", "LOADLIBRARY", "FROBNICATE"}
+    found = views(read_host_logs(write(tmp_path / "edr.csv", rows)))
+    assert found == {"p1": {"event": {f"EVENT_{name}" for name in expected}, "exec": {"/bin/a"}}}
+
+
+def test_without_ids_each_row_is_a_process(tmp_path):
+    found = read_host_logs(write(tmp_path / "edr.csv", ROWS), column_map={"command_line": "Args"})
+    assert found.processes["process_id"].to_list() == [f"edr.csv#{record}" for record in range(4)]
+    assert len(found) == 3
+
+
+def test_a_row_cut_short_is_counted(tmp_path):
+    found = read_host_logs(write(tmp_path / "edr.csv", [*ROWS, ROWS[1][:2]]), column_map=MAP)
+    assert len(found.processes) == 4
+    assert found.notices[0].startswith("Skipped 1 record with too few")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"progam": "Path"}, "column_map.progam.*Did you mean 'program'"),
+        ({"user": "Who"}, "no column 'Who', which column_map.user names"),
+        ({"time": "Path"}, "is not a time"),
+    ],
+)
+def test_a_wrong_map_is_explained(tmp_path, change, message):
+    with pytest.raises(UserError, match=message):
+        read_host_logs(write(tmp_path / "edr.csv", ROWS), column_map=MAP | change)
+
+
+def test_unclear_dates_need_an_order(tmp_path):
+    path = write(tmp_path / "edr.csv", [ROWS[0], ["02/01/2024 10:00", *ROWS[1][1:]]])
+    with pytest.raises(UserError, match="date_order"):
+        read_host_logs(path, column_map=MAP)
+    assert read_host_logs(path, column_map=MAP, date_order="mdy").processes["first_seen"][0].month == 2
