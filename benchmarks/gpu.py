@@ -10,10 +10,11 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, TensorDataset
 
+from crosshunt.networks.architecture import Architecture
 from crosshunt.networks.devices import pick_device
 from crosshunt.networks.tokens import Basis
 from crosshunt.networks.training import Schedule, Training, seeded, train_together
-from crosshunt.networks.transvae import Architecture, TransVAE
+from crosshunt.networks.transvae import TransVAE
 
 FEATURES = 13
 LARGE = Architecture(256, 8, 4, feedforward=8, latent_dim=64, dropout=0.1, beta=0.1, norm_first=False)

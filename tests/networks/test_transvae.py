@@ -6,12 +6,13 @@ import torch
 from torch import nn
 
 from crosshunt.errors import UserError
-from crosshunt.networks.attention import CrossAttention, EncoderLayer
+from crosshunt.networks.architecture import Architecture
+from crosshunt.networks.attention import CrossAttention, EncoderLayer, attend, attend_packed
 from crosshunt.networks.devices import pick_device
 from crosshunt.networks.table_baselines import Cnn, CnnLstm, Dnn, Size, TransformerVae
 from crosshunt.networks.tokens import Basis
 from crosshunt.networks.training import Schedule, seeded, train
-from crosshunt.networks.transvae import Architecture, GaussianEncoder, TransVAE
+from crosshunt.networks.transvae import GaussianEncoder, TransVAE
 
 gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 devices = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=gpu)])
@@ -54,6 +55,30 @@ def test_cross_attention_equals_torchs():
     theirs.out_proj.load_state_dict(ours.merge.state_dict())
     query, context = torch.randn(5, 1, 8), torch.randn(5, 6, 8)
     torch.testing.assert_close(ours(query, context), theirs(query, context, context)[0])
+
+
+@devices
+@pytest.mark.parametrize(("rows", "asked", "tokens"), [(16, 13, 13), (6, 1, 9), (7, 5, 5), (4, 130, 130)])
+def test_packing_rows_together_does_not_change_attention(device, rows, asked, tokens):
+    parts = [torch.randn(rows, length, 32, device=device) for length in (asked, tokens, tokens)]
+    packed = attend_packed(*(part.bfloat16() for part in parts), heads=2)
+    torch.testing.assert_close(packed.float(), attend(*parts, heads=2), atol=0.04, rtol=0.02)
+
+
+@devices
+def test_the_same_seed_gives_the_same_network(device):
+    device, results = pick_device(device), []
+    inputs, labels = torch.rand(300, 3).to(device), torch.rand(300).round().to(device)
+    for _ in range(2):
+        with seeded(1):
+            net = TransVAE(basis(), Architecture(dropout=0.1)).to(device)
+
+        def loss(index, net=net):
+            return net.loss(inputs[index], labels[index])
+
+        train(net, loss, 300, Schedule(4, 64), seed=0, label="test", capture=True, bf16=True)
+        results.append(net(inputs))
+    assert torch.equal(*results)
 
 
 def test_the_divergence_is_that_from_a_standard_normal():

@@ -1,15 +1,34 @@
 """Attention among the few tokens of a table row."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+TILE = 128  # a GPU's attention kernels pad every sequence to about this many tokens
 
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tensor:
     """Multi-head attention. Inputs are (rows, tokens, width), and the result has the shape of `queries`."""
     if keys.shape[1] == 1:
         return values.expand_as(queries)  # a softmax over one key is 1, whatever the query
-    parts = (each.unflatten(2, (heads, -1)).transpose(1, 2) for each in (queries, keys, values))
-    return F.scaled_dot_product_attention(*parts).transpose(1, 2).flatten(2)
+    if queries.is_cuda and queries.dtype == torch.bfloat16:
+        return attend_packed(queries, keys, values, heads)
+    return _attend(queries, keys, values, heads)
+
+
+def attend_packed(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tensor:
+    """The same result from fewer, longer sequences: several rows in each, masked from one another."""
+    rows, asked, width = queries.shape
+    together = max(n for n in (1, 2, 4, 8) if n == 1 or (rows % n == 0 and n * keys.shape[1] <= TILE))
+    row = torch.arange(together, device=queries.device)
+    mask = row[:, None].expand(-1, asked).reshape(-1, 1) == row[:, None].expand(-1, keys.shape[1]).flatten()
+    queries, keys, values = (each.reshape(rows // together, -1, width) for each in (queries, keys, values))
+    return _attend(queries, keys, values, heads, mask).reshape(rows, asked, width)
+
+
+def _attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int, mask: Tensor | None = None) -> Tensor:
+    queries, keys, values = (each.unflatten(2, (heads, -1)).transpose(1, 2) for each in (queries, keys, values))
+    return F.scaled_dot_product_attention(queries, keys, values, mask).transpose(1, 2).flatten(2)
 
 
 class EncoderLayer(nn.Module):

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from crosshunt.networks.architecture import Architecture
 from crosshunt.networks.tokens import Basis
-from crosshunt.networks.transvae import Architecture, GaussianEncoder, TableNetwork, Transformer
+from crosshunt.networks.transvae import GaussianEncoder, TableNetwork, Transformer
 
 
 @dataclass(frozen=True)

@@ -1,48 +1,15 @@
 """DF-TransVAE: a Transformer and a VAE encoder, fused by cross-attention, under a residual classifier."""
 
-from dataclasses import dataclass
-from typing import Literal
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from crosshunt.errors import UserError
+from crosshunt.networks.architecture import Architecture
 from crosshunt.networks.attention import CrossAttention, EncoderLayer
 from crosshunt.networks.tokens import Basis, FeatureTokens, RowToken
 
 HIDDEN = 128
 REPRESENTATION = 32
-
-
-@dataclass(frozen=True)
-class Architecture:
-    """Sizes, under the paper's names, and the switches of its ablations."""
-
-    d_model: int = 32
-    nhead: int = 4
-    num_layers: int = 2
-    feedforward: int = 2  # times d_model
-    latent_dim: int = 32
-    num_heads: int = 4  # of the cross-attention
-    dropout: float = 0.0
-    beta: float = 0.001
-    tokens: Literal["feature", "row"] = "feature"
-    norm_first: bool = True
-    share_layers: bool = False
-    splice: bool = True
-    transformer: bool = True
-    vae: bool = True
-    query: Literal["latent", "context", "none"] = "latent"  # 'none' concatenates the two instead
-    residual_classifier: bool = True
-
-    def __post_init__(self) -> None:
-        for heads, width in (("nhead", "d_model"), ("num_heads", "latent_dim")):
-            if getattr(self, width) % getattr(self, heads):
-                given = f"{heads}={getattr(self, heads)} does not divide {width}={getattr(self, width)}"
-                raise UserError(f"{given}. Change one of them.")
-        if not (self.transformer or self.vae):
-            raise UserError("transformer=false and vae=false leave no model. Switch one of them on.")
 
 
 class Transformer(nn.Module):
