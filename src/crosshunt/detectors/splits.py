@@ -23,12 +23,12 @@ class Rows(NamedTuple):
 
 
 def folds(attack: np.ndarray, seed: int, groups: np.ndarray | None = None) -> np.ndarray:
-    """Each row's fold, or -1 if it has no label. A fold has a tenth of each class, and a group stays whole."""
+    """Each row's fold, or -1 without a label. A fold has a tenth of each class; a group stays whole."""
     known = np.flatnonzero(attack >= 0)
     counts = np.bincount(attack[known], minlength=2)
     if counts.min() < FOLDS:
         raise UserError(
-            f"there are {counts[1]:,} labelled attacks and {counts[0]:,} benign rows, but a split into tenths "
+            f"there are {counts[1]:,} labelled attacks and {counts[0]:,} benign rows, but an 8:1:1 split "
             f"needs {FOLDS} of each. Label more rows, or use the job mmd_transfer, which needs fewer."
         )
     group = np.unique(known if groups is None else groups[known], return_inverse=True)[1]

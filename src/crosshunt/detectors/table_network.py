@@ -17,7 +17,7 @@ from crosshunt.detectors.transvae_settings import Recipe
 from crosshunt.networks.checkpoints import fingerprint
 from crosshunt.networks.devices import memory_advice, pick_device
 from crosshunt.networks.tokens import Basis
-from crosshunt.networks.training import Schedule, Training, seeded, train_together
+from crosshunt.networks.training import History, Schedule, Training, seeded, train_together
 from crosshunt.networks.transvae import TableNetwork
 from crosshunt.records.encoding import TableEncoder
 
@@ -116,8 +116,8 @@ def fit_together(
     data: Sequence[tuple[Rows, Rows]],
     label: str,
     checkpoints: Path | None = None,
-) -> list[list[Any]]:
-    """Fit each model to its training and validation rows. Returns a `History` for each model's members."""
+) -> list[list[History]]:
+    """Fit each model to its training and validation rows. Returns the histories of each one's members."""
     with memory_advice(label, ADVICE):
         pairs = zip(models, data, strict=True)
         trainings = [each for model, rows in pairs for each in model.prepare(*rows, label, checkpoints)]

@@ -51,7 +51,7 @@ class TransVAEClassifier(Storable):
     ) -> Self:
         """Train, then choose the epoch, the calibration and the threshold on `validation`.
 
-        By default that is a tenth of the rows. A fit that was cut short resumes from the folder `checkpoints`.
+        By default that is a tenth of the rows. An interrupted fit resumes from the folder `checkpoints`.
         """
         train = _checked(features, attack)
         if validation is None:
@@ -71,6 +71,10 @@ class TransVAEClassifier(Storable):
     @property
     def columns_(self) -> list[str]:
         return self._model.encoder.columns_
+
+    @property
+    def settings_(self) -> dict[str, Any]:
+        return vars(self._model.design) | vars(self._model.recipe)
 
     @property
     def threshold_(self) -> float:
@@ -106,7 +110,12 @@ class TransVAEClassifier(Storable):
         drivers = np.full(len(score), "", dtype=object)
         if explained.size:
             drivers[explained] = self._drivers(features.iloc[explained], predicted[explained])
-        columns = {"record": np.arange(len(score)), "score": score, "predicted": predicted, "drivers": drivers}
+        columns = {
+            "record": np.arange(len(score)),
+            "score": score,
+            "predicted": predicted,
+            "drivers": drivers,
+        }
         return pd.DataFrame(columns)
 
     def _drivers(self, features: pd.DataFrame, predicted: np.ndarray) -> list[str]:
@@ -124,7 +133,9 @@ class TransVAEClassifier(Storable):
 
     def to_state(self) -> dict[str, Any]:
         model = self._model
-        fitted = {name: getattr(model, name) for name in ("design", "recipe", "encoder", "edges", "calibration")}
+        fitted = {
+            name: getattr(model, name) for name in ("design", "recipe", "encoder", "edges", "calibration")
+        }
         weights = [dict(member.state_dict()) for member in model.members]
         return super().to_state() | {"device": "cpu", "model": fitted | {"weights": weights}}
 
@@ -142,7 +153,9 @@ class TransVAEClassifier(Storable):
 def _checked(features: pd.DataFrame, attack: ArrayLike) -> Rows:
     labels = np.asarray(attack)
     if labels.shape != (len(features),):
-        raise UserError(f"There are {len(features):,} rows but {labels.size:,} labels. Give one for each row.")
+        raise UserError(
+            f"There are {len(features):,} rows but {labels.size:,} labels. Give one for each row."
+        )
     if set(pd.unique(labels).tolist()) != {0, 1}:
         raise UserError("Labels must be 1 for an attack and 0 for a benign row, and both must occur.")
     return Rows(features, labels.astype(np.int8))

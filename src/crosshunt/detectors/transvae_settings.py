@@ -36,7 +36,8 @@ class Recipe:
 
     def epochs_for(self, rows: int) -> int:
         """A constant learning rate needs longer than one that is annealed."""
-        return self.epochs or min(max(round(1_200_000 / rows), 5), 20) * (1 if self.anneal else 4)
+        visits, most = (1_200_000, 20) if self.anneal else (2_400_000, 100)
+        return self.epochs or min(max(round(visits / rows), 5), most)
 
 
 PRESETS = {

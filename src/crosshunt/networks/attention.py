@@ -27,7 +27,9 @@ def attend_packed(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> 
 
 
 def _attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int, mask: Tensor | None = None) -> Tensor:
-    queries, keys, values = (each.unflatten(2, (heads, -1)).transpose(1, 2) for each in (queries, keys, values))
+    queries, keys, values = (
+        each.unflatten(2, (heads, -1)).transpose(1, 2) for each in (queries, keys, values)
+    )
     return F.scaled_dot_product_attention(queries, keys, values, mask).transpose(1, 2).flatten(2)
 
 

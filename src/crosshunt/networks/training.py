@@ -26,6 +26,10 @@ logger = logging.getLogger(__name__)
 WARM_UP_SHARE = 0.05
 
 
+class Diverged(UserError):
+    """The loss of a training has stopped being a number."""
+
+
 @dataclass(frozen=True)
 class Schedule:
     """How long and how fast to train."""
@@ -205,7 +209,7 @@ class _Run:
             if validate:
                 history.validation.append(float(validate()))
             if not all(map(math.isfinite, history.train[-1:] + history.validation[-1:])):
-                raise UserError(
+                raise Diverged(
                     f"{self.training.label}: the loss is not a finite number in epoch {len(history.train)}. "
                     "Lower learning_rate."
                 )

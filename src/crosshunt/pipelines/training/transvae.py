@@ -1,0 +1,73 @@
+"""Nodes that train DF-TransVAE and predict with it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kedro.pipeline import Node, Pipeline
+
+from crosshunt.errors import UserError
+from crosshunt.pipelines.ingestion.tables import named
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+
+    from crosshunt.detectors.transvae import TransVAEClassifier
+    from crosshunt.records.table import Labels, Table
+
+
+def train(
+    source: Table,
+    target: Table,
+    selection: list[str],
+    training: Labels,
+    validation: Labels,
+    transvae: dict[str, Any],
+    explain: int | str,
+    data_dir: Path,
+    **common: Any,
+) -> TransVAEClassifier:
+    from crosshunt.detectors.transvae import TransVAEClassifier
+    from crosshunt.records.encoding import take_columns
+
+    if len(target):
+        try:  # before the training, which may be long
+            take_columns(target.all_columns, selection)
+        except UserError as error:
+            raise UserError(f"{target.origin}: {error}") from error
+    rows, held = (
+        (source.features.loc[own.known, selection], own.attack[own.known]) for own in (training, validation)
+    )
+    explained = None if explain == "all" else int(explain)
+    model = TransVAEClassifier(explain=explained, simulated=source.simulated, **common, **transvae)
+    return model.fit(*rows, held, checkpoints=data_dir / "05_model_input" / "transvae" / "checkpoints")
+
+
+def predict(
+    model: TransVAEClassifier, source: Table, target: Table, rows: np.ndarray
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The job's predictions, and those for the source's test rows. With no target, they are the same."""
+    test = model.predictions(source.features.iloc[rows]).assign(record=rows)
+    try:
+        return model.predictions(target.all_columns) if len(target) else test, test
+    except UserError as error:
+        raise UserError(f"{target.origin}: {error}") from error
+
+
+def stage() -> Pipeline:
+    tables = {name: name for name in ("source", "target", "selection")}
+    labels = {"training": "training_labels", "validation": "validation_labels"}
+    inputs = named("transvae", "explain", "data_dir", "preset", "seed", "device", **tables, **labels)
+    return Pipeline(
+        [
+            Node(train, inputs, "model", name="train"),
+            Node(
+                predict,
+                ["model", "source", "target", "test_rows"],
+                ["predictions", "test_predictions"],
+                name="predict",
+            ),
+        ]
+    )
