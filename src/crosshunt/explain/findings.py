@@ -54,7 +54,7 @@ class Finding:
     names: dict[str, list[str]]
     """The rarest attributes of each view."""
     parts: dict[str, float]
-    """How far each part of the score lifts it above the average process, largest first."""
+    """What adds up to the score, largest first."""
     rare: list[str]
     nearest_attack: str | None
     nearest_attack_similarity: float | None
@@ -91,7 +91,7 @@ class Findings(Storable):
     def raised_by(self, item: Finding) -> list[str]:
         """A sentence for each of the parts that raised its score most."""
         raised = [(name, lift) for name, lift in item.parts.items() if lift >= 0.005][:3]
-        return [f"{self.meanings[name].rstrip('.')} ({name} +{lift:.2f})." for name, lift in raised]
+        return [f"{self.meanings[name]} ({name} +{lift:.2f})." for name, lift in raised]
 
 
 _PLAIN_COLUMNS = (
@@ -106,15 +106,13 @@ def explain(
     """Explain the `top` behaviours. `evidence` has a row for each, with `score` and the parts in `meanings`."""
     score = evidence["score"].to_numpy()
     order = np.argsort(-score, kind="stable")
-    ahead = np.concatenate([[0], np.cumsum(target.counts[order])])
     shown = np.arange(len(order)) < top
     if "verdict" in evidence.columns:
         shown |= evidence["verdict"].is_not_null().to_numpy()[order]
     rows = order[shown]
-    ranks = 1 + ahead[np.searchsorted(-score[order], -score[rows])]
+    ranks = target.ranks(score)[rows]
 
-    meanings = {name: meaning for name, meaning in meanings.items() if name in evidence.columns}
-    usual = {name: np.average(evidence[name].to_numpy(), weights=target.counts) for name in meanings}
+    meanings = {name: text[:1].upper() + text[1:] for name, text in meanings.items() if name in evidence.columns}
     first = np.zeros(len(target), np.intp)
     first[target.row_of[::-1]] = np.arange(len(target.processes))[::-1]
     examples = target.processes[first[rows]].iter_rows(named=True)
@@ -128,8 +126,7 @@ def explain(
         names, rare = attributes.of(row)
         command_line = example.get("command_line") or ""
         decoded = decoded_text(command_line)
-        commands = [*filter(None, [command_line]), *(f"decoded {text}" for text in filter(None, [decoded]))]
-        lifts = {name: float(found[name] - usual[name]) for name in meanings}
+        commands = [text for text in (command_line, decoded and f"script {decoded}") if text]
         finding = Finding(
             row=int(row),
             behaviour_id=target.behaviour_ids[int(row)],
@@ -140,7 +137,7 @@ def explain(
             verdict=found.get("verdict"),
             sentence=sentence(names),
             names={view: own[:NAMES_KEPT] for view, own in names.items()},
-            parts={name: lift for name, lift in sorted(lifts.items(), key=lambda part: -part[1]) if lift},
+            parts={name: found[name] for name in sorted(meanings, key=found.__getitem__)[::-1] if found[name]},
             rare=rare,
             nearest_attack=found.get("nearest_attack"),
             nearest_attack_similarity=found.get("nearest_attack") and found.get("nearest_attack_similarity"),

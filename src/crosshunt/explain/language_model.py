@@ -1,6 +1,7 @@
 """A language model's reading of the top behaviours, from an endpoint that speaks OpenAI's chat API."""
 
 import json
+import logging
 import re
 import time
 from dataclasses import dataclass, field, replace
@@ -14,6 +15,8 @@ from crosshunt.explain.findings import Finding, Findings, ModelReading
 from crosshunt.explain.sentences import shortened
 from crosshunt.explain.techniques import rules
 from crosshunt.progress import progress
+
+logger = logging.getLogger(__name__)
 
 MAX_ANSWER_BYTES = 1 << 20
 LONGEST_READING = 1200
@@ -55,6 +58,7 @@ class LanguageModel:
                 f"The language model gave no reading for {missing} of {len(asked)} behaviours: {failures[-1]}. "
                 "The ranking does not depend on it."
             )
+            logger.warning("%s", notices[-1])
         return replace(findings, items=items, notices=notices)
 
     def read(self, finding: Finding) -> ModelReading:

@@ -56,7 +56,7 @@ def triage_section(findings: Findings, target: Behaviours, verdicts: pl.DataFram
         "processes": _family(examples, processes),
         "timeline": timeline,
         "meanings": findings.meanings,
-        "earlier": _earlier(verdicts, findings, target),
+        "earlier": [] if verdicts is None else _earlier(verdicts, findings),
         "formula": FORMULA_START,
         "totals": {"behaviours": len(target), "processes": len(processes)},
         # Verdicts not yet exported are kept in the browser under this name.
@@ -142,23 +142,8 @@ def _timeline(processes: pl.DataFrame) -> tuple[dict[str, Any] | None, pl.Expr]:
     return {"start": start, "step": step, "counts": [counts.get(at, 0) for at in range(BINS)]}, bins
 
 
-def _earlier(verdicts: pl.DataFrame | None, findings: Findings, target: Behaviours) -> list[dict[str, Any]]:
-    """The verdicts that no finding carries, such as those on behaviours that today's logs lack."""
-    if verdicts is None:
-        return []
-    carried = {item.behaviour_id for item in findings.items if item.verdict}
-    unnamed = verdicts.filter(pl.col("behaviour_id").is_null())["process_id"]
-    found = set(
-        target.processes.filter(target.is_among(unnamed))["process_id"]
-        .str.to_lowercase()
-        .str.strip_chars("{}")
-    )
-    return [
-        row | {"verdict": "attack" if row["attack"] else "benign"}
-        for row in verdicts.iter_rows(named=True)
-        if (
-            row["behaviour_id"] not in carried
-            if row["behaviour_id"]
-            else row["process_id"].lower().strip("{}") not in found
-        )
-    ]
+def _earlier(verdicts: pl.DataFrame, findings: Findings) -> list[dict[str, Any]]:
+    """The verdicts on behaviours that today's logs lack."""
+    present = [item.behaviour_id for item in findings.items]
+    absent = verdicts.filter(~pl.col("behaviour_id").is_in(present))
+    return [row | {"verdict": "attack" if row["attack"] else "benign"} for row in absent.to_dicts()]

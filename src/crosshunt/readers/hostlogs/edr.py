@@ -103,11 +103,7 @@ def read(logs: Sequence[Log], reading: Reading) -> Iterator[pl.DataFrame]:
 def _is_header(cells: list[str], reading: Reading) -> bool:
     names = [name for field in ("program", "command_line") for name in (field, *FIELDS[field])]
     mapped = [str(name).lower() for name in reading.column_map.values()]
-    return (
-        len(cells) > 1
-        and "verdict" not in cells
-        and not set(cells).isdisjoint([*map(str.lower, names), *mapped])
-    )
+    return len(cells) > 1 and not set(cells).isdisjoint([*map(str.lower, names), *mapped])
 
 
 def _open(log: Log, reading: Reading) -> Delimited:

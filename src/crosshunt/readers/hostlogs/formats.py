@@ -1,6 +1,5 @@
 """The formats of host logs, and the one call that reads them all."""
 
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import ModuleType
@@ -13,6 +12,7 @@ from crosshunt.readers.files import find_files
 from crosshunt.readers.hostlogs import auditd, cdm, edr, evtx, windows
 from crosshunt.readers.hostlogs.events import Log, Reading, conform, first_few
 from crosshunt.readers.hostlogs.tracking import Tracker
+from crosshunt.readers.labels import is_label_file
 from crosshunt.readers.times import Period, check_timezone
 from crosshunt.records.behaviours import Behaviours
 
@@ -25,7 +25,6 @@ FORMATS: dict[str, ModuleType] = {
     "Linux auditd (raw or enriched)": auditd,
     "an EDR's CSV (name its columns with column_map)": edr,
 }
-_LABELS_HEADER = re.compile(rb"(?im)^[^{\n]{0,200}\b(uuid|process_id)\b.{0,200}\b(label|verdict)\b")
 
 
 def read_host_logs(
@@ -70,10 +69,12 @@ def _sort_files(path: Path, reading: Reading) -> tuple[dict[ModuleType, list[Log
     for number, file in enumerate(find_files(path)):
         log = Log(file, file.name if file == path else file.relative_to(path).as_posix(), number)
         head = log.head()
+        if not head.strip() or is_label_file(file):
+            continue
         reader = next((reader for reader in FORMATS.values() if reader.recognises(log, head, reading)), None)
         if reader is not None:
             logs.setdefault(reader, []).append(log)
-        elif head.strip() and not _LABELS_HEADER.search(head):
+        else:
             others.append(log.name)
     return logs, others
 

@@ -16,7 +16,7 @@ function evidence(finding) {
     html("div", { class: "parts" }, parts.map(([name, lift]) => [
       html("span", { class: "number" }, `${lift > 0 ? "+" : "−"}${Math.abs(lift).toFixed(2)}`),
       html("span", {}, html("i", { class: lift > 0 ? "up" : "down", style: `width: ${(100 * Math.abs(lift)) / largest}%` })),
-      html("span", { title: name }, data.meanings[name]),
+      html("span", {}, html("b", {}, name), lift > 0 ? `: ${data.meanings[name]}` : " lowers its score"),
     ])),
     finding.nearest_attack && html("p", {},
       html("b", {}, `Nearest known attack (similarity ${finding.nearest_attack_similarity.toFixed(2)}): `), finding.nearest_attack),
@@ -100,6 +100,7 @@ function drawDetail(finding, process, choose, judge) {
     html("header", {}, badge(finding),
       html("span", { class: "soft" }, `score ${finding.score.toFixed(2)} · process rank ${number(finding.rank)} · ${finding.behaviour_id}`),
       button("attack", "Attack"), button("benign", "Benign")),
+    finding.verdict && html("p", { class: "soft" }, `Judged ${finding.verdict} before this run. To withdraw that, delete its row from verdicts.csv in data_dir.`),
     html("p", { class: "sentence" }, finding.sentence),
     process.command && html("pre", {}, process.command),
     finding.decoded && [heading("Its encoded argument says"), html("pre", {}, finding.decoded)],

@@ -5,7 +5,7 @@ try {
   given = JSON.parse(localStorage.getItem(storageKey)) ?? {};
 } catch {}
 
-const verdictOf = (finding) => (finding.behaviour_id in given ? given[finding.behaviour_id] : finding.verdict);
+const verdictOf = (finding) => given[finding.behaviour_id] ?? finding.verdict;
 
 function setVerdict(finding, verdict) {
   given[finding.behaviour_id] = verdict;
