@@ -9,7 +9,7 @@ import polars as pl
 from crosshunt.bundle import Storable
 from crosshunt.explain.sentences import attribute_words, sentence, shortened
 from crosshunt.explain.techniques import LONGEST_COMMAND, candidates, system_of
-from crosshunt.readers.hostlogs.names import decoded_text
+from crosshunt.readers.hostlogs.names import LONGEST_NAME, decoded_text
 from crosshunt.records.behaviours import VIEWS, Behaviours
 
 NAMES_KEPT = 30  # of each view
@@ -103,7 +103,7 @@ _PLAIN_COLUMNS = (
 def explain(
     target: Behaviours, evidence: pl.DataFrame, meanings: Mapping[str, str], top: int = 1000
 ) -> Findings:
-    """Explain the `top` behaviours. `evidence` has a row for each, with `score` and the parts in `meanings`."""
+    """Explain the `top` behaviours. `evidence` has each one's `score`, and the parts in `meanings`."""
     score = evidence["score"].to_numpy()
     order = np.argsort(-score, kind="stable")
     shown = np.arange(len(order)) < top
@@ -112,7 +112,9 @@ def explain(
     rows = order[shown]
     ranks = target.ranks(score)[rows]
 
-    meanings = {name: text[:1].upper() + text[1:] for name, text in meanings.items() if name in evidence.columns}
+    meanings = {
+        name: text[:1].upper() + text[1:] for name, text in meanings.items() if name in evidence.columns
+    }
     first = np.zeros(len(target), np.intp)
     first[target.row_of[::-1]] = np.arange(len(target.processes))[::-1]
     examples = target.processes[first[rows]].iter_rows(named=True)
@@ -136,8 +138,13 @@ def explain(
             process_id=example["process_id"],
             verdict=found.get("verdict"),
             sentence=sentence(names),
-            names={view: own[:NAMES_KEPT] for view, own in names.items()},
-            parts={name: found[name] for name in sorted(meanings, key=found.__getitem__)[::-1] if found[name]},
+            names={
+                view: [shortened(name, LONGEST_NAME) for name in own[:NAMES_KEPT]]
+                for view, own in names.items()
+            },
+            parts={
+                name: found[name] for name in sorted(meanings, key=found.__getitem__)[::-1] if found[name]
+            },
             rare=rare,
             nearest_attack=found.get("nearest_attack"),
             nearest_attack_similarity=found.get("nearest_attack") and found.get("nearest_attack_similarity"),

@@ -12,8 +12,8 @@ import polars as pl
 from crosshunt.explain.sentences import Names, split_command
 
 NOTICE = (
-    "MITRE ATT&CK®: © 2025 The MITRE Corporation. This work is reproduced and distributed with the permission "
-    "of The MITRE Corporation."
+    "MITRE ATT&CK®: © 2025 The MITRE Corporation. This work is reproduced and distributed with the "
+    "permission of The MITRE Corporation."
 )
 MOST, MOST_WITH_WEAK = 6, 3
 LONGEST_COMMAND = 4000

@@ -56,7 +56,9 @@ class Triage(Common):
         return self
 
 
-def explain_findings(target: Behaviours, evidence: pl.DataFrame, top: int, exported: int, llm: Llm) -> Findings:
+def explain_findings(
+    target: Behaviours, evidence: pl.DataFrame, top: int, exported: int, llm: Llm
+) -> Findings:
     """The top behaviours in words, with a language model's reading if the user named one."""
     from crosshunt.detectors.evidence import PARTS
     from crosshunt.explain.findings import explain
@@ -66,17 +68,23 @@ def explain_findings(target: Behaviours, evidence: pl.DataFrame, top: int, expor
         return findings
     from crosshunt.explain.language_model import LanguageModel
 
-    return LanguageModel(llm.url, llm.model, os.environ.get(KEY_VARIABLE), llm.timeout).annotate(findings, llm.top)
+    return LanguageModel(llm.url, llm.model, os.environ.get(KEY_VARIABLE), llm.timeout).annotate(
+        findings, llm.top
+    )
 
 
-def export_findings(findings: Findings, target: Behaviours, top: int) -> tuple[pl.DataFrame, str, dict[str, Any]]:
+def export_findings(
+    findings: Findings, target: Behaviours, top: int
+) -> tuple[pl.DataFrame, str, dict[str, Any]]:
     """For a spreadsheet, a SIEM and the ATT&CK Navigator."""
     from crosshunt.explain.exports import ecs_lines, navigator_layer
 
     return findings.to_frame(), ecs_lines(findings, target, top), navigator_layer(findings, top)
 
 
-def sections(target: Behaviours, evidence: pl.DataFrame, findings: Findings, verdicts: pl.DataFrame) -> list[Section]:
+def sections(
+    target: Behaviours, evidence: pl.DataFrame, findings: Findings, verdicts: pl.DataFrame
+) -> list[Section]:
     """What stands first in the report."""
     from crosshunt.reports.triage import triage_section
 

@@ -109,7 +109,7 @@ function drawDetail(finding, process, choose, judge) {
     techniques(finding),
     finding.model_reading && modelReading(finding.model_reading),
     examples(finding, process, choose),
-    heading("Attributes, rarest first"),
+    heading("The rarest attributes of each view"),
     html("dl", {}, Object.entries(finding.names).map(([view, names]) =>
       [html("dt", {}, view), html("dd", {}, names.map((name) => html("code", {}, name)))])),
   ));

@@ -32,7 +32,7 @@ function row(finding) {
   return html("li", { class: verdict, "aria-current": finding === chosen, onclick: () => choose(finding) },
     badge(finding),
     finding.title ? html("code", {}, finding.title) : html("span", { class: "words" }, finding.sentence),
-    html("span", { class: "soft" }, verdict && html("b", {}, `${verdict} `), facts.filter(Boolean).join(" · ")));
+    html("span", { class: "soft" }, verdict && html("b", {}, `${verdict} `), facts.filter(Boolean).join(" · ") || (finding.title && finding.sentence)));
 }
 
 function drawList() {
