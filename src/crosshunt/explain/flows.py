@@ -21,7 +21,18 @@ HINT = 0.25  # weaker evidence than this is not offered as a reason
 OUTSIDE_WEIGHT = 0.5
 COLUMNS = [
     *("host", "peer", "port", "first_seen", "last_seen", "flows", "score", "threat", "reason"),
-    *("behaviour", "origin", "protocol", "peers", "ports", "windows", "bytes_out", "bytes_in", "capture"),
+    *(
+        "behaviour",
+        "origin",
+        "protocol",
+        "hosts",
+        "peers",
+        "ports",
+        "windows",
+        "bytes_out",
+        "bytes_in",
+        "capture",
+    ),
 ]
 
 
@@ -85,7 +96,7 @@ def _first_rule(contacts: Contacts, rules: Sequence[Rule]) -> np.ndarray:
 
 
 def _incidents(table: pl.DataFrame, contacts: Contacts) -> pl.DataFrame:
-    """One incident for a host's scanning, one for each of its other series, and one for each outside host."""
+    """An incident is a host's scanning, another of its series, an outside host, or all background probing."""
     behaviour = (
         pl.when(col("strength") >= HINT).then(col("behaviour").cast(pl.String)).otherwise(pl.lit("model"))
     )
@@ -96,26 +107,31 @@ def _incidents(table: pl.DataFrame, contacts: Contacts) -> pl.DataFrame:
     incident = (
         pl.when(~col("own") | scanning).then(-1).when(behaviour == "model").then(-2).otherwise("series")
     )
-    # Each incident is described by its worst contact, and named after its busiest peer and port.
+    background = (~col("own") & (col("behaviour") == "unsolicited")).all().over("host")
+    about = pl.when(background).then(-1 - col("capture")).otherwise("host")
+    # Each incident is described by its worst contact, and named after its busiest host, peer and port.
     merged = (
         table.lazy()
-        .with_columns(behaviour=behaviour, incident=incident)
+        .with_columns(behaviour=behaviour, about=about, incident=incident)
         .with_columns(
-            peer_flows=col("flows").sum().over("host", "incident", "peer"),
-            port_flows=col("flows").sum().over("host", "incident", "port", "protocol"),
+            host_flows=col("flows").sum().over("about", "host"),
+            peer_flows=col("flows").sum().over("about", "incident", "peer"),
+            port_flows=col("flows").sum().over("about", "incident", "port", "protocol"),
         )
-        .group_by("host", "incident")
+        .group_by("about", "incident")
         .agg(
             col("flows", "failed", "bytes_out", "bytes_in").sum(),
             col("first_seen").min(),
             col("last_seen", "score", "duration").max(),
-            col("capture", "own").first(),
+            col("capture", "own", "own_hosts").first(),
             col("behaviour", "strength", "calls", "pause", "even_pauses", "peer_hosts").get(
                 col("strength").arg_max()
             ),
+            col("host").get(col("host_flows").arg_max()),
             col("peer").get(col("peer_flows").arg_max()),
             col("port", "protocol").get(col("port_flows").arg_max()),
             threat=col("threat").get(col("score").arg_max()),
+            hosts=col("host").n_unique(),
             peers=col("peer").n_unique(),
             ports=col("port").n_unique(),
             windows=col("window").n_unique(),
@@ -178,7 +194,9 @@ def _reason() -> pl.Expr:
             "Unusual volume: sent {} to {}, and got {} back.", _size("bytes_out"), where, _size("bytes_in")
         ),
         "rare peer": pl.format("Rare peer: {} to {}, a port that few hosts here use.", flows, where),
-        "unsolicited": pl.format("Probing from outside: tried {}; {}.", where, failed),
+        "unsolicited": pl.format(
+            "Background probing: {} tried {}; {}.", _counted("hosts", "outside host"), where, failed
+        ),
     }
     reason = pl.format(
         "Resembles the labelled attacks: {} to {}, {} failed, {} sent.",
@@ -189,7 +207,7 @@ def _reason() -> pl.Expr:
     )
     for behaviour, sentence in reasons.items():
         reason = pl.when(col("behaviour") == behaviour).then(sentence).otherwise(reason)
-    alone = col("own") & (col("peers") == 1) & (col("peer_hosts") == 1)
+    alone = col("own") & (col("peers") == 1) & (col("peer_hosts") == 1) & (col("own_hosts") > 1)
     return reason + pl.when(alone).then(pl.lit(" No other host calls that peer.")).otherwise(pl.lit(""))
 
 

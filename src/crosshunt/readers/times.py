@@ -158,7 +158,7 @@ def _from_epoch(numbers: pl.Series) -> pl.Series:
     else:
         micros = pl.when(value < 0).then(None)
         for limit, scaled in ((1e11, value * 1_000_000), (1e14, value * 1000), (1e17, value), (1e19, nanos)):
-            micros = micros.when(value < limit).then(scaled)  # type: ignore[assignment]
+            micros = micros.when(value < limit).then(scaled)
     whole = micros.round().cast(pl.Int64, strict=False)
     return numbers.to_frame().select(whole.cast(UTC_TIME).alias(numbers.name)).to_series()
 

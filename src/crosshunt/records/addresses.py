@@ -6,11 +6,11 @@ from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_network
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numba import njit, uint64
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba import uint64
 
 from crosshunt.errors import UserError
-from crosshunt.records.keys import kernel, non_digits, number_rows, spans_of, word_at
+from crosshunt.records.compiled import inlined, kernel, non_digits, trailing_zeros, word_at
+from crosshunt.records.keys import number_rows, spans_of
 
 ADDRESS = pa.list_(pa.uint64(), 2)
 IPV4 = np.uint64(0xFFFF << 32)
@@ -73,27 +73,26 @@ def within(addresses: np.ndarray, networks: Iterable[Network]) -> np.ndarray:
 @kernel
 def parse_spans(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The address in each span of bytes, and whether there is one."""
-    addresses, valid = np.zeros((len(starts), 2), np.uint64), np.ones(len(starts), np.bool_)
-    groups = np.zeros(8, np.int64)
+    addresses, valid = np.empty((len(starts), 2), np.uint64), np.empty(len(starts), np.bool_)
     for row in range(len(starts)):
         value = _ipv4(data, np.int64(starts[row]), np.int64(ends[row]))
-        if value >= 0:
-            addresses[row, 1] = IPV4 | uint64(value)
-        elif _ipv6(data, np.int64(starts[row]), np.int64(ends[row]), groups):
+        addresses[row, 0], addresses[row, 1], valid[row] = 0, IPV4 | uint64(value), value >= 0
+    groups = np.zeros(8, np.int64)
+    for row in range(len(starts)):
+        if not valid[row] and _ipv6(data, np.int64(starts[row]), np.int64(ends[row]), groups):
+            addresses[row, 1], valid[row] = 0, True
             for n in range(8):
                 addresses[row, n // 4] |= uint64(groups[n]) << uint64(48 - 16 * (n % 4))
-        else:
-            valid[row] = False
     return addresses, valid
 
 
-@njit(inline="always")
+@inlined
 def _ipv4(data: np.ndarray, at: int, end: int) -> int:
     """The address as a number, or -1. It has no branch on the digits, whose count a CPU cannot predict."""
     value = wrong = 0
     for number in range(4):
         word = word_at(data, at)
-        size = max(min(np.int64(trailing_zeros(non_digits(word) | uint64(1 << 31))) >> 3, end - at), 0)
+        size = max(min(trailing_zeros(non_digits(word) | uint64(1 << 31)) >> 3, end - at), 0)
         digits = np.int64(word & uint64(0x0F0F0F)) << (24 - 8 * size)
         octet = (digits & 15) * 100 + (digits >> 8 & 15) * 10 + (digits >> 16 & 15)
         dotted = (word >> uint64(8 * size) & uint64(255)) == _DOT
@@ -141,9 +140,9 @@ def _dotted(low: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         for shift in range(24, -1, -8):
             octet = np.int64(low[row] >> uint64(shift)) & 255
             data[at] = _ZERO + octet // 100
-            at += octet >= 100
+            at += int(octet >= 100)
             data[at] = _ZERO + octet // 10 % 10
-            at += octet >= 10
+            at += int(octet >= 10)
             data[at], data[at + 1] = _ZERO + octet % 10, _DOT
             at += 2
         at -= 1

@@ -1,37 +1,12 @@
 """Hashing and numbering of keys. Stored sketches depend on these hashes, so they never change."""
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
-from llvmlite import ir
-from numba import njit, types, uint64
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba import uint64
 
-kernel = njit(cache=True, nogil=True, error_model="numpy")
+from crosshunt.records.compiled import kernel, word_at
+
 _STEP = np.uint64(0x9E3779B97F4A7C15)
-
-
-@intrinsic
-def word_at(_: Any, data: Any, at: Any) -> Any:
-    """The 8 bytes from `at` as a little-endian number, with zeros past the end of `data`."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array, word = context.make_array(signature.args[0])(context, builder, arguments[0]), ir.IntType(64)
-        start, left = builder.gep(array.data, [arguments[1]]), builder.sub(array.nitems, arguments[1])
-        result = cgutils.alloca_once(builder, word)
-        with builder.if_else(builder.icmp_signed(">=", left, word(8)), likely=True) as (whole, short):
-            with whole:
-                builder.store(builder.load(builder.bitcast(start, word.as_pointer()), align=1), result)
-            with short:
-                padded = cgutils.alloca_once_value(builder, word(0))
-                size = builder.select(builder.icmp_signed(">", left, word(0)), left, word(0))
-                cgutils.raw_memcpy(builder, padded, start, size, 1)
-                builder.store(builder.load(padded), result)
-        return builder.load(result)
-
-    return types.uint64(data, types.int64), build
 
 
 @kernel
@@ -41,13 +16,6 @@ def absorb(state: np.uint64, word: np.uint64) -> np.uint64:
     x = (x ^ (x >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> uint64(27))) * uint64(0x94D049BB133111EB)
     return x ^ (x >> uint64(31))
-
-
-@kernel
-def non_digits(word: np.uint64) -> np.uint64:
-    """The top bit of a word's first byte that is no ASCII digit, and perhaps of later ones."""
-    digits = word ^ uint64(0x3030303030303030)
-    return ((digits + uint64(0x7676767676767676)) | digits) & uint64(0x8080808080808080)
 
 
 @kernel

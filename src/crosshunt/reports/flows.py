@@ -52,8 +52,14 @@ def _count(number: int, noun: str) -> str:
 def _headline(flows: Flows, findings: Findings, metrics: dict[str, Any]) -> str:
     own, outside = (findings.alerts.filter(origin=origin) for origin in ("home", "outside"))
     hosts = own.n_unique(["capture", "host"]) if len(own) else 0
-    text = f"{_count(len(flows), 'flow')}: {_count(len(own), 'incident')} on {hosts:,} of your hosts"
-    text += f", and {len(outside):,} from outside."
+    found = (
+        f"{_count(len(own), 'incident')} on {hosts:,} of your hosts" if hosts else "no incident on your hosts"
+    )
+    text = (
+        f"{_count(len(flows), 'flow')}: {found}"
+        + f", and {len(outside):,} from outside" * (len(outside) > 0)
+        + "."
+    )
     if len(own):
         text += f" First look at {own['host'][0]}. {own['reason'][0]}"
     if len(findings.silenced):
@@ -133,7 +139,12 @@ def _timelines(table: pl.DataFrame, contacts: Contacts, alerts: pl.DataFrame) ->
             for kind, colour in zip(kinds, ("#b8c4ce", charts.COLOURS[0], charts.COLOURS[1]), strict=True)
         ]
         legend = {"orientation": "h", "y": -0.25}
-        layout = {"barmode": "stack", "height": 300, "wide": len(names) == 1, "legend": legend}
+        layout: dict[str, Any] = {
+            "barmode": "stack",
+            "height": 300,
+            "wide": len(names) == 1,
+            "legend": legend,
+        }
         blocks.append(charts.figure(traces, charts.shorten(name), y=f"flows in {step / 60:g} min", **layout))
     return blocks + [f"These are {TOP} of the {len(names)} captures."] * (len(names) > TOP)
 
@@ -161,7 +172,7 @@ def _who(table: pl.DataFrame, contacts: Contacts, alerts: pl.DataFrame) -> list[
             .sort("flows", name, descending=[True, False])
             .head(TOP)
         )
-        top = contacts.named(top) if name == "peer" else top
+        top = contacts.named(top)
         return charts.bars(
             top[name], {"flows": top["flows"]}, f"{title}, in alerts on {whose}", "flows", height=320
         )
@@ -170,8 +181,8 @@ def _who(table: pl.DataFrame, contacts: Contacts, alerts: pl.DataFrame) -> list[
         threat=pl.when(threat=UNKNOWN).then(pl.format("unknown ({})", "behaviour")).otherwise("threat")
     )
     return [
-        Table(hosts.select(pl.exclude("capture"), "capture"), "Hosts to look at", 25),
-        most(alerts, "host", "Hosts"),
+        *[Table(hosts.select(pl.exclude("capture"), "capture"), "Hosts to look at", 25)] * (len(own) > 0),
+        most(alerting, "host", "Hosts"),
         most(alerting, "peer", "Peers"),
         most(alerting, "port", "Ports"),
         most(named, "threat", "Threats"),

@@ -5,21 +5,21 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 from numba import uint64
-from numba.cpython.unsafe.numbers import leading_zeros
 
 from crosshunt.bundle import Storable
-from crosshunt.records.keys import hash_rows, hash_spans, kernel, spans_of
+from crosshunt.records.compiled import kernel, leading_zeros
+from crosshunt.records.keys import hash_rows, hash_spans, spans_of
 
 OWN_HASH = "crosshunt"
-Values = np.ndarray | pa.Array | Sequence[str] | Sequence[bytes] | Sequence[int]
+Values: TypeAlias = np.ndarray | pa.Array | Sequence[str] | Sequence[bytes] | Sequence[int]
 
 
-def hash_values(values: Values) -> np.ndarray:
+def hash_values(values: Any) -> np.ndarray:
     """Hash bytes, text as UTF-8, or whole numbers (or rows of them) as 8 little-endian bytes each."""
     if not (isinstance(values, np.ndarray) and values.dtype.kind in "iu"):
         column = values if isinstance(values, pa.Array) else pa.array(values)
@@ -108,5 +108,5 @@ def _name(hashfunc: Callable[[bytes], int]) -> str:
 def _raise_registers(registers: np.ndarray, hashes: np.ndarray, precision: int) -> None:
     for hashed in hashes:
         register = hashed & uint64(len(registers) - 1)
-        rank = np.int64(leading_zeros(hashed >> uint64(precision))) - precision + 1
+        rank = leading_zeros(hashed >> uint64(precision)) - precision + 1
         registers[register] = max(registers[register], rank)

@@ -73,7 +73,7 @@ def stream_windows(logs: FlowLogs, session: Any, seconds: int = WINDOW_SECONDS) 
     blocks = context.parallelize(tasks, max(slices, 1)).flatMap(partial(_sketch_part, seconds=seconds))
     blocks.persist(StorageLevel.DISK_ONLY)
     try:
-        extents = defaultdict(list)
+        extents: dict[str, list[np.ndarray]] = defaultdict(list)
         for name, capture, parsed in blocks.map(_without_sketches).collect():
             if isinstance(parsed, UserError):
                 raise parsed

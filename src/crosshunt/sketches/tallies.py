@@ -12,10 +12,11 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numba import uint64
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from crosshunt.records.keys import absorb, hash_rows, kernel
+from crosshunt.records.compiled import kernel, trailing_zeros
+from crosshunt.records.keys import absorb, hash_rows
 from crosshunt.sketches.count_min import CountMin
 from crosshunt.sketches.hyperloglog import HyperLogLog
 
@@ -120,8 +121,6 @@ def as_dense(tallies: pa.StructArray, row: int) -> DenseTally:
 
 def tally_bytes(tallies: pa.StructArray) -> np.ndarray:
     """The memory that each sketch takes."""
-    import pyarrow.compute as pc
-
     dense = pc.binary_length(tallies.field("dense")).fill_null(0).to_numpy()
     return 8 * np.diff(tallies.field("listed").offsets.to_numpy()) + dense
 
@@ -234,7 +233,7 @@ def _count_bits(bits: np.ndarray, least: np.ndarray, listed: np.ndarray, hashes:
         for half in range(2):
             word = listed[item, half]
             while word:
-                bits[group, 64 * half + np.int64(trailing_zeros(word))] += count
+                bits[group, 64 * half + trailing_zeros(word)] += count
                 word &= word - uint64(1)
         if listed[item, 0] < least[0] or (listed[item, 0] == least[0] and listed[item, 1] < least[1]):
             least[0], least[1] = listed[item, 0], listed[item, 1]

@@ -10,8 +10,9 @@ import pyarrow as pa
 from numba import uint64
 
 from crosshunt.records import addresses
+from crosshunt.records.compiled import kernel
 from crosshunt.records.flows import ICMP, ICMP6, TCP, UDP, State
-from crosshunt.records.keys import kernel, number_rows
+from crosshunt.records.keys import number_rows
 from crosshunt.sketches.tallies import TALLY, merge_tallies, read_tallies, tally, tally_bytes
 
 WINDOW_SECONDS = 180
@@ -111,7 +112,7 @@ def _keys(micros: np.ndarray, hosts: np.ndarray, seconds: int) -> np.ndarray:
     keys, start, length = np.empty((len(micros), 3), np.uint64), 0, seconds * 1_000_000
     for row in range(len(micros)):
         if not 0 <= micros[row] - start * 1_000_000 < length:
-            start = micros[row] // length * seconds
+            start = int(micros[row] // length * seconds)
         keys[row, 0], keys[row, 1], keys[row, 2] = uint64(start), hosts[row, 0], hosts[row, 1]
     return keys
 

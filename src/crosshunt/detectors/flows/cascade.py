@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -79,10 +80,14 @@ class Cascade(Storable):
             raise ValueError("Fit the cascade first.")
         return self.anomaly_.probability(x)
 
-    def identify(self, x: np.ndarray) -> np.ndarray:
-        """The one threat whose model claims each row, or "unknown" where none does, or several do."""
-        claims = np.array(
-            [model.probability(x) >= 0.5 for model in self.threats_.values()] + [np.zeros(len(x))]
-        )
+    def identify(self, x: np.ndarray, asked: Mapping[str, np.ndarray] | None = None) -> np.ndarray:
+        """The one threat whose model claims each row, or "unknown" where none does, or several do.
+
+        `asked` limits each threat to some of the rows.
+        """
+        claims = np.zeros((len(self.threats_) + 1, len(x)), bool)
+        for claim, (name, model) in zip(claims, self.threats_.items(), strict=False):
+            rows = slice(None) if asked is None else asked[name]
+            claim[rows] = model.probability(x[rows]) >= 0.5
         names = np.array([*self.threats_, UNKNOWN], object)
         return names[np.where(claims.sum(axis=0) == 1, claims.argmax(axis=0), -1)]

@@ -42,6 +42,13 @@ class _Network:
     evidence: pl.DataFrame
     x: np.ndarray
     row_of_contact: np.ndarray
+    kind: np.ndarray
+    """The strongest kind of evidence, and below it its strength."""
+    strength: np.ndarray
+
+    @property
+    def alerting_kind(self) -> np.ndarray:
+        return np.where(self.strength >= ALERT, self.kind, -1)
 
 
 @dataclass
@@ -57,6 +64,7 @@ class FlowDetector(Storable):
     simulated: bool = False
 
     def to_state(self) -> dict[str, object]:
+        """The settings, and what `fit` added to them."""
         return dict(vars(self))
 
     def fit(
@@ -72,6 +80,7 @@ class FlowDetector(Storable):
         self.cascade_: Cascade | None = None
         self.profile_: Profile | None = None
         self.windows_: Profile | None = None
+        self.shown_: dict[str, np.ndarray] = {}  # for each threat, the kinds of evidence that it showed
         taught = []
         if source is not None and source_labels is not None:
             _check_classes(source_labels)
@@ -89,22 +98,23 @@ class FlowDetector(Storable):
         for network, labels, weight in taught:
             self.experience_.add(network.contacts.table, network.evidence, labels["label"].to_numpy(), weight)
         if taught:
-            x, attack, threats, weights = map(
-                np.concatenate, zip(*(self._rows(*part) for part in taught), strict=True)
-            )
+            rows = zip(*(self._rows(*part) for part in taught), strict=True)
+            x, attack, threats, weights, kinds = map(np.concatenate, rows)
             if attack.any() and not attack.all():
                 self.cascade_ = Cascade(self._settings(x.shape[1])).fit(x, attack, threats, weights)
+                self.shown_ = {name: np.unique(kinds[threats == name]) for name in self.cascade_.threats_}
         return self
 
     def add_threat(self, name: str, contacts: Contacts, labels: pl.DataFrame) -> Self:
         """Learn to name a threat, from flows of which some carry that `threat`. Nothing else changes."""
-        x, attack, threats, weights = self._rows(self._network(contacts), contacts.labels(labels), 1.0)
+        x, attack, threats, weights, kinds = self._rows(self._network(contacts), contacts.labels(labels), 1.0)
         is_threat = attack & (threats == name)
         if self.cascade_ is None or not is_threat.any() or is_threat.all():
             raise UserError(
                 f"To add '{name}', fit on labels first, and give flows with and without that threat."
             )
         self.cascade_.add_threat(name, x, is_threat, weights)
+        self.shown_[name] = np.unique(kinds[is_threat])
         return self
 
     def score(self, target: Contacts) -> pl.DataFrame:
@@ -114,27 +124,19 @@ class FlowDetector(Storable):
                 f"The model knows windows of {self.window_seconds_} s, not {target.window_seconds} s."
             )
         network = self._network(target)
-        strengths = network.evidence.to_numpy()
-        kind, strength = strengths.argmax(axis=1), strengths.max(axis=1)
         score = evidence = combine(network.evidence)
         if self.cascade_ is not None and self.preset == "paper":
             score = self.cascade_.probability(network.x)[network.row_of_contact]
-        elif self.experience_.votes.any() or self.cascade_ is not None:
-            score = self._with_verdicts(target, self._corrected(network, kind, strength))
         else:
-            score = self._with_verdicts(target, score)
-        behaviour = pl.Series(KINDS, dtype=pl.Enum(KINDS)).gather(kind)
-        threat = pl.repeat(None, len(target), dtype=pl.String, eager=True)
+            score = self._with_verdicts(target, self._corrected(network))
         alerts = np.flatnonzero(score >= ALERT)
-        if self.cascade_ is not None:
-            rows, places = np.unique(network.row_of_contact[alerts], return_inverse=True)
-            names = pl.Series(self.cascade_.identify(network.x[rows]).tolist(), dtype=pl.String).gather(
-                places
-            )
-        else:
-            names = pl.repeat(UNKNOWN, len(alerts), eager=True)
-        columns = {"score": score, "threat": threat.scatter(alerts, names), "behaviour": behaviour}
-        return pl.DataFrame({**columns, "strength": strength, "evidence": evidence})
+        threat = pl.repeat(None, len(target), dtype=pl.String, eager=True)
+        columns = {
+            "score": score,
+            "threat": threat.scatter(alerts, self._threats(network, alerts)),
+            "behaviour": pl.Series(KINDS, dtype=pl.Enum(KINDS)).gather(network.kind),
+        }
+        return pl.DataFrame({**columns, "strength": network.strength, "evidence": evidence})
 
     def drift(self, target: Contacts) -> pl.DataFrame:
         """How far each window feature has moved from the source, the farthest first. Empty with no source."""
@@ -163,11 +165,13 @@ class FlowDetector(Storable):
         wanted = self.adaptation == "moments" or (self.adaptation, self.preset) == ("auto", "paper")
         if adapt and wanted and self.profile_ is not None:
             x = Profile.of(x).carry(x, self.profile_)
-        return _Network(contacts, evidence, x, rows)
+        strengths = evidence.to_numpy(order="c")
+        kind = strengths.argmax(axis=1)
+        return _Network(contacts, evidence, x, rows, kind, strengths[np.arange(len(kind)), kind])
 
     def _rows(self, network: _Network, labels: pl.DataFrame, weight: float) -> tuple[np.ndarray, ...]:
-        """The labelled rows of `x`, whether each is an attack, its threat and its weight."""
-        labels = first_worst(labels, network.row_of_contact)
+        """The labelled rows of `x`, whether each is an attack, its threat, weight and kind of evidence."""
+        labels = first_worst(labels.with_columns(kind=network.alerting_kind), network.row_of_contact)
         known = (labels["label"] != UNLABELLED).to_numpy()
         attack, weights = (labels["label"] == ATTACK).to_numpy()[known], np.ones(known.sum())
         if self.preset != "paper":
@@ -176,7 +180,23 @@ class FlowDetector(Storable):
             weights = np.bincount(table["series"])[table["series"]] ** -0.5
             groups = 2 * table["capture"].to_numpy() + attack
             weights *= weight / np.sqrt(np.bincount(groups, weights)[groups])
-        return network.x[known], attack, labels["threat"].filter(known).to_numpy(), weights
+        threats, kinds = (labels[name].filter(known).to_numpy() for name in ("threat", "kind"))
+        return network.x[known], attack, threats, weights, kinds
+
+    def _threats(self, network: _Network, alerts: np.ndarray) -> pl.Series:
+        """By default a threat's name is given only to behaviour that the threat has shown."""
+        if self.cascade_ is None:
+            return pl.repeat(UNKNOWN, len(alerts), eager=True)
+        rows, places = np.unique(network.row_of_contact[alerts], return_inverse=True)
+        kinds = network.alerting_kind[alerts]
+        asked = (
+            None
+            if self.preset == "paper"
+            else {name: np.isin(kinds, shown) for name, shown in self.shown_.items()}
+        )
+        return pl.Series(self.cascade_.identify(network.x[rows], asked).tolist(), dtype=pl.String).gather(
+            places
+        )
 
     def _settings(self, features: int) -> dict[str, object]:
         if self.preset == "paper":
@@ -184,12 +204,12 @@ class FlowDetector(Storable):
         more_is_never_safer = [1] * len(KINDS) + [0] * (features - len(KINDS))
         return {**BOOSTED_TREES, "seed": self.seed, "monotone_constraints": more_is_never_safer}
 
-    def _corrected(self, network: _Network, kind: np.ndarray, strength: np.ndarray) -> np.ndarray:
+    def _corrected(self, network: _Network) -> np.ndarray:
         """Blend the odds of evidence and model. The model has no say on behaviour that it has never seen."""
         trusted = combine(network.evidence, self.experience_.trust())
         if self.cascade_ is None:
             return trusted
-        share = MODEL_WEIGHT * np.where(strength >= ALERT, self.experience_.familiarity()[kind], 1)
+        share = MODEL_WEIGHT * np.append(self.experience_.familiarity(), 1)[network.alerting_kind]
         model = np.clip(self.cascade_.probability(network.x), 0.002, 0.998)
         # No evidence is weak proof of innocence, so a model that is sure can alert alone.
         odds = share * _logit(model) + (1 - share) * _logit(np.clip(trusted, NO_EVIDENCE, 1 - 1e-9))

@@ -1,7 +1,6 @@
 """What became of each row that was read, in words and tables."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
 
 import polars as pl
 
@@ -25,8 +24,8 @@ def summary(files: Iterable[FileAccount]) -> str:
 
 def files_table(files: Iterable[FileAccount], skipped: Mapping[str, str]) -> pl.DataFrame:
     """A row for each file, those that were skipped first."""
-    rows = [{"file": file, "skipped": cause} for file, cause in skipped.items()]
-    rows += [{**asdict(file), "rows": file.rows} for file in files]
+    rows: list[dict[str, object]] = [{"file": file, "skipped": cause} for file, cause in skipped.items()]
+    rows += [{**vars(file), "rows": file.rows} for file in files]
     text, counts = ("file", "layout", "capture"), ("rows", *_FATES)
     return pl.DataFrame(
         rows, {**dict.fromkeys(text, pl.String), **dict.fromkeys(counts, pl.Int64), "skipped": pl.String}

@@ -10,12 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from llvmlite import ir
-from numba import njit, types, uint64
-from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
+from numba import uint64
 
-from crosshunt.records.keys import hash_spans, kernel, non_digits, number_rows, word_at
+from crosshunt.records.compiled import equal_bytes, inlined, kernel, non_digits, trailing_zeros, word_at
+from crosshunt.records.keys import hash_spans, number_rows
 
 _LF, _CR, _QUOTE, _HASH, _SPACE, _ZERO, _DOT, _DASH = b'\n\r"# 0.-'
 MAX_QUOTED_BYTES = 4096
@@ -53,26 +51,11 @@ class Cells(NamedTuple):
         return _numbers(*self, whole)
 
 
-@intrinsic
-def _equal_bytes(_: Any, data: Any, at: Any, byte: Any) -> Any:
-    """A bit for each of the 64 bytes from `at` that equals `byte`, found by vector instructions."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        lanes = ir.VectorType(ir.IntType(8), 64)
-        start = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        chunk = builder.load(builder.bitcast(builder.gep(start, [arguments[1]]), lanes.as_pointer()), align=1)
-        first = builder.insert_element(lanes(None), arguments[2], ir.IntType(32)(0))
-        spread = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), 64)(None))
-        return builder.bitcast(builder.icmp_unsigned("==", chunk, spread), ir.IntType(64))
-
-    return types.uint64(data, types.int64, types.uint8), build
-
-
-@njit(inline="always")
+@inlined
 def _marks(data: np.ndarray, base: int, byte: int) -> np.uint64:
-    """The same near the end of `data` too, where a line feed is taken to follow."""
+    """A bit for each of up to 64 bytes from `base` that is `byte`. A line feed is taken to follow `data`."""
     if base + 64 <= len(data):
-        return _equal_bytes(data, base, byte)
+        return equal_bytes(data, base, byte)
     marks = uint64(byte == _LF) << uint64(len(data) - base)
     for at in range(base, len(data)):
         marks |= uint64(data[at] == byte) << uint64(at - base)
@@ -103,7 +86,7 @@ def cut(data: np.ndarray, separator: int, width: int, wanted: np.ndarray) -> tup
         untidy |= spaces
         while marks:
             bit = marks & (~marks + uint64(1))
-            at, marks = base + np.int64(trailing_zeros(marks)), marks ^ bit
+            at, marks = base + trailing_zeros(marks), marks ^ bit
             if at < resume:
                 continue
             if not stops & bit:
@@ -138,7 +121,7 @@ def cut(data: np.ndarray, separator: int, width: int, wanted: np.ndarray) -> tup
     return starts[:, :rows], ends[:, :rows], lines[:rows], odd[1:], line
 
 
-@njit(inline="always")
+@inlined
 def _trimmed(data: np.ndarray, start: int, end: int) -> tuple[int, int]:
     while start < end and (data[uint64(start)] == _SPACE or data[uint64(start)] == _QUOTE):
         start += 1

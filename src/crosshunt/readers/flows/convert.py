@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -22,7 +22,7 @@ MAX_PORT = 65535
 MAX_SECONDS = 2.0**32
 BARE_PACKET_BYTES = 80  # headers and options, but no data
 PROBLEMS_KEPT = 1000
-Column = Cells | pa.Array
+Column: TypeAlias = Cells | pa.Array
 Clock = Callable[[pl.Series], pl.Series]
 
 
@@ -167,7 +167,7 @@ class Conversion:
     def _counts(self) -> list[np.ndarray]:
         """Packets and bytes, out and in. A total with no split is shared as the bytes are, or else halved."""
         share: Any = None
-        counts = []
+        counts: list[np.ndarray] = []
         for kind in ("bytes", "packets"):
             sent, received = (self._number(f"{kind}_{way}", words.count, MAX_COUNT) for way in ("out", "in"))
             if kind in self.columns and not {f"{kind}_out", f"{kind}_in"} <= self.columns.keys():

@@ -28,7 +28,8 @@ from crosshunt.readers.times import Period, check_timezone, date_order_of, parse
 from crosshunt.records.flows import LABEL_SCHEMA, SCHEMA, FileAccount, Flows
 
 logger = logging.getLogger(__name__)
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 MAX_THREADS = 8
 PROBLEMS_LOGGED = 10
 _LABEL_FIELDS = {"label", "threat"}

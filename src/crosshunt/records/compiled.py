@@ -1,0 +1,70 @@
+"""Numba's decorators, and the few machine instructions that the compiled loops need and Numba lacks."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import extending, njit, types, uint64
+from numba.core import cgutils
+
+kernel: Any = njit(cache=True, nogil=True, error_model="numpy")
+inlined: Any = njit(inline="always")
+_intrinsic: Any = extending.intrinsic
+_WORD = ir.IntType(64)
+
+
+@_intrinsic
+def trailing_zeros(_: Any, word: Any) -> Any:
+    """The count of zeros below a uint64's lowest set bit."""
+    return types.int64(types.uint64), lambda _, builder, __, values: builder.cttz(*values, cgutils.false_bit)
+
+
+@_intrinsic
+def leading_zeros(_: Any, word: Any) -> Any:
+    """The count of zeros above a uint64's highest set bit."""
+    return types.int64(types.uint64), lambda _, builder, __, values: builder.ctlz(*values, cgutils.false_bit)
+
+
+@_intrinsic
+def word_at(_: Any, data: Any, at: Any) -> Any:
+    """The 8 bytes from `at` as a little-endian number, with zeros past the end of `data`."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        start, left = builder.gep(array.data, [arguments[1]]), builder.sub(array.nitems, arguments[1])
+        result = cgutils.alloca_once(builder, _WORD)
+        with builder.if_else(builder.icmp_signed(">=", left, _WORD(8)), likely=True) as (whole, short):
+            with whole:
+                builder.store(builder.load(builder.bitcast(start, _WORD.as_pointer()), align=1), result)
+            with short:
+                padded = cgutils.alloca_once_value(builder, _WORD(0))
+                size = builder.select(builder.icmp_signed(">", left, _WORD(0)), left, _WORD(0))
+                cgutils.raw_memcpy(builder, padded, start, size, 1)
+                builder.store(builder.load(padded), result)
+        return builder.load(result)
+
+    return types.uint64(data, types.int64), build
+
+
+@_intrinsic
+def equal_bytes(_: Any, data: Any, at: Any, byte: Any) -> Any:
+    """A bit for each of the 64 bytes from `at` that equals `byte`. The caller sees that there are 64."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = ir.VectorType(ir.IntType(8), 64)
+        start = builder.gep(
+            context.make_array(signature.args[0])(context, builder, arguments[0]).data, arguments[1:2]
+        )
+        chunk = builder.load(builder.bitcast(start, lanes.as_pointer()), align=1)
+        first = builder.insert_element(lanes(None), arguments[2], ir.IntType(32)(0))
+        spread = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), 64)(None))
+        return builder.bitcast(builder.icmp_unsigned("==", chunk, spread), _WORD)
+
+    return types.uint64(data, types.int64, types.uint8), build
+
+
+@inlined
+def non_digits(word: np.uint64) -> np.uint64:
+    """The top bit of a word's first byte that is no ASCII digit, and perhaps of later ones."""
+    digits = word ^ uint64(0x3030303030303030)
+    return ((digits + uint64(0x7676767676767676)) | digits) & uint64(0x8080808080808080)
