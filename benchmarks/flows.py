@@ -24,9 +24,16 @@ def made_up_flows(flows, hosts=2000, shuffled=False):
 
     for start in range(0, flows, STEP):
         rows = min(STEP, flows - start)
-        place = random.uniform(0, flows, rows) if shuffled else start + np.arange(rows) + random.uniform(0, 3000, rows)
+        place = (
+            random.uniform(0, flows, rows)
+            if shuffled
+            else start + np.arange(rows) + random.uniform(0, 3000, rows)
+        )
         answered = random.random(rows) < 0.8
-        sent, received = random.lognormal(7, 1.5, rows).astype(int), random.lognormal(8, 2, rows).astype(int) * answered
+        sent, received = (
+            random.lognormal(7, 1.5, rows).astype(int),
+            random.lognormal(8, 2, rows).astype(int) * answered,
+        )
         usual = random.choice([443, 80, 53, 123, 22], rows)
         port = np.where(random.random(rows) < 0.9, usual, random.integers(1, 65535, rows))
         columns = {
@@ -41,7 +48,12 @@ def made_up_flows(flows, hosts=2000, shuffled=False):
             "duration": random.lognormal(0, 1, rows).round(6),
             **{"orig_bytes": sent, "resp_bytes": received},
             "conn_state": pl.Series(["S0", "SF"]).gather(answered.astype(int)),
-            **{"local_orig": pl.lit("T"), "local_resp": pl.lit("F"), "missed_bytes": 0, "history": pl.lit("ShADadFf")},
+            **{
+                "local_orig": pl.lit("T"),
+                "local_resp": pl.lit("F"),
+                "missed_bytes": 0,
+                "history": pl.lit("ShADadFf"),
+            },
             **{"orig_pkts": sent // 1400 + 4, "orig_ip_bytes": sent + 200},
             **{"resp_pkts": (received // 1400 + 4) * answered, "resp_ip_bytes": (received + 200) * answered},
             "tunnel_parents": pl.lit("-"),
@@ -77,7 +89,9 @@ def exact_windows(path, out):
 def windows(path, what, repeats=2):
     out = path.with_name("windows.parquet")
     ours = call(lambda: write_windows(build_windows(FlowLogs(path), scratch=path.parent), out), repeats)
-    return Comparison(f"{what} to windows, library", ours, "Polars", call(lambda: exact_windows(path, out), repeats))
+    return Comparison(
+        f"{what} to windows, library", ours, "Polars", call(lambda: exact_windows(path, out), repeats)
+    )
 
 
 def sketch_updates(count):
@@ -92,8 +106,15 @@ def sketch_updates(count):
             sketch.update(item)
 
     peer = call(loop)
-    yield Comparison(f"HyperLogLog, {count:,} addresses in Arrow", call(lambda: HyperLogLog().update(text), 3), "datasketch", peer)
-    yield Comparison("The same from a Python list", call(lambda: HyperLogLog().update(items), 3), "datasketch", peer)
+    yield Comparison(
+        f"HyperLogLog, {count:,} addresses in Arrow",
+        call(lambda: HyperLogLog().update(text), 3),
+        "datasketch",
+        peer,
+    )
+    yield Comparison(
+        "The same from a Python list", call(lambda: HyperLogLog().update(items), 3), "datasketch", peer
+    )
     yield Comparison(f"Count-Min, {count:,} addresses in Arrow", call(lambda: CountMin().update(text), 3))
 
 
@@ -110,5 +131,7 @@ def speed(folder, large):
     yield Comparison(f"flow_windows, {flows:,} shuffled flows", job("flow_windows", target=path))
     if not large:
         for name in ("json", "parquet"):
-            yield windows(write_log(folder / f"conn.{name}", made_up_flows(flows)), f"{name}, {flows:,} flows,")
+            yield windows(
+                write_log(folder / f"conn.{name}", made_up_flows(flows)), f"{name}, {flows:,} flows,"
+            )
         yield from sketch_updates(STEP)

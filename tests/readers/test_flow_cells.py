@@ -3,6 +3,7 @@
 import csv
 import io
 import ipaddress
+import json
 import math
 
 import numpy as np
@@ -11,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crosshunt.readers.flows.cells import UNREAD, Cells, cut
+from crosshunt.readers.flows.json_cells import find_values, hash_paths
 from crosshunt.records import addresses
 from crosshunt.records.keys import spans_of
 
@@ -87,3 +89,31 @@ def test_only_what_ipaddress_accepts_is_an_address(pieces):
         assert not valid[0]
     else:
         assert valid[0] and ipaddress.ip_address(addresses.to_text(packed)[0].as_py()) == expected
+
+
+scalars = st.none() | st.booleans() | st.integers() | st.text('ab"\\{}[],: é\n', max_size=20)
+keys = st.sampled_from(["a", "b", "a.b"])
+values = st.recursive(
+    scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(keys, inner), max_leaves=6
+)
+
+
+@seeded
+@given(
+    st.lists(st.tuples(st.dictionaries(keys, values), st.none() | st.integers(1, 40)), min_size=1),
+    st.booleans(),
+)
+def test_json_values_agree_with_json_and_cut_lines_are_named(records, compact):
+    whole = [json.dumps(record, separators=(",", ":") if compact else None) for record, _ in records]
+    lines = [line[:length] for line, (_, length) in zip(whole, records, strict=True)]
+    data, paths = np.frombuffer("\r\n".join(lines).encode(), np.uint8), [("a",), ("a", "b"), ("a.b",)]
+    starts, ends, good, wrong, count, _ = find_values(data, hash_paths(paths), len(lines))
+    assert (wrong, count) == ([n for n, line in enumerate(lines) if line != whole[n]], len(lines))
+    for path, *spans in zip(paths, starts, ends, strict=True):
+        places, words = Cells(data, *spans).words()
+        for line, place in zip(good, places, strict=True):
+            value = records[line][0]
+            for key in path:
+                value = value.get(key) if isinstance(value, dict) else None
+            text = "" if value is None or isinstance(value, dict | list) else json.dumps(value)
+            assert words[place] == (text[1:-1] if isinstance(value, str) else text)

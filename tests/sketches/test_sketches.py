@@ -6,7 +6,7 @@ import pytest
 
 from crosshunt.sketches.count_min import CountMin
 from crosshunt.sketches.hyperloglog import HyperLogLog, hash_bytes, hash_values
-from crosshunt.sketches.tallies import as_dense, merge_tallies, read_tallies, tally, tally_bytes
+from crosshunt.sketches.tallies import Tallies
 
 
 def plain_hash(value):
@@ -82,26 +82,26 @@ def keys_of(values):
 def test_a_dense_tally_names_a_key_with_three_percent_of_a_scan(seed):
     random = np.random.default_rng(seed)
     values = np.append(random.integers(0, 2**62, 50_000), [heavy := random.integers(2**62)] * 1500)
-    tallies = tally(keys_of(values), np.zeros(len(values), np.int64), 1)
-    distinct, top, count = read_tallies(tallies)
+    tallies = Tallies.of(keys_of(values), np.zeros(len(values), np.int64), 1)
+    distinct, top, count = tallies.read()
     assert distinct[0] == pytest.approx(50_001, rel=0.025)
     assert top[0, 1] == heavy and 1500 <= count[0] <= 1500 + 0.003 * len(values)
-    assert tally_bytes(tallies)[0] < 120_000
+    assert tallies.entries.nbytes < 120_000
 
 
 def test_small_tallies_are_exact_and_small():
-    tallies = tally(keys_of(np.array([9, 6, 9, 6, 3, 4])), np.array([0, 0, 0, 0, 0, 1]), 2)
-    distinct, top, count = read_tallies(tallies)
+    tallies = Tallies.of(keys_of(np.array([9, 6, 9, 6, 3, 4])), np.array([0, 0, 0, 0, 0, 1]), 2)
+    distinct, top, count = tallies.read()
     assert (distinct.tolist(), top[:, 1].tolist(), count.tolist()) == ([3, 1], [6, 4], [2, 1])
-    assert tally_bytes(tallies).tolist() == [72, 24]
-    assert round(as_dense(tallies, 0).distinct.to_datasketch().count()) == 3
+    assert tallies.entries.nbytes == 4 * 24
+    assert round(tallies.dense(0).distinct.to_datasketch().count()) == 3
 
 
 @pytest.mark.parametrize("pieces", [2, 7, 500])
 def test_a_dense_tally_is_the_same_for_any_split(pieces):
     random = np.random.default_rng(pieces)
     keys = keys_of(random.zipf(1.1, 9000))
-    whole = tally(keys, np.zeros(len(keys), np.int64), 1)
-    split = tally(keys, (pieces * random.random(len(keys)) ** 3).astype(np.int64), pieces)
-    merged = merge_tallies(split, np.zeros(pieces, np.int64), 1)
-    assert whole.field("dense").null_count == 0 and merged.equals(whole)
+    whole = Tallies.of(keys, np.zeros(len(keys), np.int64), 1)
+    split = Tallies.of(keys, (pieces * random.random(len(keys)) ** 3).astype(np.int64), pieces)
+    merged = split.merge(np.zeros(pieces, np.int64), 1)
+    assert whole.offsets[1] > 1024 and np.array_equal(merged.entries, whole.entries)

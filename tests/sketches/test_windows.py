@@ -3,7 +3,6 @@ from functools import partial
 import numpy as np
 import polars as pl
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from polars import col
 from polars.testing import assert_frame_equal
@@ -14,7 +13,7 @@ from crosshunt.readers.flows import formats
 from crosshunt.readers.flows.logs import FlowLogs, read_flows
 from crosshunt.simulate.flows import Traffic, simulate_network
 from crosshunt.sketches import local, spark
-from crosshunt.sketches.windows import features, merge, sketch
+from crosshunt.sketches.windows import Sketches, features, merge, sketch
 
 
 @pytest.fixture(scope="module")
@@ -73,9 +72,8 @@ def test_any_split_and_order_gives_the_same_windows(log, whole, tmp_path, monkey
 
 def test_stored_sketches_merge_with_new_ones(whole, tmp_path):
     flows = next(FlowLogs(whole).batches())
-    pq.write_table(pa.table(sketch(flows[:-500])), tmp_path / "sketches.parquet")
-    stored = pq.read_table(tmp_path / "sketches.parquet").to_batches()
-    merged = merge([*stored, sketch(flows[-500:])])
+    sketch(flows[:-500]).save(tmp_path / "sketches.zip")
+    merged = merge([Sketches.load(tmp_path / "sketches.zip"), sketch(flows[-500:])])
     assert features(merged, "").equals(features(merge([sketch(flows)]), ""))
 
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numba import uint64
 
 from crosshunt.errors import UserError
-from crosshunt.records.compiled import inlined, kernel, non_digits, trailing_zeros, word_at
+from crosshunt.records.compiled import count_ones, inlined, kernel, non_digits, trailing_zeros, word_at
 from crosshunt.records.keys import number_rows, spans_of
 
 ADDRESS = pa.list_(pa.uint64(), 2)
@@ -87,18 +87,31 @@ def parse_spans(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tuple
 
 
 @inlined
-def _ipv4(data: np.ndarray, at: int, end: int) -> int:
+def _ipv4(data: np.ndarray, start: int, end: int) -> int:
     """The address as a number, or -1. It has no branch on the digits, whose count a CPU cannot predict."""
-    value = wrong = 0
+    size = min(end - start, 16)
+    # A bit for each byte that is no digit, and one for the end.
+    stops = _bit_a_byte(non_digits(word_at(data, start))) | _bit_a_byte(
+        non_digits(word_at(data, start + 8))
+    ) << uint64(8)
+    stops = (stops & ((uint64(1) << uint64(size)) - uint64(1))) | uint64(1) << uint64(size)
+    if count_ones(stops) != 4 or size > 15:
+        return -1
+    value = wrong = at = 0
     for number in range(4):
-        word = word_at(data, at)
-        size = max(min(trailing_zeros(non_digits(word) | uint64(1 << 31)) >> 3, end - at), 0)
-        digits = np.int64(word & uint64(0x0F0F0F)) << (24 - 8 * size)
+        stop, word = trailing_zeros(stops), word_at(data, start + at)
+        length = min(stop - at, 3)
+        digits = np.int64(word & uint64(0x0F0F0F)) << (24 - 8 * length)
         octet = (digits & 15) * 100 + (digits >> 8 & 15) * 10 + (digits >> 16 & 15)
-        dotted = (word >> uint64(8 * size) & uint64(255)) == _DOT
-        wrong |= (size == 0) | (octet > 255) | ((number < 3) & (not dotted))
-        value, at = value << 8 | octet, at + size + 1
-    return -1 if wrong or at != end + 1 else value
+        dotted = (word >> uint64(8 * length) & uint64(255)) == _DOT
+        wrong |= (length == 0) | (stop - at > 3) | (octet > 255) | ((number < 3) & (not dotted))
+        value, at, stops = value << 8 | octet, stop + 1, stops & (stops - uint64(1))
+    return -1 if wrong else value
+
+
+@inlined
+def _bit_a_byte(tops: np.uint64) -> np.uint64:
+    return tops * uint64(0x0002040810204081) >> uint64(56)
 
 
 @kernel

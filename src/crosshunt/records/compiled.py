@@ -8,7 +8,9 @@ from numba import extending, njit, types, uint64
 from numba.core import cgutils
 
 kernel: Any = njit(cache=True, nogil=True, error_model="numpy")
-inlined: Any = njit(inline="always")
+# For small steps inside a kernel. They allocate nothing, so they need not count references to their arrays,
+# which would cost more than their work.
+inlined: Any = njit(forceinline=True, error_model="numpy", _nrt=False)
 _intrinsic: Any = extending.intrinsic
 _WORD = ir.IntType(64)
 
@@ -23,6 +25,12 @@ def trailing_zeros(_: Any, word: Any) -> Any:
 def leading_zeros(_: Any, word: Any) -> Any:
     """The count of zeros above a uint64's highest set bit."""
     return types.int64(types.uint64), lambda _, builder, __, values: builder.ctlz(*values, cgutils.false_bit)
+
+
+@_intrinsic
+def count_ones(_: Any, word: Any) -> Any:
+    """The count of a uint64's set bits."""
+    return types.int64(types.uint64), lambda _, builder, __, values: builder.ctpop(*values)
 
 
 @_intrinsic
@@ -44,6 +52,20 @@ def word_at(_: Any, data: Any, at: Any) -> Any:
         return builder.load(result)
 
     return types.uint64(data, types.int64), build
+
+
+@_intrinsic
+def set_word(_: Any, data: Any, at: Any, word: Any) -> Any:
+    """Write a number as 8 little-endian bytes from `at`. The caller sees that there is room."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start = builder.gep(
+            context.make_array(signature.args[0])(context, builder, arguments[0]).data, arguments[1:2]
+        )
+        builder.store(arguments[2], builder.bitcast(start, _WORD.as_pointer()), align=1)
+        return context.get_dummy_value()
+
+    return types.none(data, types.int64, types.uint64), build
 
 
 @_intrinsic

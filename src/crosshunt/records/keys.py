@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 from numba import uint64
 
-from crosshunt.records.compiled import kernel, word_at
+from crosshunt.records.compiled import inlined, kernel, word_at
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 
@@ -18,17 +18,22 @@ def absorb(state: np.uint64, word: np.uint64) -> np.uint64:
     return x ^ (x >> uint64(31))
 
 
+@inlined
+def hash_span(data: np.ndarray, at: int, end: int) -> np.uint64:
+    """Hash a span of bytes: the state starts from its length, and absorbs its little-endian words."""
+    state = uint64(end - at) * _STEP
+    while end - at > 8:
+        state, at = absorb(state, word_at(data, at)), at + 8
+    half = uint64(4 * (end - at))  # a shift by 64 at once is undefined
+    return absorb(state, word_at(data, at) & ((uint64(1) << half << half) - uint64(1)))
+
+
 @kernel
 def hash_spans(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Hash each span of bytes: the state starts as its length, and absorbs its little-endian words."""
+    """Hash each span."""
     hashes = np.empty(len(starts), np.uint64)
     for row in range(len(starts)):
-        at, end = np.int64(starts[row]), np.int64(ends[row])
-        state = uint64(end - at) * _STEP
-        while end - at > 8:
-            state, at = absorb(state, word_at(data, at)), at + 8
-        half = uint64(4 * (end - at))  # a shift by 64 at once is undefined
-        hashes[row] = absorb(state, word_at(data, at) & ((uint64(1) << half << half) - uint64(1)))
+        hashes[row] = hash_span(data, np.int64(starts[row]), np.int64(ends[row]))
     return hashes
 
 
@@ -55,9 +60,9 @@ def number_rows(words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     numbers, firsts, count = np.empty(rows, np.int64), np.empty(rows, np.int64), 0
     for row in range(rows):
         state = uint64(0)
-        for column in range(width - 1):
-            state = absorb(state, words[row, column])
-        slot = absorb(state, words[row, width - 1]) & mask
+        for column in range(width):
+            state = (state ^ (state >> uint64(32)) ^ words[row, column]) * _STEP
+        slot = ((state ^ (state >> uint64(32))) * _STEP >> uint64(32)) & mask
         while table[slot] >= 0:
             first, differ = uint64(firsts[uint64(table[slot])]), uint64(0)
             for column in range(width):

@@ -10,34 +10,51 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryFile
+from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from crosshunt.readers.flows.logs import FlowLogs, in_threads
 from crosshunt.records.flows import Flows
-from crosshunt.sketches.windows import (
-    SKETCH_SCHEMA,
-    WINDOW_SCHEMA,
-    WINDOW_SECONDS,
-    extents,
-    features,
-    merge,
-    sketch,
-)
+from crosshunt.sketches.packing import pack, unpack
+from crosshunt.sketches.windows import WINDOW_SCHEMA, WINDOW_SECONDS, features, merge, sketch
 
-SPAN_BYTES = 6 << 20
+SPAN_BYTES = 2 << 20
 BATCH_ROWS = 1 << 16
-Sketched = tuple[pa.RecordBatch, np.ndarray]
+
+
+class Index(NamedTuple):
+    """Where each window in time lies in a block's packed sketches."""
+
+    starts: np.ndarray
+    places: np.ndarray
+    """One more than there are windows: the last is the end."""
+
+    def cut(self, spans: np.ndarray) -> np.ndarray:
+        """A row for each span that the block reaches into: its number, first byte and count of bytes."""
+        reached, firsts = np.unique(np.searchsorted(spans, self.starts, side="right") - 1, return_index=True)
+        places = self.places[firsts]
+        return np.column_stack([reached, places, np.diff(places, append=self.places[-1])])
 
 
 def stream_windows(
     logs: FlowLogs, seconds: int = WINDOW_SECONDS, scratch: Path | None = None
 ) -> Iterator[pa.RecordBatch]:
     """The windows of some logs, by capture, time and address. The temporary file goes under `scratch`."""
-    blocks = logs.stream(partial(sketch_with_extents, seconds=seconds))
-    return _merged(((file.capture, parsed.result) for file, parsed in blocks if parsed.flows), scratch)
+    with TemporaryFile(dir=scratch) as spill:
+        written: dict[str, list[tuple[int, Index]]] = defaultdict(list)
+        for file, parsed in logs.stream(partial(sketch_block, seconds=seconds)):
+            if parsed.flows:
+                written[file.capture].append((spill.tell(), parsed.result[1]))
+                spill.write(parsed.result[0])
+        spans = (
+            (capture, content)
+            for capture in sorted(written)
+            for content in _read_spans(spill, written[capture])
+        )
+        yield from in_threads(lambda span: span_windows(*span), spans)
 
 
 def windows_of(flows: Flows, seconds: int = WINDOW_SECONDS) -> pa.Table:
@@ -55,53 +72,40 @@ def windows_of(flows: Flows, seconds: int = WINDOW_SECONDS) -> pa.Table:
     return pa.Table.from_batches(batches, WINDOW_SCHEMA)
 
 
-def sketch_with_extents(flows: pa.RecordBatch, seconds: int) -> Sketched:
-    """A block's sketches, and where each window lies in them."""
+def sketch_block(flows: pa.RecordBatch, seconds: int) -> tuple[np.ndarray, Index]:
+    """A block's packed sketches, and their index."""
     sketches = sketch(flows, seconds)
-    return sketches, extents(sketches)
+    content, places = pack(sketches)
+    starts = sketches.keys[:, 0].astype(np.int64)
+    firsts = np.flatnonzero(np.diff(starts, prepend=starts[:1] - 1))
+    return content, Index(starts[firsts], places[np.append(firsts, len(starts))].astype(np.uint32))
 
 
-def plan_spans(blocks: Sequence[np.ndarray], span_bytes: int) -> np.ndarray:
-    """From the blocks' extents, the times at which spans of about `span_bytes` start."""
-    every = np.concatenate(blocks)
-    starts, places = np.unique(every[:, 0], return_inverse=True)
-    sizes = np.bincount(places, every[:, 2])
+def plan_spans(blocks: Sequence[Index], span_bytes: int) -> np.ndarray:
+    """The times at which spans of about `span_bytes` start. A window in time is never split."""
+    starts, sizes = np.zeros(0, np.int64), np.zeros(0)
+    for first in range(0, len(blocks), 32):
+        some = blocks[first : first + 32]
+        starts, places = np.unique(
+            np.concatenate([starts, *(block.starts for block in some)]), return_inverse=True
+        )
+        sizes = np.bincount(places, np.concatenate([sizes, *(np.diff(block.places) for block in some)]))
     spans = (np.cumsum(sizes) - sizes) // span_bytes
     return starts[np.unique(spans, return_index=True)[1]]
 
 
-def cut_by_span(block: np.ndarray, rows: int, spans: np.ndarray) -> Iterator[tuple[int, int, int]]:
-    """From one block's extents, each span that it reaches into, with the first row and the count of rows."""
-    reached, at = np.unique(np.searchsorted(spans, block[:, 0], side="right") - 1, return_index=True)
-    firsts = block[at, 1]
-    return zip(reached.tolist(), firsts.tolist(), np.diff(firsts, append=rows).tolist(), strict=True)
+def span_windows(capture: str, pieces: Iterable[bytes]) -> pa.RecordBatch:
+    """Merge all packed sketches of one span, and read their features."""
+    return features(merge([unpack(b"".join(pieces))]), capture)
 
 
-def _merged(blocks: Iterable[tuple[str, Sketched]], scratch: Path | None) -> Iterator[pa.RecordBatch]:
-    with TemporaryDirectory(prefix=".sketches-", dir=scratch) as folder:
-        path = str(Path(folder, "sketches.arrow"))
-        written: dict[str, list[tuple[int, int, np.ndarray]]] = defaultdict(list)
-        with pa.ipc.new_file(path, SKETCH_SCHEMA) as writer:
-            for number, (capture, (sketches, extent)) in enumerate(blocks):
-                writer.write_batch(sketches)
-                written[capture].append((number, len(sketches), extent))
-        for capture in sorted(written):
-            spans = plan_spans([extent for _, _, extent in written[capture]], SPAN_BYTES)
-            pieces: list[list[tuple[int, int, int]]] = [[] for _ in spans]
-            for number, rows, extent in written[capture]:
-                for span, first, length in cut_by_span(extent, rows, spans):
-                    pieces[span].append((number, first, length))
-            yield from in_threads(partial(_span_features, path, capture), pieces)
+def _read_spans(spill: IO[bytes], blocks: list[tuple[int, Index]]) -> Iterator[list[bytes]]:
+    def read(place: int, size: int) -> bytes:
+        spill.seek(place)
+        return spill.read(size)
 
-
-def _span_features(path: str, capture: str, pieces: list[tuple[int, int, int]]) -> pa.RecordBatch:
-    gathered = []
-    for start in range(0, len(pieces), 16):  # mapped pages count as memory until the file is closed
-        with pa.memory_map(path) as mapped:
-            file = pa.ipc.open_file(mapped)
-            some = [
-                file.get_batch(number).slice(first, rows)
-                for number, first, rows in pieces[start : start + 16]
-            ]
-            gathered.append(pa.concat_batches(some))
-    return features(merge(gathered), capture)
+    spans = plan_spans([index for _, index in blocks], SPAN_BYTES)
+    cuts = np.concatenate([index.cut(spans) + np.array([0, start, 0]) for start, index in blocks])
+    cuts = cuts[np.argsort(cuts[:, 0], kind="stable")]
+    for pieces in np.split(cuts[:, 1:], np.flatnonzero(np.diff(cuts[:, 0])) + 1):
+        yield [read(place, size) for place, size in pieces.tolist()]

@@ -18,11 +18,11 @@ import pyarrow as pa
 from crosshunt.errors import UserError, require
 from crosshunt.readers.flows.formats import Part
 from crosshunt.readers.flows.logs import FlowLogs, LogReader, Parsed
-from crosshunt.sketches.local import cut_by_span, plan_spans, sketch_with_extents
-from crosshunt.sketches.windows import SKETCH_SCHEMA, WINDOW_SECONDS, features, merge
+from crosshunt.sketches.local import Index, plan_spans, sketch_block, span_windows
+from crosshunt.sketches.windows import WINDOW_SECONDS
 
 PART_BYTES = 32 << 20
-SPAN_BYTES = 64 << 20
+SPAN_BYTES = 16 << 20
 _LOOPBACK = "127.0.0.1"
 Task = tuple[str, str, LogReader, Part]  # file, capture, its reader, and what to read of it
 Done = tuple[str, str, Parsed | UserError]
@@ -73,16 +73,16 @@ def stream_windows(logs: FlowLogs, session: Any, seconds: int = WINDOW_SECONDS) 
     blocks = context.parallelize(tasks, max(slices, 1)).flatMap(partial(_sketch_part, seconds=seconds))
     blocks.persist(StorageLevel.DISK_ONLY)
     try:
-        extents: dict[str, list[np.ndarray]] = defaultdict(list)
+        indexes: dict[str, list[Index]] = defaultdict(list)
         for name, capture, parsed in blocks.map(_without_sketches).collect():
             if isinstance(parsed, UserError):
                 raise parsed
             logs.count(name, parsed)
-            extents[capture] += [parsed.result] if parsed.flows else []
+            indexes[capture] += [parsed.result] if parsed.flows else []
         logs.finish()
         spans, count = {}, 0
-        for capture in sorted(filter(extents.get, extents)):
-            spans[capture] = count, plan_spans(extents[capture], SPAN_BYTES)
+        for capture in sorted(filter(indexes.get, indexes)):
+            spans[capture] = count, plan_spans(indexes[capture], SPAN_BYTES)
             count += len(spans[capture][1])
         pieces = blocks.flatMap(partial(_cut, spans=spans)).partitionBy(count, lambda span: span)
         windows = pieces.values().mapPartitions(_span_features).persist(StorageLevel.DISK_ONLY)
@@ -99,7 +99,7 @@ def _sketch_part(task: Task, seconds: int) -> Iterator[Done]:
     name, capture, reader, part = task
     try:
         for chunk in reader.file.chunks(part):
-            yield name, capture, reader.parse(chunk, partial(sketch_with_extents, seconds=seconds))
+            yield name, capture, reader.parse(chunk, partial(sketch_block, seconds=seconds))
     except UserError as error:
         yield name, capture, error
     except OSError as error:
@@ -117,13 +117,11 @@ def _without_sketches(done: Done) -> Done:
 def _cut(done: Any, spans: dict[str, tuple[int, np.ndarray]]) -> Iterator[tuple[int, tuple[str, bytes]]]:
     _, capture, parsed = done
     if parsed.flows:
-        (sketches, extent), (first_span, starts) = parsed.result, spans[capture]
-        for span, first, rows in cut_by_span(extent, len(sketches), starts):
-            yield first_span + span, (capture, sketches.slice(first, rows).serialize().to_pybytes())
+        (content, index), (first_span, starts) = parsed.result, spans[capture]
+        for span, place, size in index.cut(starts).tolist():
+            yield first_span + span, (capture, content[place : place + size].tobytes())
 
 
 def _span_features(pieces: Iterator[tuple[str, bytes]]) -> Iterator[pa.RecordBatch]:
-    captures, messages = zip(*pieces, strict=True)
-    yield features(
-        merge([pa.ipc.read_record_batch(message, SKETCH_SCHEMA) for message in messages]), captures[0]
-    )
+    captures, contents = zip(*pieces, strict=True)
+    yield span_windows(captures[0], contents)

@@ -7,14 +7,14 @@ Which form it has, and what is in it, depends only on the keys, not on how they 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numba import uint64
 
+from crosshunt.bundle import Storable
 from crosshunt.records.compiled import kernel, trailing_zeros
 from crosshunt.records.keys import absorb, hash_rows
 from crosshunt.sketches.count_min import CountMin
@@ -22,8 +22,6 @@ from crosshunt.sketches.hyperloglog import HyperLogLog
 
 LIST_LIMIT = 1024
 GROUPS = 64
-# `listed` holds three numbers for each key: its high half, its low half and its count.
-TALLY = pa.struct({"listed": pa.large_list(pa.uint64()), "dense": pa.large_binary()})
 
 
 @dataclass
@@ -71,82 +69,88 @@ class DenseTally:
         best = np.lexsort((keys[:, 1], keys[:, 0], -counts))[0]
         return keys[best], int(counts[best])
 
-    def to_bytes(self) -> bytes:
-        """The four arrays, end to end."""
-        return b"".join(array.tobytes() for array in self._arrays())
+    def to_entries(self) -> np.ndarray:
+        """The four arrays end to end, in rows of three numbers as a list's entries are."""
+        words = np.concatenate([array.reshape(-1).view(np.uint64) for array in self._arrays()])
+        return np.pad(words, (0, -len(words) % 3)).reshape(-1, 3)
 
     @classmethod
-    def from_bytes(cls, content: bytes) -> DenseTally:
-        """Undo `to_bytes`."""
-        tally, start = cls(), 0
+    def from_entries(cls, entries: np.ndarray) -> DenseTally:
+        """Undo `to_entries`."""
+        tally, words = cls(), entries.reshape(-1)
         for array in tally._arrays():
-            array.reshape(-1)[:] = np.frombuffer(content, array.dtype, array.size, start)
-            start += array.nbytes
+            own = array.reshape(-1).view(np.uint64)
+            own[:], words = words[: len(own)], words[len(own) :]
         return tally
 
     def _arrays(self) -> list[np.ndarray]:
         return [self.distinct.registers, self.frequencies.counters, self.bits, self.least]
 
 
-def tally(keys: np.ndarray, groups: np.ndarray, count: int) -> pa.StructArray:
-    """A sketch for each of `count` groups, from (rows, 2) keys and each row's group."""
-    return _packed(*_distinct(*_place_keys(keys, groups, count)), {})
+@dataclass
+class Tallies(Storable):
+    """Sketch `n` is `entries[offsets[n]:offsets[n + 1]]`.
+
+    An entry is a key's high half, its low half and its count. More than `LIST_LIMIT` hold a `DenseTally`.
+    """
+
+    offsets: np.ndarray
+    entries: np.ndarray
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.offsets, self.entries
+
+    @classmethod
+    def of(cls, keys: np.ndarray, groups: np.ndarray, count: int) -> Tallies:
+        """A sketch for each of `count` groups, from (rows, 2) keys and each row's group."""
+        return _folded(*_distinct(*_place_keys(keys, groups, count)), {})
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Tallies]) -> Tallies:
+        """All the sketches, one after another."""
+        sizes = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)])
+        return cls(np.cumsum(sizes), np.concatenate([part.entries for part in parts]))
+
+    def merge(self, groups: np.ndarray, count: int) -> Tallies:
+        """Merge the sketches that share a group."""
+        merged: dict[int, DenseTally] = {}
+        for row in self._dense_rows():
+            group, sketch = int(groups[row]), self.dense(row)
+            merged[group] = merged[group].merge(sketch) if group in merged else sketch
+        return _folded(*_distinct(*_place_lists(*self.arrays, groups, count)), merged)
+
+    def read(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each sketch's distinct count, its most frequent key (the lowest on a tie), and that key's count."""
+        distinct, (keys, counts) = np.diff(self.offsets), _tops(*self.arrays)
+        for row in self._dense_rows():
+            sketch = self.dense(row)
+            distinct[row] = min(round(sketch.distinct.count()), sketch.frequencies.total)
+            keys[row], counts[row] = sketch.top()
+        return distinct, keys, counts
+
+    def dense(self, row: int) -> DenseTally:
+        """One sketch in full, whose `distinct` can be handed to datasketch."""
+        entries = self.entries[self.offsets[row] : self.offsets[row + 1]]
+        return DenseTally.from_entries(entries) if len(entries) > LIST_LIMIT else DenseTally().update(entries)
+
+    def _dense_rows(self) -> list[int]:
+        return np.flatnonzero(np.diff(self.offsets) > LIST_LIMIT).tolist()
 
 
-def merge_tallies(tallies: pa.StructArray, groups: np.ndarray, count: int) -> pa.StructArray:
-    """Merge the sketches that share a group."""
-    offsets, listed, dense = _unpacked(tallies)
-    merged: dict[int, DenseTally] = {}
-    for row, sketch in dense.items():
-        group = int(groups[row])
-        merged[group] = merged[group].merge(sketch) if group in merged else sketch
-    return _packed(*_distinct(*_place_lists(offsets, listed, groups, count)), merged)
-
-
-def read_tallies(tallies: pa.StructArray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each sketch's distinct count, its most frequent key (the lowest on a tie), and that key's count."""
-    offsets, listed, dense = _unpacked(tallies)
-    distinct, (keys, counts) = np.diff(offsets), _tops(offsets, listed)
-    for row, sketch in dense.items():
-        distinct[row] = min(round(sketch.distinct.count()), sketch.frequencies.total)
-        keys[row], counts[row] = sketch.top()
-    return distinct, keys, counts
-
-
-def as_dense(tallies: pa.StructArray, row: int) -> DenseTally:
-    """One window's sketch in full, whose `distinct` can be handed to datasketch."""
-    offsets, listed, dense = _unpacked(tallies[row : row + 1])
-    return dense[0] if dense else DenseTally().update(listed[offsets[0] : offsets[1]])
-
-
-def tally_bytes(tallies: pa.StructArray) -> np.ndarray:
-    """The memory that each sketch takes."""
-    dense = pc.binary_length(tallies.field("dense")).fill_null(0).to_numpy()
-    return 8 * np.diff(tallies.field("listed").offsets.to_numpy()) + dense
-
-
-def _unpacked(tallies: pa.StructArray) -> tuple[np.ndarray, np.ndarray, dict[int, DenseTally]]:
-    lists, blobs = tallies.field("listed"), tallies.field("dense")
-    rows = [] if blobs.null_count == len(blobs) else np.flatnonzero(blobs.is_valid()).tolist()
-    dense = {row: DenseTally.from_bytes(blobs[row].as_py()) for row in rows}
-    return lists.offsets.to_numpy() // 3, lists.values.to_numpy().reshape(-1, 3), dense
-
-
-def _packed(offsets: np.ndarray, listed: np.ndarray, dense: dict[int, DenseTally]) -> pa.StructArray:
-    """Fold long lists, and those of sketches that are dense already, and wrap the rest for Arrow."""
-    sizes = np.diff(offsets)
-    folded = sizes > LIST_LIMIT
-    folded[list(dense)] = True
-    blobs = pa.nulls(len(sizes), pa.large_binary())
-    if folded.any():
-        content = [
-            dense.get(row, DenseTally()).update(listed[offsets[row] : offsets[row + 1]]).to_bytes()
-            for row in np.flatnonzero(folded).tolist()
-        ]
-        blobs = pa.array(content, pa.large_binary()).take(pa.array(np.cumsum(folded) - 1, mask=~folded))
-        listed, offsets = listed[np.repeat(~folded, sizes)], np.append(0, np.cumsum(sizes * ~folded))
-    lists = pa.LargeListArray.from_arrays(3 * offsets, listed.reshape(-1))
-    return pa.StructArray.from_arrays([lists, blobs], fields=list(TALLY))
+def _folded(offsets: np.ndarray, listed: np.ndarray, dense: dict[int, DenseTally]) -> Tallies:
+    """Fold into dense sketches the lists that are too long, and those of sketches that are dense already."""
+    sizes, pieces, start = np.diff(offsets), [], 0
+    rows = sorted({*dense, *np.flatnonzero(sizes > LIST_LIMIT).tolist()})
+    if not rows:
+        return Tallies(offsets, listed)
+    for row in rows:
+        entries = (
+            (dense.get(row) or DenseTally()).update(listed[offsets[row] : offsets[row + 1]]).to_entries()
+        )
+        pieces += [listed[start : offsets[row]], entries]
+        sizes[row], start = len(entries), offsets[row + 1]
+    return Tallies(np.append(0, np.cumsum(sizes)), np.concatenate([*pieces, listed[start:]]))
 
 
 @kernel
@@ -168,13 +172,16 @@ def _place_keys(keys: np.ndarray, groups: np.ndarray, count: int) -> tuple[np.nd
 def _place_lists(
     bounds: np.ndarray, listed: np.ndarray, groups: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A counting sort of whole lists by group."""
+    """A counting sort of whole lists by group, which passes over dense sketches."""
     offsets = np.zeros(count + 2, np.int64)
     for row in range(len(groups)):
-        offsets[groups[row] + 2] += bounds[row + 1] - bounds[row]
+        if bounds[row + 1] - bounds[row] <= LIST_LIMIT:
+            offsets[groups[row] + 2] += bounds[row + 1] - bounds[row]
     offsets = np.cumsum(offsets)
     placed = np.empty((offsets[-1], 3), np.uint64)
     for row in range(len(groups)):
+        if bounds[row + 1] - bounds[row] > LIST_LIMIT:
+            continue
         at = offsets[groups[row] + 1]
         for item in range(bounds[row], bounds[row + 1]):
             for part in range(3):

@@ -1,29 +1,24 @@
-"""Sketchy feature vectors: a mergeable sketch for each source address and window, and its features.
-
-Sketches are rows of an Arrow batch, so they can be sliced, sent between machines and stored as Parquet.
-"""
+"""Sketchy feature vectors: a mergeable sketch for each source address and window, and its features."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 from numba import uint64
 
+from crosshunt.bundle import Storable
 from crosshunt.records import addresses
 from crosshunt.records.compiled import kernel
 from crosshunt.records.flows import ICMP, ICMP6, TCP, UDP, State
 from crosshunt.records.keys import number_rows
-from crosshunt.sketches.tallies import TALLY, merge_tallies, read_tallies, tally, tally_bytes
+from crosshunt.sketches.tallies import Tallies
 
 WINDOW_SECONDS = 180
 # Whole numbers only, so that the order of adding cannot change them.
 SUMS = (
     *("flows", "packets_out", "packets_in", "bytes_out", "bytes_in", "duration_ms", "failed_flows"),
     *("tcp_flows", "udp_flows", "icmp_flows", "other_flows"),
-)
-_KEY = pa.list_(pa.uint64(), 3)  # the window's start in epoch seconds, and the two halves of the address
-SKETCH_SCHEMA = pa.schema(
-    {"key": _KEY, "sums": pa.list_(pa.int64(), len(SUMS)), "peers": TALLY, "ports": TALLY}
 )
 WINDOW_SCHEMA = pa.schema(
     {
@@ -43,7 +38,18 @@ FEATURES = tuple(column.name for column in WINDOW_SCHEMA if pa.types.is_integer(
 _SILENT, _REFUSED = int(State.SILENT), int(State.REFUSED)
 
 
-def sketch(flows: pa.RecordBatch, seconds: int = WINDOW_SECONDS) -> pa.RecordBatch:
+@dataclass
+class Sketches(Storable):
+    """A sketch for each of some windows of one capture."""
+
+    keys: np.ndarray
+    """(windows, 3): the start in epoch seconds, and the two halves of the source address."""
+    sums: np.ndarray
+    peers: Tallies
+    ports: Tallies
+
+
+def sketch(flows: pa.RecordBatch, seconds: int = WINDOW_SECONDS) -> Sketches:
     """Sketch one capture's flows, in windows aligned to the Unix epoch."""
     keys = _keys(flows["time"].view(pa.int64()).to_numpy(), addresses.from_arrow(flows["src_ip"]), seconds)
     keys, groups = _groups(keys)
@@ -53,39 +59,36 @@ def sketch(flows: pa.RecordBatch, seconds: int = WINDOW_SECONDS) -> pa.RecordBat
     ports[:, 1] = flows["dst_port"].to_numpy()
     ports.flags.writeable = False  # like Arrow's arrays, so that one compiled kernel serves both
     peers = addresses.from_arrow(flows["dst_ip"])
-    return _batch(keys, sums, tally(peers, groups, len(keys)), tally(ports, groups, len(keys)))
+    return Sketches(keys, sums, Tallies.of(peers, groups, len(keys)), Tallies.of(ports, groups, len(keys)))
 
 
-def merge(sketches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
+def merge(parts: Sequence[Sketches]) -> Sketches:
     """One sketch for each host and window, in order of time and then address."""
-    rows = pa.concat_batches(sketches)
-    keys, groups = _groups(_matrix(rows["key"]).copy(), by_host=True)
-    sums = _sum_rows(groups, len(keys), _matrix(rows["sums"]))
-    return _batch(keys, sums, *(merge_tallies(rows[name], groups, len(keys)) for name in ("peers", "ports")))
+    rows = parts[0]
+    if len(parts) > 1:
+        arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in ("keys", "sums"))
+        peers, ports = (
+            Tallies.concatenate([getattr(part, name) for part in parts]) for name in ("peers", "ports")
+        )
+        rows = Sketches(next(arrays), next(arrays), peers, ports)
+    keys, groups = _groups(rows.keys, by_host=True)
+    sums = _sum_rows(groups, len(keys), rows.sums)
+    return Sketches(keys, sums, rows.peers.merge(groups, len(keys)), rows.ports.merge(groups, len(keys)))
 
 
-def features(sketches: pa.RecordBatch, capture: str) -> pa.RecordBatch:
+def features(sketches: Sketches, capture: str) -> pa.RecordBatch:
     """Read merged sketches as rows of `WINDOW_SCHEMA`."""
-    keys = _matrix(sketches["key"])
-    peers, top_peer, top_peer_flows = read_tallies(sketches["peers"])
-    ports, top_port, top_port_flows = read_tallies(sketches["ports"])
+    peers, top_peer, top_peer_flows = sketches.peers.read()
+    ports, top_port, top_port_flows = sketches.ports.read()
     columns = [
-        pa.repeat(capture, len(keys)),
-        addresses.to_text(keys[:, 1:]),
-        keys[:, 0].astype(np.int64) * 1_000_000,
-        *_matrix(sketches["sums"]).T.copy(),
+        pa.repeat(capture, len(peers)),
+        addresses.to_text(sketches.keys[:, 1:]),
+        sketches.keys[:, 0].astype(np.int64) * 1_000_000,
+        *sketches.sums.T.copy(),
         *(peers, addresses.to_text(top_peer), top_peer_flows),
         *(ports, top_port[:, 1].astype(np.int64), top_port_flows),
     ]
     return pa.RecordBatch.from_arrays(columns, schema=WINDOW_SCHEMA)
-
-
-def extents(sketches: pa.RecordBatch) -> np.ndarray:
-    """For each window in time: its start, first row, and the bytes of its sketches. Shape (windows, 3)."""
-    starts = _matrix(sketches["key"])[:, 0].astype(np.int64)
-    firsts = np.flatnonzero(np.diff(starts, prepend=starts[:1] - 1))
-    sizes = 8 * (7 + len(SUMS)) + tally_bytes(sketches["peers"]) + tally_bytes(sketches["ports"])
-    return np.column_stack([starts[firsts], firsts, np.add.reduceat(sizes, firsts)])
 
 
 def _groups(keys: np.ndarray, *, by_host: bool = False) -> tuple[np.ndarray, np.ndarray]:
@@ -96,15 +99,6 @@ def _groups(keys: np.ndarray, *, by_host: bool = False) -> tuple[np.ndarray, np.
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
     return distinct.take(order, axis=0), places.take(numbers)
-
-
-def _matrix(column: pa.FixedSizeListArray) -> np.ndarray:
-    return column.flatten().to_numpy().reshape(-1, column.type.list_size)
-
-
-def _batch(keys: np.ndarray, sums: np.ndarray, *tallies: pa.Array) -> pa.RecordBatch:
-    wrapped = [pa.FixedSizeListArray.from_arrays(part.reshape(-1), part.shape[1]) for part in (keys, sums)]
-    return pa.RecordBatch.from_arrays([*wrapped, *tallies], schema=SKETCH_SCHEMA)
 
 
 @kernel

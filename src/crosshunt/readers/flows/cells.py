@@ -12,7 +12,15 @@ import numpy as np
 import pyarrow as pa
 from numba import uint64
 
-from crosshunt.records.compiled import equal_bytes, inlined, kernel, non_digits, trailing_zeros, word_at
+from crosshunt.records.compiled import (
+    count_ones,
+    equal_bytes,
+    inlined,
+    kernel,
+    non_digits,
+    trailing_zeros,
+    word_at,
+)
 from crosshunt.records.keys import hash_spans, number_rows
 
 _LF, _CR, _QUOTE, _HASH, _SPACE, _ZERO, _DOT, _DASH = b'\n\r"# 0.-'
@@ -63,38 +71,46 @@ def _marks(data: np.ndarray, base: int, byte: int) -> np.uint64:
 
 
 @kernel
+def count_lines(data: np.ndarray) -> int:
+    """At least the count of lines, however they end."""
+    count = 0
+    for base in range(0, len(data) + 1, 64):
+        feeds = _marks(data, base, _LF)
+        count += count_ones(feeds | (_marks(data, base, _CR) & ~(feeds >> uint64(1))))
+    return count
+
+
+@kernel
 def cut(data: np.ndarray, separator: int, width: int, wanted: np.ndarray) -> tuple[Any, ...]:
     """Find the cells of the `wanted` columns, in whole lines of `width` cells.
 
     Returns the starts and ends (wanted, rows); each row's line; the (line, start, end, cells) of comments,
     blank lines and rows of another width; and the count of lines. Lines count from 0.
     """
-    size, room = len(data), 1
-    for base in range(0, size + 1, 64):
-        feeds = _marks(data, base, _LF)
-        endings = feeds | (_marks(data, base, _CR) & ~(feeds >> uint64(1)))
-        while endings:
-            room, endings = room + 1, endings & (endings - uint64(1))
-    room = min(room, size // width + 2)
+    size, room = len(data), min(count_lines(data), len(data) // width + 1) + 1
     starts, ends = np.empty((len(wanted), room), np.int32), np.empty((len(wanted), room), np.int32)
-    lines, edges, odd = np.empty(room, np.int64), np.full(width + 2, -1), [(0, 0, 0, 0)]
+    lines, edges, odd = np.empty(room, np.int64), np.full(width + 66, -1), [(0, 0, 0, 0)]
     rows = line = breaks = cells = resume = 0
     untidy = False
     for base in range(0, size + 1, 64):
         stops = _marks(data, base, _LF) | _marks(data, base, _CR) | _marks(data, base, _QUOTE)
-        marks, spaces = stops | _marks(data, base, separator), _marks(data, base, _SPACE) != 0
+        separators, spaces = _marks(data, base, separator), _marks(data, base, _SPACE) != 0
         untidy |= spaces
-        while marks:
-            bit = marks & (~marks + uint64(1))
-            at, marks = base + trailing_zeros(marks), marks ^ bit
-            if at < resume:
-                continue
-            if not stops & bit:
-                cells += 1
-                edges[uint64(min(cells, width + 1))] = at
-                continue
+        while resume < base + 64:
+            if resume > base:  # past a quoted cell, or the second half of CRLF
+                ahead = ~uint64(0) << uint64(resume - base)
+                stops, separators = stops & ahead, separators & ahead
+            marks = separators & ~stops & (stops - uint64(1))  # those before the next stop
+            separators, edge = separators ^ marks, uint64(min(cells, width))
+            cells += count_ones(marks)
+            while marks:
+                edge += uint64(1)
+                edges[edge], marks = base + trailing_zeros(marks), marks & (marks - uint64(1))
+            if not stops:
+                break
+            at, stops = base + trailing_zeros(stops), stops & (stops - uint64(1))
             if at < size and data[at] == _QUOTE:
-                before = at - edges[min(cells, width + 1)] - 1
+                before = at - edges[min(cells, width)] - 1
                 if before == 0 or (before == 1 and data[at - 1] == _SPACE):
                     close, inside = _closing_quote(data, at, separator)
                     resume, breaks, untidy = close + 1, breaks + inside, True

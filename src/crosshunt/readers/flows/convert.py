@@ -77,10 +77,22 @@ class Conversion:
 
     def _cells(self, field: str) -> Cells:
         column = self.columns[field]
+        if isinstance(column, pa.DictionaryArray):
+            distinct, places = _dictionary(column)
+            return distinct.only(places)
         return column if isinstance(column, Cells) else Cells(*spans_of(column))
 
     def _words(self, field: str) -> tuple[np.ndarray, list[str]]:
-        return self._cells(field).words() if field in self.columns else (np.zeros(self.rows, np.int64), [""])
+        column = self.columns.get(field)
+        if column is None:
+            return np.zeros(self.rows, np.int64), [""]
+        if isinstance(column, pa.BooleanArray):
+            return column.cast(pa.int64()).fill_null(2).to_numpy(), ["false", "true", ""]
+        if isinstance(column, pa.DictionaryArray):
+            distinct, rows = _dictionary(column)
+            places, texts = distinct.words()
+            return places[rows], texts
+        return self._cells(field).words()
 
     def _meaning(self, field: str, read: Callable[[str], Any], dtype: Any, absent: int = 0) -> np.ndarray:
         if field not in self.columns:
@@ -212,3 +224,9 @@ class Conversion:
             ] = State.REFUSED
             shown[known & ~opened & acknowledged] = State.MIDSTREAM
         return np.where((said > 0) & (tcp | (shown == 0)), said, shown)
+
+
+def _dictionary(column: pa.DictionaryArray) -> tuple[Cells, np.ndarray]:
+    """A Parquet column's distinct values, the last of them empty, and each row's place among them."""
+    distinct = pa.concat_arrays([column.dictionary, pa.nulls(1, column.dictionary.type)])
+    return Cells(*spans_of(distinct)), column.indices.cast(pa.int32()).fill_null(len(distinct) - 1).to_numpy()

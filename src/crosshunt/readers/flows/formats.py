@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import orjson
 import pyarrow as pa
-import pyarrow.json
 
 from crosshunt.errors import UserError
 from crosshunt.readers.delimited import open_delimited
 from crosshunt.readers.files import BYTE_ORDER_MARK, line_blocks, open_bytes, plain_name
 from crosshunt.readers.flows import layouts
-from crosshunt.readers.flows.cells import Cells, cut
+from crosshunt.readers.flows.cells import Cells, count_lines, cut
 from crosshunt.readers.flows.convert import Column
+from crosshunt.readers.flows.json_cells import find_values, hash_paths
 from crosshunt.readers.flows.layouts import NFDUMP, SURICATA, ZEEK, Layout, NotFlows
 
 HEAD_BYTES = 1 << 18
@@ -31,6 +32,8 @@ _NFDUMP_SUMMARY = re.compile(
     rb"(summary|no match\w+ flows|flows\W+bytes\W.*|(\d+\W+){5}\d+)\W*", re.IGNORECASE
 )
 _DAY_OR_MONTH_FIRST = re.compile(rb"(?<![\d/.-])\d\d?([/.-])\d\d?\1\d\d(\d\d)?(?![\d/.-])")
+
+_TEXT = (pa.string(), pa.large_string())
 
 Part = tuple[int, int] | None  # bytes of a plain file, or row groups; None is the whole file
 
@@ -129,41 +132,19 @@ class JsonFlows(FlowFile):
     """One JSON object a line. A field's name has a dot for each level of nesting."""
 
     paths: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    types: dict[str, pa.DataType] = field(default_factory=dict)
 
     def block(self, chunk: bytes, fields: Collection[str]) -> Block:
-        line_count = chunk.count(b"\n") + (not chunk.endswith(b"\n"))
-        names = {self.names[name] for name in fields}
-        try:
-            table = pyarrow.json.read_json(
-                pa.BufferReader(chunk),
-                pyarrow.json.ReadOptions(use_threads=False, block_size=len(chunk) + 1),
-                pyarrow.json.ParseOptions(
-                    explicit_schema=pa.schema(
-                        _nested({self.paths[name]: self.types[name] for name in names})
-                    ),
-                    unexpected_field_behavior="ignore",
-                ),
-            )
-        except pa.ArrowInvalid:
-            return self._line_by_line(chunk, fields)
-        if table.num_rows != line_count:
-            return self._line_by_line(chunk, fields)
-        table = _flat(table)
-        columns = {name: table[self.names[name]].combine_chunks() for name in fields}
-        return Block(columns, np.arange(line_count), line_count)
-
-    def _line_by_line(self, chunk: bytes, fields: Collection[str]) -> Block:
-        """The slow way, which finds the lines that Arrow stumbled on."""
-        lines = chunk.splitlines()
-        records = {number: _record(line) for number, line in enumerate(lines) if line.strip()}
-        problems = [(number, "not one whole JSON object") for number, found in records.items() if not found]
-        good = {number: found for number, found in records.items() if found}
-        columns = {}
-        for name in fields:
-            values = (record.get(self.paths[self.names[name]]) for record in good.values())
-            columns[name] = pa.array([None if value is None else str(value) for value in values], pa.string())
-        return Block(columns, np.array(list(good), np.int64), len(lines), problems)
+        names, data = sorted({self.names[name] for name in fields}), np.frombuffer(chunk, np.uint8)
+        wanted = hash_paths([self.paths[name] for name in names])
+        starts, ends, lines, wrong, line_count, escapes = find_values(data, wanted, count_lines(data))
+        found: dict[str, Column] = {
+            name: Cells(data, *spans) for name, *spans in zip(names, starts, ends, strict=True)
+        }
+        for name in compress(names, escapes):
+            places, words = found[name].words()
+            found[name] = pa.array(map(_unescaped, words), pa.string()).take(places)
+        problems = [(line, "not one whole JSON object") for line in wrong]
+        return Block({name: found[self.names[name]] for name in fields}, lines, line_count, problems)
 
 
 @dataclass
@@ -182,7 +163,8 @@ class ParquetFlows(FlowFile):
         import pyarrow.parquet as pq
 
         try:
-            with pq.ParquetFile(self.path, pre_buffer=False) as file:
+            text = [column.name for column in pq.read_schema(self.path) if column.type in _TEXT]
+            with pq.ParquetFile(self.path, read_dictionary=text, pre_buffer=False) as file:
                 groups = range(*part) if part else None
                 yield from file.iter_batches(PARQUET_ROWS, groups, sorted(set(self.names.values())))
         except (pa.ArrowException, OSError) as error:
@@ -213,7 +195,7 @@ def open_flow_file(path: Path, column_map: Mapping[str, str]) -> FlowFile:
             raise NotFlows("Zeek's list of open connections, which conn.log repeats.")
         if fields := re.search(rb"(?:^|[\r\n])(#fields[^\r\n]*)", text):
             return _open_zeek(path, text[: fields.start(1)], fields[1], column_map)
-        if any(map(_record, text.splitlines()[:5])):
+        if any(map(_record, text.split(b"\n", 5)[:5])):
             return _open_json(path, text, column_map)
         if b"\0" in text[:1024]:
             raise NotFlows("not UTF-8 text. Save text as UTF-8, and export binary flow files as CSV.")
@@ -249,30 +231,15 @@ def _zeek_fields(line: bytes) -> tuple[str, list[str]]:
 
 
 def _open_json(path: Path, head: bytes, column_map: Mapping[str, str]) -> FlowFile:
-    paths: dict[str, tuple[str, ...]] = {}
-    types: dict[str, pa.DataType] = {}
-    for record in map(_record, head.splitlines()[:200]):
-        for keys, value in record.items():
-            paths.setdefault(".".join(keys), keys)
-            kind = (
-                pa.bool_()
-                if isinstance(value, bool)
-                else pa.string()
-                if isinstance(value, str)
-                else pa.float64()
-            )
-            types.setdefault(".".join(keys), kind)
+    paths = {".".join(keys): keys for line in head.split(b"\n", 50)[:50] for keys in _record(line)}
     # A record leaves out what it lacks, so the first ones need not show every field.
-    unseen: dict[str, pa.DataType] = {}
+    unseen: Iterable[str] = ()
     if "event_type" in paths:
-        unseen = dict.fromkeys(SURICATA.columns.values(), pa.float64())
-        unseen |= dict.fromkeys(
-            ("flow.start", "flow.end", "tcp.tcp_flags", "src_ip", "dest_ip", "proto"), pa.string()
-        )
+        unseen = SURICATA.columns.values()
     elif ZEEK.columns["state"] in paths:
-        unseen = {"duration": pa.float64(), "local_orig": pa.bool_(), "local_resp": pa.bool_()}
-    paths = {name: tuple(name.split(".")) for name in unseen} | paths
-    return JsonFlows(path, *layouts.recognise(list(paths), column_map), paths=paths, types=unseen | types)
+        unseen = ("duration", "local_orig", "local_resp", "label", "detailedlabel")
+    paths |= {name: tuple(name.split(".")) for name in unseen if name not in paths}
+    return JsonFlows(path, *layouts.recognise(list(paths), column_map), paths=paths)
 
 
 def _open_parquet(path: Path, column_map: Mapping[str, str]) -> FlowFile:
@@ -302,12 +269,11 @@ def _record(line: bytes) -> dict[tuple[str, ...], Any]:
         return {}
 
 
-def _nested(types: Mapping[tuple[str, ...], pa.DataType]) -> list[pa.Field]:
-    fields = []
-    for top in sorted({keys[0] for keys in types}):
-        inner = {keys[1:]: kind for keys, kind in types.items() if keys[0] == top}
-        fields.append(pa.field(top, inner[()] if () in inner else pa.struct(_nested(inner))))
-    return fields
+def _unescaped(text: str) -> str:
+    try:
+        return orjson.loads(f'"{text}"')
+    except orjson.JSONDecodeError:
+        return text
 
 
 def _flat(table: pa.Table) -> pa.Table:
