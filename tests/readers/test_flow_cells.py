@@ -107,7 +107,7 @@ def test_json_values_agree_with_json_and_cut_lines_are_named(records, compact):
     whole = [json.dumps(record, separators=(",", ":") if compact else None) for record, _ in records]
     lines = [line[:length] for line, (_, length) in zip(whole, records, strict=True)]
     data, paths = np.frombuffer("\r\n".join(lines).encode(), np.uint8), [("a",), ("a", "b"), ("a.b",)]
-    starts, ends, good, wrong, count, _ = find_values(data, hash_paths(paths), len(lines))
+    starts, ends, good, wrong, count, _ = find_values(data, hash_paths(tuple(paths)), len(lines))
     assert (wrong, count) == ([n for n, line in enumerate(lines) if line != whole[n]], len(lines))
     for path, *spans in zip(paths, starts, ends, strict=True):
         places, words = Cells(data, *spans).words()

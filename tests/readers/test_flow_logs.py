@@ -3,14 +3,12 @@ import gzip
 import json
 import re
 from datetime import UTC, datetime
-from functools import partial
 
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 from crosshunt.errors import UserError
-from crosshunt.readers import files
 from crosshunt.readers.flows import formats
 from crosshunt.readers.flows.allow_list import read_allow_list
 from crosshunt.readers.flows.captures import capture_of
@@ -39,7 +37,7 @@ def frame(path, **options):
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(formats, "line_blocks", partial(files.line_blocks, size=200))
+    monkeypatch.setattr(formats, "BLOCK_BYTES", 200)
 
 
 def test_a_plain_file(tmp_path):
@@ -84,7 +82,9 @@ SAVED = {
 
 
 @pytest.mark.parametrize("saved", SAVED)
-def test_files_as_people_save_them(tmp_path, saved):
+@pytest.mark.parametrize("block_bytes", [70, 1 << 20])
+def test_files_as_people_save_them(tmp_path, monkeypatch, saved, block_bytes):
+    monkeypatch.setattr(formats, "BLOCK_BYTES", block_bytes)
     flows, _ = read_flows(write(tmp_path / "mes données", SAVED[saved]))
     assert_frame_equal(flows.to_frame(), frame(write(tmp_path, CLEAN)))
     assert flows.files[0].rows == 3

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from crosshunt.readers.flows.logs import FlowLogs
 from crosshunt.sketches import local, spark
-from crosshunt.sketches.windows import WINDOW_SCHEMA, WINDOW_SECONDS
+from crosshunt.sketches.windows import FEATURES, WINDOW_SCHEMA, WINDOW_SECONDS
 
 
 def build_windows(
@@ -29,9 +29,14 @@ def build_windows(
 
 def write_windows(windows: Iterable[pa.RecordBatch], path: Path) -> int:
     """Write windows to Parquet as they come, and return their count."""
-    count, repeating = 0, ["capture", "window_start"]
+    count, encodings = 0, dict.fromkeys(["window_start", *FEATURES], "DELTA_BINARY_PACKED")
     with pq.ParquetWriter(
-        path, WINDOW_SCHEMA, use_dictionary=repeating, write_statistics=repeating
+        path,
+        WINDOW_SCHEMA,
+        use_dictionary=["capture"],
+        column_encoding=encodings,  # quicker to write than plain numbers, and a third smaller
+        write_statistics=["window_start"],
+        write_batch_size=16384,
     ) as writer:
         for batch in windows:
             writer.write_batch(batch)

@@ -214,19 +214,23 @@ def _in_context(table: pl.DataFrame) -> pl.DataFrame:
     )
     table = table.with_columns(unit=number_groups(table["service"], table["window"]))
 
-    def total(values: pl.Expr, group: str) -> np.ndarray:
-        groups = table[group].to_numpy()
-        return np.bincount(groups, table.select(values.cast(pl.Float64)).to_series())[groups].astype(
-            np.float32
-        )
+    groupings = ("series", "pair", "service", "unit", "host", "peer", "capture_service", "capture")
+    numbers = {name: table[name].to_numpy().astype(np.intp) for name in groupings}
+
+    def total(values: pl.Expr | None, group: str) -> np.ndarray:
+        """For each contact, the sum over its group, or with None the count of its contacts."""
+        weights = None if values is None else table.select(values).to_series().to_numpy()
+        return np.bincount(numbers[group], weights).astype(np.float32).take(numbers[group])
 
     hosts, peers = (table[end].cast(pl.Int64) for end in ("host", "peer"))
     called = (peers * 2**32 + hosts).filter(table["own"] & (table["port"] > 0)).unique()
     table = table.with_columns(solicited=(hosts * 2**32 + peers).is_in(called.implode()))
     names = ("openings", "failed", "probes", "bytes_out", "bytes_in", "duration")
     table = table.with_columns(**{f"series_{name}": total(col(name), "series") for name in names})
+    # Groups are numbered as they appear, so a group's first contact is where the numbers reach a new height.
     new_series, new_pair, new_service = (
-        col(name).is_first_distinct() for name in ("series", "pair", "service")
+        pl.lit(pl.Series(np.diff(np.maximum.accumulate(numbers[name]), prepend=-1) > 0))
+        for name in ("series", "pair", "service")
     )
     probing = (2 * col("series_probes") > col("series_openings")) & ~col("to_group")
     port_probe = probing & (col("port") > 0) & (col("tcp") | (col("port") < EPHEMERAL_PORTS))
@@ -234,12 +238,12 @@ def _in_context(table: pl.DataFrame) -> pl.DataFrame:
         col("calls").fill_null(1),
         col("pause", "even_pauses", "even_sizes").fill_null(0),
         probing=probing,
-        series_windows=total(col("flows") > 0, "series"),
+        series_windows=total(None, "series"),
         pair_ports=total(new_series, "pair"),
         pair_probed_ports=total(new_series & port_probe, "pair"),
         service_peers=total(new_series, "service"),
         service_probed_peers=total(new_series & probing, "service"),
-        unit_peers=total(col("flows") > 0, "unit"),
+        unit_peers=total(None, "unit"),
         unit_probed_peers=total(probing, "unit"),
         host_peers=total(new_pair, "host"),
         host_probed_peers=total(new_pair & probing & ~col("housekeeping"), "host"),

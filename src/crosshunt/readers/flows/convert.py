@@ -30,8 +30,14 @@ class Conversion:
     """One block's columns on their way to flows. Each step marks the rows that it has to turn away."""
 
     def __init__(
-        self, columns: Mapping[str, Column], rows: int, layout: Layout, names: Mapping[str, str]
+        self,
+        columns: Mapping[str, Column],
+        rows: int,
+        layout: Layout,
+        names: Mapping[str, str],
+        dotted_thousands: bool,
     ) -> None:
+        self.dotted_thousands = dotted_thousands
         self.columns, self.rows, self.layout, self.names = columns, rows, layout, names
         self.kept = np.ones(rows, bool)
         self.not_flows = self.malformed = 0
@@ -151,12 +157,10 @@ class Conversion:
         ):
             values = column.to_numpy(zero_copy_only=False).astype(np.float64)
         else:
-            values = self._cells(field).numbers(whole=read is not words.decimal)
+            values = self._cells(field).numbers(whole=self.dotted_thousands and read is not words.decimal)
             if np.fmin.reduce(values, initial=0) == UNREAD:
                 rows = np.flatnonzero(values == UNREAD)
                 places, distinct = self._cells(field).only(rows).words()
-                if not (values > 0).any() and all(word.endswith(".000") for word in distinct):
-                    read = words.decimal  # a whole column of them is not in thousands
                 values[rows] = np.array([read(word) for word in distinct])[places]
         if np.fmin.reduce(values, initial=0) < 0 or np.fmax.reduce(values, initial=0) > limit:
             wrong = (values < 0) | (values > limit)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from itertools import compress
+from dataclasses import dataclass, field, replace
+from itertools import compress, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from crosshunt.errors import UserError
 from crosshunt.readers.delimited import open_delimited
-from crosshunt.readers.files import BYTE_ORDER_MARK, line_blocks, open_bytes, plain_name
+from crosshunt.readers.files import BLOCK_BYTES, BYTE_ORDER_MARK, line_blocks, open_bytes, plain_name
 from crosshunt.readers.flows import layouts
 from crosshunt.readers.flows.cells import Cells, count_lines, cut
 from crosshunt.readers.flows.convert import Column
@@ -60,31 +60,40 @@ class FlowFile(ABC):
     counts_in = "line"
 
     @property
+    def dotted_thousands(self) -> bool:
+        """Whether the count 1.200 is twelve hundred, as where the comma is a decimal mark."""
+        return False
+
+    @property
     def may_be_ambiguous(self) -> bool:
         """Whether the first rows hold a date such as 01/02/2024. Tools never write those; spreadsheets do."""
         with open_bytes(self.path) as stream:
             return bool(_DAY_OR_MONTH_FIRST.search(stream.read(self.offset + 4096)[self.offset :]))
 
     def chunks(self, part: Part = None) -> Iterator[Any]:
-        """The raw content in pieces that `block` can take in any order, on any thread."""
-        if part is None:
-            yield from line_blocks(self.path, start=self.offset)
-        else:
-            with open_bytes(self.path) as stream:
-                stream.seek(part[0])
-                yield stream.read(part[1] - part[0])
+        """The content in pieces that `block` can take in any order. Where it can, `block` reads them too."""
+        for piece in [part] if part else self.parts(BLOCK_BYTES):
+            yield from [piece] if piece else line_blocks(self.path, start=self.offset, size=BLOCK_BYTES)
 
     def parts(self, size: int) -> list[Part]:
-        """Stretches of about `size` bytes that separate machines can read. Gzip cannot be split."""
+        """Stretches of whole lines, of about `size` bytes. Gzip, or a file with no line feed, is one."""
         total, cuts = self.path.stat().st_size, [self.offset]
         with open_bytes(self.path) as stream:
             if not stream.seekable() or total <= size:
                 return [None]
             while cuts[-1] < total:
                 stream.seek(cuts[-1] + size)
-                stream.readline()
+                if len(stream.readline(HEAD_BYTES)) == HEAD_BYTES:
+                    return [None]
                 cuts.append(min(stream.tell(), total))
-        return list(zip(cuts, cuts[1:], strict=False))  # noqa: RUF007
+        return list(pairwise(cuts))
+
+    def _content(self, chunk: bytes | tuple[int, int]) -> bytes:
+        if isinstance(chunk, bytes):
+            return chunk
+        with self.path.open("rb") as file:
+            file.seek(chunk[0])
+            return file.read(chunk[1] - chunk[0])
 
     @abstractmethod
     def block(self, chunk: Any, fields: Collection[str]) -> Block:
@@ -98,7 +107,12 @@ class DelimitedFlows(FlowFile):
     separator: str = ","
     header: list[str] = field(default_factory=list)
 
-    def block(self, chunk: bytes, fields: Collection[str]) -> Block:
+    @property
+    def dotted_thousands(self) -> bool:
+        return self.separator != ","
+
+    def block(self, chunk: Any, fields: Collection[str]) -> Block:
+        chunk = self._content(chunk)
         positions = {name: self.header.index(self.names[name]) for name in fields}
         wanted = sorted(set(positions.values()))
         data, width = np.frombuffer(chunk, np.uint8), len(self.header)
@@ -133,9 +147,10 @@ class JsonFlows(FlowFile):
 
     paths: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
-    def block(self, chunk: bytes, fields: Collection[str]) -> Block:
+    def block(self, chunk: Any, fields: Collection[str]) -> Block:
+        chunk = self._content(chunk)
         names, data = sorted({self.names[name] for name in fields}), np.frombuffer(chunk, np.uint8)
-        wanted = hash_paths([self.paths[name] for name in names])
+        wanted = hash_paths(tuple(self.paths[name] for name in names))
         starts, ends, lines, wrong, line_count, escapes = find_values(data, wanted, count_lines(data))
         found: dict[str, Column] = {
             name: Cells(data, *spans) for name, *spans in zip(names, starts, ends, strict=True)
@@ -189,14 +204,15 @@ def open_flow_file(path: Path, column_map: Mapping[str, str]) -> FlowFile:
         if head.startswith(b"PAR1"):
             return _open_parquet(path, column_map)
         text = head.removeprefix(BYTE_ORDER_MARK)
+        mark = len(head) - len(text)
         if not text.strip():
             raise NotFlows("the file is empty.")
         if plain_name(path).startswith(_STILL_OPEN):
             raise NotFlows("Zeek's list of open connections, which conn.log repeats.")
         if fields := re.search(rb"(?:^|[\r\n])(#fields[^\r\n]*)", text):
-            return _open_zeek(path, text[: fields.start(1)], fields[1], column_map)
+            return replace(_open_zeek(path, text[: fields.start(1)], fields[1], column_map), offset=mark)
         if any(map(_record, text.split(b"\n", 5)[:5])):
-            return _open_json(path, text, column_map)
+            return replace(_open_json(path, text, column_map), offset=mark)
         if b"\0" in text[:1024]:
             raise NotFlows("not UTF-8 text. Save text as UTF-8, and export binary flow files as CSV.")
         return _open_csv(path, column_map)

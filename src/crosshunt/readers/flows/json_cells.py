@@ -1,6 +1,6 @@
 """Finding the wanted values in JSON lines. As with delimited text, only their places are noted."""
 
-from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,8 @@ _ONES = np.uint64(0x0101010101010101)
 _SLOTS = 256
 
 
-def hash_paths(paths: Sequence[Sequence[str]]) -> np.ndarray:
+@cache
+def hash_paths(paths: tuple[tuple[str, ...], ...]) -> np.ndarray:
     """One number for each sequence of keys, as `find_values` computes it on its way down."""
     hashes = np.zeros(len(paths), np.uint64)
     for number, keys in enumerate(paths):

@@ -31,6 +31,7 @@ logger = logging.getLogger(__name__)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 MAX_THREADS = 8
+MAX_FLOWS_IN_MEMORY = 20_000_000
 PROBLEMS_LOGGED = 10
 _LABEL_FIELDS = {"label", "threat"}
 
@@ -65,7 +66,10 @@ class LogReader:
     ) -> Parsed:
         """Parse a chunk, and pass its flows through `then` while they are still in the CPU's cache."""
         block = self.file.block(chunk, self.file.names.keys() - (set() if labelled else _LABEL_FIELDS))
-        conversion = Conversion(block.columns, len(block.lines), self.file.layout, self.file.names)
+        file = self.file
+        conversion = Conversion(
+            block.columns, len(block.lines), file.layout, file.names, file.dotted_thousands
+        )
         batch = conversion.flows(
             partial(
                 parse_times, timezone=self.timezone, date_order=self.date_order, place=str(self.file.path)
@@ -200,8 +204,13 @@ class FlowLogs:
 
     def read(self) -> tuple[Flows, pl.DataFrame]:
         """All flows in memory, and apart from them their `label` and `threat`."""
-        batches, labels, records = [], [], []
+        batches, labels, records, count = [], [], [], 0
         for account, parsed in self.stream(labelled=True):
+            if (count := count + parsed.flows) > MAX_FLOWS_IN_MEMORY:
+                raise UserError(
+                    f"{self.path}: more than the {MAX_FLOWS_IN_MEMORY:,} flows that one hunt can hold. "
+                    "Take a period at a time with since and until. flow_windows has no such limit."
+                )
             kept = np.ones(parsed.flows, bool) if parsed.in_period is None else parsed.in_period
             records.append(account.flows + account.outside_period - len(kept) + np.flatnonzero(kept))
             batches.append(parsed.result)
