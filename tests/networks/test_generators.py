@@ -24,7 +24,7 @@ def test_samples_keep_frequencies_co_occurrence_and_class(method, device):
         benign, attacks = (
             generator.sample(torch.full((2000,), kind, device=device)).cpu().numpy() for kind in (0, 1)
         )
-    np.testing.assert_allclose(benign.mean(axis=0), FREQUENCIES[0], atol=0.2)
+    np.testing.assert_allclose(benign.mean(axis=0), FREQUENCIES[0], atol=0.1)
     # Attributes drawn independently, as the untrained generator draws them, give a real row 6% of the time.
     assert (benign[:, None] == ROWS[:2]).all(axis=2).any(axis=1).mean() > 0.5
     assert (attacks == ROWS[2]).all(axis=1).mean() > 0.9

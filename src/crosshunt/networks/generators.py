@@ -13,6 +13,7 @@ from crosshunt.networks.training import History, Schedule, train
 
 NOISE = 8
 HIDDEN = 64
+MATCHING = 2.0  # the weight of the frequencies in the cGAN's loss
 ATTACK_SHARE = 0.2  # of the rows drawn in training, however rare attacks are
 
 
@@ -90,12 +91,17 @@ class ConditionalVae(Generator):
 
 
 class ConditionalGan(Generator):
-    """Both players move in each step, under the non-saturating loss."""
+    """Both players move in each step, under the non-saturating loss.
 
-    schedule = Schedule(20, 128, 5e-3, betas=(0.5, 0.99), draws=20 * 128, anneal=True)
+    The generator also matches each class's attribute frequencies, or it would collapse to the commonest row.
+    """
+
+    frequencies: Tensor
+    schedule = Schedule(20, 128, 1.5e-2, betas=(0.5, 0.99), draws=20 * 128, anneal=True)
 
     def __init__(self, frequencies: Tensor) -> None:
         super().__init__(frequencies)
+        self.register_buffer("frequencies", frequencies.float())
         self.discriminator = _perceptron(frequencies.shape[1], 1)
 
     def loss(self, rows: Tensor, classes: Tensor, weights: Tensor) -> Tensor:
@@ -109,7 +115,13 @@ class ConditionalGan(Generator):
         telling = functional.softplus(-real_verdict) * weights + functional.softplus(fake_verdict)
         frozen = {name: weight.detach() for name, weight in self.discriminator.named_parameters()}
         fooling = functional.softplus(-functional_call(self.discriminator, frozen, fake))
-        return telling.mean() + fooling.mean()
+        members = torch.stack([1 - classes, classes]).float()
+        gap = (
+            members
+            @ (fake[:, :-1] - self.frequencies[classes])
+            / members.sum(dim=1, keepdim=True).clamp(min=1)
+        )
+        return telling.mean() + fooling.mean() + MATCHING * members.mean(dim=1) @ gap.square().sum(dim=1)
 
 
 GENERATORS: dict[str, type[ConditionalGan | ConditionalVae]] = {"cgan": ConditionalGan, "vae": ConditionalVae}
