@@ -10,6 +10,7 @@ from crosshunt.records.behaviours import Behaviours
 
 PARTS = {
     "rarity": "it is rare among the target's processes",
+    "habit": "it departs from what its program and its parent usually do",
     "novelty": "the source has nothing like it",
     "likeness": "it is nearer to a known attack than to any benign behaviour of the source",
     "alignment": "the networks place it near the source's attacks",
@@ -22,6 +23,7 @@ PARTS = {
 """The columns that add up to a score, each with what a high value means."""
 
 SOURCE_PARTS = ("novelty", "likeness", "alignment", "misfit")
+NOTABLE = 1.0  # standard deviations
 MIN_SPREAD = 0.02  # evidence that hardly varies is not stretched into a ranking
 
 
@@ -63,8 +65,9 @@ def fuse(signals: Signals, weights: Mapping[str, float]) -> dict[str, np.ndarray
     }
     spread = max(np.sum(list(own.values()), axis=0).std(), MIN_SPREAD)
     parts = {name: values / spread for name, values in own.items()}
-    suspicion = np.sum(list(parts.values()), axis=0).clip(0)
     kin = signals.kinship
+    # A logged tree passes suspicion on undiluted, so only what is notable may travel along it.
+    suspicion = (np.sum(list(parts.values()), axis=0) - (NOTABLE if kin.is_logged else 0)).clip(0)
     passed = {"lineage": kin.from_ancestors, "offspring": kin.from_children, "namesakes": kin.from_namesakes}
     return parts | {
         name: weights[name] * source(suspicion) for name, source in passed.items() if weights.get(name)

@@ -22,6 +22,11 @@ class Kinship:
         self._runners = np.bincount(self._runs.indices, minlength=len(names))
         self._logged = _logged_parents(behaviours)
 
+    @property
+    def is_logged(self) -> bool:
+        """Whether the process tree is known, as it is from event logs and is not from matrices."""
+        return bool(self._logged.nnz)
+
     def from_ancestors(self, suspicion: np.ndarray) -> np.ndarray:
         """The mean suspicion of each behaviour's parents, or of theirs if that is higher."""
         inherited = np.zeros(len(suspicion))
@@ -69,6 +74,7 @@ def _logged_parents(behaviours: Behaviours) -> csr_array:
         .filter(pl.col("behaviour") != pl.col("parent"))
         .group_by("behaviour", "parent")
         .len()
+        .sort("behaviour", "parent")
         .with_columns(share=pl.col("len") / pl.col("len").sum().over("behaviour"))
     )
     cells = edges["behaviour"].to_numpy(), edges["parent"].to_numpy()

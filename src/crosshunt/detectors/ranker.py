@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from crosshunt.bundle import Storable
-from crosshunt.detectors import likeness
+from crosshunt.detectors import habits, likeness
 from crosshunt.detectors.evidence import PARTS, Signals, fuse, rarity
 from crosshunt.detectors.feedback import feedback
 from crosshunt.detectors.kinship import Kinship
@@ -17,9 +17,11 @@ from crosshunt.errors import UserError
 from crosshunt.records.behaviours import Behaviours
 
 # `python -m benchmarks hosts --quality` repeats the choice of these with each system left out.
-TARGET_WEIGHTS = {"rarity": 1.0, "lineage": 0.5, "namesakes": 0.5}
+TARGET_WEIGHTS = {"rarity": 1.0, "lineage": 0.5, "namesakes": 0.25}
 LABELLED_WEIGHTS = TARGET_WEIGHTS | {"likeness": 2.0, "alignment": 0.5}
 UNLABELLED_WEIGHTS = TARGET_WEIGHTS | {"novelty": 0.5}
+# In event logs about half of all behaviours occur once, so rarity cannot tell them apart. The process tree can.
+LOG_WEIGHTS = {"rarity": 0.0, "namesakes": 0.0, "habit": 1.0, "lineage": 1.0, "offspring": 1.0}
 
 FAMILIAR_DISTANCE = 0.1
 TRUST_RAMP = (
@@ -101,9 +103,9 @@ class TransferRanker(Storable):
         facts = pl.DataFrame({"reconstruction": error}).with_columns(
             nearest_attack=pl.lit(None, pl.String), nearest_attack_similarity=pl.lit(None, pl.Float64)
         )
-        values, trust = {"misfit": error}, 0.0
+        values, trust, kinship = {"misfit": error}, 0.0, Kinship(target)
         if self.fuses:
-            values["rarity"] = rarity(target)
+            values |= {"habit": habits.surprise(target)} if kinship.is_logged else {"rarity": rarity(target)}
         if self.fuses and self.has_source_:
             old, new = likeness.unit_vectors(
                 [self.source_, target], set(self.source_.views) & set(target.views)
@@ -125,7 +127,7 @@ class TransferRanker(Storable):
                 )
             familiar = np.average(to_any < FAMILIAR_DISTANCE, weights=np.sqrt(target.counts))
             trust = float(np.interp(familiar, TRUST_RAMP, (0, 1)))
-        return Signals(values, trust, Kinship(target)), facts.with_columns(source_trust=trust)
+        return Signals(values, trust, kinship), facts.with_columns(source_trust=trust)
 
     def weigh(
         self,
@@ -135,7 +137,8 @@ class TransferRanker(Storable):
         verdicts: Mapping[str, bool] | None = None,
     ) -> pl.DataFrame:
         """The cheap half of `evidence`."""
-        parts = fuse(signals, self.weights_) if self.fuses else {"misfit": signals.values["misfit"]}
+        weights = self.weights_ | LOG_WEIGHTS if signals.kinship.is_logged else self.weights_
+        parts = fuse(signals, weights) if self.fuses else {"misfit": signals.values["misfit"]}
         judged = target.behaviour_ids.replace_strict(
             dict(verdicts or {}), default=None, return_dtype=pl.Boolean
         )
