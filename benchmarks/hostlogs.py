@@ -114,8 +114,8 @@ def _write_auditd(path, processes):
         for n in range(processes):
             stamp, program = f"msg=audit({1700000000 + n // 10}.{n % 10}00:{n}):", f"/usr/bin/tool{n % 97}"
             file.write(
-                f"type=SYSCALL {stamp} arch=c000003e syscall=59 success=yes exit=0 a0=1522170 a1=1506120 items=2 "
-                f'ppid={n // 3 % 32768} pid={n % 32768} auid=1000 uid=1000 tty=pts1 exe="{program}" key=(null)\n'
+                f"type=SYSCALL {stamp} arch=c000003e syscall=59 success=yes exit=0 a0=1522170 items=2 "
+                f'ppid={n // 3 % 32768} pid={n % 32768} auid=1000 uid=1000 exe="{program}" key=(null)\n'
                 f'type=EXECVE {stamp} argc=3 a0="{program}" a1="-n" a2="file{n % 5003}"\n'
                 f'type=CWD {stamp} cwd="/srv"\n'
                 f'type=PATH {stamp} item=0 name="{program}" inode=2512 mode=0100755 nametype=NORMAL\n'

@@ -55,8 +55,8 @@ class LanguageModel:
         if failures:
             missing = sum(items[at].model_reading is None for at in asked)
             notices.append(
-                f"The language model gave no reading for {missing} of {len(asked)} behaviours: {failures[-1]}. "
-                "The ranking does not depend on it."
+                f"The language model gave no reading for {missing} of {len(asked)} behaviours: "
+                f"{failures[-1]}. The ranking does not depend on it."
             )
             logger.warning("%s", notices[-1])
         return replace(findings, items=items, notices=notices)
@@ -102,7 +102,7 @@ class LanguageModel:
 class _NoRedirects(HTTPRedirectHandler):
     """A redirect would take the key to an address that the user never named."""
 
-    def redirect_request(self, *_: Any) -> None:  # type: ignore[override]
+    def redirect_request(self, *_: Any) -> None:
         return None
 
 

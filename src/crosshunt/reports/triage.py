@@ -19,7 +19,7 @@ GENERATIONS_UP, GENERATIONS_DOWN = 10, 2
 NAMED = 50  # hosts and users of each behaviour that the search finds
 LONGEST_COMMAND, LONGEST_RELATIVE = 8000, 300
 BINS = 120
-_COLUMNS = {
+_COLUMNS: dict[str, Any] = {
     **dict.fromkeys(["host", "user", "program", "command_line", "parent_id", "file", "last_file"], pl.String),
     **dict.fromkeys(["parent_program", "parent_command_line"], pl.String),
     **dict.fromkeys(["first_seen", "last_seen"], pl.Datetime("us", "UTC")),

@@ -163,7 +163,7 @@ def _details(parts: pl.DataFrame) -> pl.DataFrame:
         pl.col("arguments").drop_nulls(), pl.col("title", "path", "folder", "socket").drop_nulls().last()
     )
     path, folder = (pl.lit(each_distinct(found[name], _text)) for name in ("path", "folder"))
-    arguments = each_distinct(found["arguments"].list.join(""), _command_line)
+    arguments = _command_lines(found["arguments"].list.join(""))
     title = each_distinct(found["title"], lambda title: shlex.join(_text(title).split("\0")))
     return found.select(
         *_STAMP,
@@ -194,6 +194,13 @@ def _text(value: str) -> str:
 def _program(value: str) -> str:
     """A program that an update replaced while it ran is still that program."""
     return re.sub(r"(;[0-9a-f]{8})? \(deleted\)$", "", _text(value))
+
+
+def _command_lines(fields: pl.Series) -> pl.Series:
+    """Most arguments need no decoding and no quotes, and so no Python."""
+    plain = fields.str.contains(r'^ argc=\d+( a\d+="[0-9A-Za-z_@%+=:,./-]+")+ *$')
+    words = fields.str.replace_all(r'^ argc=\d+| a\d+="([^"]*)"', " $1").str.strip_chars()
+    return words.zip_with(plain, each_distinct(fields.set(plain, None), _command_line))
 
 
 def _command_line(fields: str) -> str | None:

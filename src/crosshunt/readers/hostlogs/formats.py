@@ -1,6 +1,7 @@
 """The formats of host logs, and the one call that reads them all."""
 
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import ModuleType
 
@@ -80,5 +81,10 @@ def _sort_files(path: Path, reading: Reading) -> tuple[dict[ModuleType, list[Log
 
 
 def _batches(logs: dict[ModuleType, list[Log]], reading: Reading) -> Iterator[pl.DataFrame]:
-    for reader, group in logs.items():
-        yield from map(conform, reader.read(group, reading))
+    """Every format's events. The next batch is parsed while the caller works on this one."""
+    batches = (conform(events) for reader, group in logs.items() for events in reader.read(group, reading))
+    with ThreadPoolExecutor(1) as parser:
+        coming = parser.submit(next, batches, None)
+        while (events := coming.result()) is not None:
+            coming = parser.submit(next, batches, None)
+            yield events

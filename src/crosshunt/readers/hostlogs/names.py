@@ -54,7 +54,7 @@ def exec_names(program: str | None, command_line: str | None) -> list[str]:
     if not program:
         return []
     name = program_name(program)
-    arguments = " ".join(_cased(_steady(arguments), program).replace('"', "").split())
+    arguments = _cased(_arguments(arguments), program)
     return [name, _shortened(f"{name} {arguments}")] if arguments else [name]
 
 
@@ -88,6 +88,11 @@ def domain_name(domain: str) -> str | None:
     if len(labels) == 3:
         labels[0] = re.sub(r"\d+", "#", labels[0])
     return address_name(domain) or ".".join(labels)[:LONGEST_NAME] or None
+
+
+@lru_cache(REMEMBERED)
+def _arguments(text: str) -> str:
+    return " ".join(_steady(text).replace('"', "").split())
 
 
 def _steady(text: str, runs: bool = False) -> str:
