@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from benchmarks.harness import DATA
 from crosshunt.detectors.flows.contacts import find_contacts, number_groups
@@ -43,8 +44,6 @@ def read(folder):
 @cache
 def network(named="", without=None):
     """Flows, contacts and labels of the files whose path has `named` and not `without`."""
-    import pyarrow as pa
-
     tables, files, labels = [], [], []
     for flows, labelled in map(read, (TARGET, SOURCE)):
         kept = [file for file in flows.files if named in file.file and not (without and without in file.file)]
@@ -58,12 +57,16 @@ def network(named="", without=None):
     return flows, find_contacts(flows), pl.concat(labels)
 
 
+def nameless(labels):
+    """Threat models change no score, so where names are not measured they are not trained."""
+    return labels.with_columns(threat=pl.lit(""))
+
+
 def run(source, target, seed=0, shots=0, **settings):
     flows, contacts, labels = target
-    verdicts, truth = draw_shots(flows, labels, shots, seed)
-    detector = FlowDetector(seed=seed, **settings).fit(
-        *(source[1:] if source else (None, None)), contacts, verdicts
-    )
+    verdicts, truth = draw_shots(flows, nameless(labels), shots, seed)
+    taught = (source[1], nameless(source[2])) if source else (None, None)
+    detector = FlowDetector(seed=seed, **settings).fit(*taught, contacts, verdicts)
     return measure(
         flows, find_incidents(contacts, detector.score(contacts)).flow_scores(flows, contacts), truth
     )
@@ -135,7 +138,7 @@ def left_out(seeds=SEEDS, presets=("default", "paper")):
         else:
             print(
                 f"{name} has no attack. False-alarm rates:",
-                [round(np.mean([found["false_alarm_rate"] for found in part]), 4) for part in runs],
+                [round(float(np.mean([found["false_alarm_rate"] for found in part])), 4) for part in runs],
             )
         for capture, first in runs[0][0]["captures"].items():
             if first["macro_f1"] is not None:
@@ -158,16 +161,21 @@ def in_domain():
         early = contacts.table.select(order.over("capture") <= 0.7).to_series().to_numpy()[contacts.of_flow]
         for split in ("random", "by time"):
             for preset in ("default", "paper"):
-                runs = []
+                runs, named_too = [], (name, split) == (TARGET, "random")
                 for seed in SEEDS:
                     at_random = (np.random.default_rng(seed).random(windows.max() + 1) < 0.7)[windows]
                     train = at_random if split == "random" else early
                     scores = (
-                        FlowDetector(preset, "none", seed).fit(contacts, only(labels, train)).score(contacts)
+                        FlowDetector(preset, "none", seed)
+                        .fit(contacts, only(labels if named_too else nameless(labels), train))
+                        .score(contacts)
                     )
                     flow_scores = find_incidents(contacts, scores).flow_scores(flows, contacts, train)
                     runs.append(measure(flows, flow_scores, labels))
-                    if (name, split) == (TARGET, "random"):
+                    worst = flow_scores.select("alert", labels["label"], window=windows).filter(~train)
+                    worst = worst.group_by("window").max().filter(pl.col("label") >= 0)
+                    runs[-1]["windows"] = binary_scores(worst["label"], worst["alert"])["macro_f1"]
+                    if named_too:
                         named, true = (
                             scores["threat"][contacts.of_flow].filter(~train),
                             labels["threat"].filter(~train),
@@ -175,8 +183,10 @@ def in_domain():
                         for threat in filter(None, true.unique()):
                             f1 = binary_scores(true == threat, named.eq_missing(threat))["f1"]
                             threats.setdefault(threat, {}).setdefault(preset, []).append(f1)
-                rows.append((name, split, preset, *overall(runs)))
-    table("In-domain", ["Data", "Split", "Preset", "Flows", "Units"], rows)
+                rows.append(
+                    (name, split, preset, *overall(runs), spread([found["windows"] for found in runs]))
+                )
+    table("In-domain", ["Data", "Split", "Preset", "Flows", "Units", "Windows"], rows)
     rows = [
         (threat, len(f1["paper"]), np.mean(f1["default"]), np.mean(f1["paper"]))
         for threat, f1 in sorted(threats.items())

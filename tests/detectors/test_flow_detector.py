@@ -127,7 +127,7 @@ def test_a_benign_verdict_quiets_its_series_which_stays_a_lead(target):
     findings = find_incidents(
         contacts, FlowDetector().fit(target=contacts, verdicts=verdicts).score(contacts)
     )
-    assert peer not in findings.alerts["peer"] and findings.leads["peer"].to_list() == [peer]
+    assert peer not in findings.alerts["peer"] and peer in findings.leads["peer"]
 
 
 def test_shots_are_whole_units_and_leave_the_truth(target):

@@ -41,7 +41,9 @@ def test_cut_finds_the_cells_and_lines_that_csv_wrote(rows, separator, ending, q
     starts, ends, found, odd, count = cut(data, ord(separator), 4, np.array([1, 3]))
     assert (found.tolist(), odd, count) == (lines, [], text.getvalue().count("\n"))
     places, words = Cells(data, starts[0], ends[0]).words()
-    assert [words[place].replace('""', '"') for place in places] == [row[1].strip(' "') for row in rows]
+    assert [words[place].replace('""', '"') for place in places] == [
+        row[1].strip(' "').strip() for row in rows
+    ]
     assert Cells(data, starts[1], ends[1]).numbers().tolist() == list(range(len(rows)))
 
 
@@ -116,4 +118,4 @@ def test_json_values_agree_with_json_and_cut_lines_are_named(records, compact):
             for key in path:
                 value = value.get(key) if isinstance(value, dict) else None
             text = "" if value is None or isinstance(value, dict | list) else json.dumps(value)
-            assert words[place] == (text[1:-1] if isinstance(value, str) else text)
+            assert words[place] == (text[1:-1].strip() if isinstance(value, str) else text)

@@ -65,6 +65,7 @@ SAVED = {
     "semicolons and decimal commas": re.sub(r";(\d)\.(\d+);", r";\1,\2;", CLEAN.replace(",", ";")),
     "thousands": CLEAN.replace("34000", '"34,000"'),
     "thousands with dots": CLEAN.replace(",", ";").replace("34000", "34.000").replace("1200", "1.200"),
+    "header in words": CLEAN.replace("src_ip", "Src IP").replace("dst_", "Dst "),
     "tabs": CLEAN.replace(",", "\t"),
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "old mac": CLEAN.replace("\n", "\r"),
@@ -104,7 +105,7 @@ def test_malformed_rows_are_named_and_the_counts_add_up(tmp_path, small_blocks):
         (",443", ",70000"),
         (",1200", ",-5"),
         (",tcp", ""),
-        ("2024", "soon"),
+        ("2024", "#N/A"),
     ]
     lines = ["A title", HEADER]
     for good, bad in faults:
@@ -166,6 +167,8 @@ def test_other_files_in_a_folder_are_listed_and_skipped(tmp_path):
     ("content", "cause"),
     [
         (HEADER, "no flows"),
+        (CLEAN.replace("2024-04-19 13:00:0", "45401.5416"), "count of days"),
+        ('[\n{\n"ts": 1}]', "one whole object a line"),
         (gzip.compress(CLEAN.encode())[:-20], "gzip"),
         (b"PAR1 and no more", "Parquet"),
         (CLEAN.encode("utf-16"), "UTF-8"),
@@ -194,6 +197,20 @@ def test_argus_ports_link_layer_records_and_labels(tmp_path):
         (1, 771, 0, 0, State.SILENT),
         (6, 1025, 1, 60, State.REFUSED),
     ]
+
+
+def test_the_short_csv_of_newer_nfdump(tmp_path):
+    header = "firstSeen,duration,proto,srcAddr,srcPort,dstAddr,dstPort,packets,bytes,flows\n"
+    row = "2024-04-19 13:00:01.250,00:01:04.5,6,10.0.0.1,51000,10.0.0.2,80,900,1.2 M,1\n"
+    flows, _ = read_flows(write(tmp_path, header + row + "Summary: total flows: 1, total bytes: 1.2 M\n"))
+    assert (flows.files[0].layout, flows.files[0].rows) == ("nfdump", 1)
+    assert flows.to_frame()["duration", "bytes_out", "state"].row(0) == (64.5, 1_200_000, State.UNKNOWN)
+
+
+def test_more_flows_than_memory_holds_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("crosshunt.readers.flows.logs.MAX_FLOWS_IN_MEMORY", 2)
+    with pytest.raises(UserError, match="since and until"):
+        frame(write(tmp_path, CLEAN))
 
 
 def test_nprobe_takes_the_address_family_in_use(tmp_path):

@@ -18,6 +18,7 @@ from crosshunt.records import addresses
 from crosshunt.records.flows import PROTOCOLS, Flows
 
 HINT = 0.25  # weaker evidence than this is not offered as a reason
+LEAD = 0.36  # above what a clock's or a resolver's regular polls reach
 OUTSIDE_WEIGHT = 0.5
 COLUMNS = [
     *("host", "peer", "port", "first_seen", "last_seen", "flows", "score", "threat", "reason"),
@@ -43,7 +44,7 @@ class Findings(Storable):
     alerts: pl.DataFrame
     """Incidents, worst first."""
     leads: pl.DataFrame
-    """The user's own hosts' incidents that the evidence alone would raise, but the labels argued against."""
+    """The user's own hosts' incidents whose evidence is weak, or that the labels argued against."""
     silenced: pl.DataFrame
     """For each rule of the allow-list, the alerting flows that it was the first to match."""
     contacts: pl.DataFrame
@@ -68,7 +69,7 @@ def find_incidents(contacts: Contacts, scores: pl.DataFrame, allow_list: Sequenc
         {"rule": [rule.text for rule in allow_list], "flows": counts.astype(np.int64)},
         {"rule": pl.String, "flows": pl.Int64},
     )
-    doubted = table.filter(~alerting & ~allowed, col("evidence") >= ALERT, "own")
+    doubted = table.filter(~alerting & ~allowed, col("evidence") >= LEAD, col("strength") >= HINT, "own")
     leads = _incidents(doubted.with_columns(score="evidence", threat=pl.lit(UNKNOWN)), contacts)
     return Findings(_incidents(table.filter("alert"), contacts), leads, silenced, scores)
 
@@ -107,6 +108,9 @@ def _incidents(table: pl.DataFrame, contacts: Contacts) -> pl.DataFrame:
     incident = (
         pl.when(~col("own") | scanning).then(-1).when(behaviour == "model").then(-2).otherwise("series")
     )
+    behaviour = (
+        pl.when(scanning & col("own") & (behaviour != "port scan")).then(pl.lit("sweep")).otherwise(behaviour)
+    )
     background = (~col("own") & (col("behaviour") == "unsolicited")).all().over("host")
     about = pl.when(background).then(-1 - col("capture")).otherwise("host")
     # Each incident is described by its worst contact, and named after its busiest host, peer and port.
@@ -122,7 +126,7 @@ def _incidents(table: pl.DataFrame, contacts: Contacts) -> pl.DataFrame:
         .agg(
             col("flows", "failed", "bytes_out", "bytes_in").sum(),
             col("first_seen").min(),
-            col("last_seen", "score", "duration").max(),
+            col("last_seen", "score", "duration", "evidence").max(),
             col("capture", "own", "own_hosts").first(),
             col("behaviour", "strength", "calls", "pause", "even_pauses", "peer_hosts").get(
                 col("strength").arg_max()
@@ -208,7 +212,11 @@ def _reason() -> pl.Expr:
     for behaviour, sentence in reasons.items():
         reason = pl.when(col("behaviour") == behaviour).then(sentence).otherwise(reason)
     alone = col("own") & (col("peers") == 1) & (col("peer_hosts") == 1) & (col("own_hosts") > 1)
-    return reason + pl.when(alone).then(pl.lit(" No other host calls that peer.")).otherwise(pl.lit(""))
+    taught = (col("evidence") < ALERT) & (col("score") > col("evidence")) & (col("behaviour") != "model")
+    remarks = {" No other host calls that peer.": alone, " It resembles the labelled attacks.": taught}
+    return pl.concat_str(
+        reason, *(pl.when(case).then(pl.lit(text)) for text, case in remarks.items()), ignore_nulls=True
+    )
 
 
 def _counted(name: str, noun: str) -> pl.Expr:

@@ -36,6 +36,7 @@ _SPELLINGS = [
         r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)[t\s](?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)(?P<utc>z)?",
     )
 ]
+_THOUSANDS = r"^(?P<whole>\d(?:(?:,\d{3}){3,}|(?:\.\d{3}){3,}|(?:['\s]\d{3}){3,}))(?P<fraction>[.,]\d+)?$"
 _MONTHS = {name: n for n, name in enumerate("jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)}  # noqa: SIM905
 # What tools write, which Polars parses several times faster than the patterns above.
 _QUICK = [
@@ -194,6 +195,9 @@ def _quickly(text: pl.Series, timezone: str) -> pl.Series:
 def _any_spelling(text: pl.Series, timezone: str, date_order: str | None, place: str) -> pl.Series:
     # Fourteen digits from 19 or 20 on are a date and a clock: as milliseconds they lie after the year 2570.
     text = text.str.replace(r"^((?:19|20)\d{6})(\d{6})$", "${1}t${2}")
+    if text.str.contains(_THOUSANDS).any():
+        parts = text.str.extract_groups(_THOUSANDS).struct.unnest()
+        text = (parts["whole"].str.replace_all(r"\D", "") + parts["fraction"].fill_null("")).fill_null(text)
     times = _from_epoch(text.cast(pl.Int64, strict=False))
     times = times.fill_null(_from_epoch(text.str.replace(",", ".").cast(pl.Float64, strict=False)))
     for spelling in _SPELLINGS:

@@ -98,7 +98,7 @@ def _alerts(findings: Findings, *, several: bool) -> list[Block]:
         else "None of your own hosts raised an alert."
     ]
     if len(findings.leads):
-        caption = "Leads: the evidence alone would raise these, but such traffic was labelled benign"
+        caption = "Leads: no alert, since the evidence is weak or such traffic was labelled benign"
         blocks.append(Table(findings.leads.select(name for name in shown if name != "threat"), caption, 10))
     if len(outside):
         blocks.append(

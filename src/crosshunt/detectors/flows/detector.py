@@ -205,11 +205,11 @@ class FlowDetector(Storable):
         return {**BOOSTED_TREES, "seed": self.seed, "monotone_constraints": more_is_never_safer}
 
     def _corrected(self, network: _Network) -> np.ndarray:
-        """Blend the odds of evidence and model. The model has no say on behaviour that it has never seen."""
+        """Blend the odds of evidence and model. The model can dispute only what it has seen to be benign."""
         trusted = combine(network.evidence, self.experience_.trust())
         if self.cascade_ is None:
             return trusted
-        share = MODEL_WEIGHT * np.append(self.experience_.familiarity(), 1)[network.alerting_kind]
+        share = MODEL_WEIGHT * np.append(self.experience_.doubt(), 1)[network.alerting_kind]
         model = np.clip(self.cascade_.probability(network.x), 0.002, 0.998)
         # No evidence is weak proof of innocence, so a model that is sure can alert alone.
         odds = share * _logit(model) + (1 - share) * _logit(np.clip(trusted, NO_EVIDENCE, 1 - 1e-9))

@@ -127,6 +127,7 @@ class Experience(Storable):
         precision = (self.for_attack + PRIOR_VOTES * PRIOR_PRECISION) / (self.votes + PRIOR_VOTES)
         return dict(zip(KINDS, np.minimum(precision / 0.75, 1).tolist(), strict=True))
 
-    def familiarity(self) -> np.ndarray:
-        """From 0 for a kind that no labelled capture showed, towards 1."""
-        return self.votes / (self.votes + 0.5)
+    def doubt(self) -> np.ndarray:
+        """From 0 for a kind that no label has called benign, towards 1."""
+        against = self.votes - self.for_attack
+        return against / (against + 0.5)

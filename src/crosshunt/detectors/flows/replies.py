@@ -49,7 +49,10 @@ def join_replies(rows: pl.DataFrame) -> pl.DataFrame:
         .with_columns(
             *(pl.when(reply).then(other).otherwise(name).alias(name) for name, other in _OPPOSITE.items()),
             time=pl.when(~reply).then("time").forward_fill().over(talk),
-            state=pl.when(~state.is_in([State.SILENT, State.UNKNOWN]) | ~col("replied"))
+            # Where the log holds many answers, a flow that has none went unanswered.
+            state=pl.when(~col("replied") & (state == State.UNKNOWN) & (reply.mean().over("capture") > 0.1))
+            .then(int(State.SILENT))
+            .when(~state.is_in([State.SILENT, State.UNKNOWN]) | ~col("replied"))
             .then(state)
             .when("answered")
             .then(int(State.ANSWERED))

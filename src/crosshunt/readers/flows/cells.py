@@ -44,7 +44,9 @@ class Cells(NamedTuple):
         """The distinct texts, and each cell's place among them."""
         places, firsts = number_rows(hash_spans(*self).reshape(-1, 1))
         spans = zip(self.starts[firsts].tolist(), self.ends[firsts].tolist(), strict=True)
-        return places, [self.data[start:end].tobytes().decode(errors="replace") for start, end in spans]
+        return places, [
+            self.data[start:end].tobytes().decode(errors="replace").strip() for start, end in spans
+        ]
 
     def text(self) -> pa.Array:
         """The cells as Arrow strings, with ? for each byte outside ASCII."""

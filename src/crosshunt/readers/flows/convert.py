@@ -204,7 +204,7 @@ class Conversion:
 
     def _state(self, protocol: np.ndarray, *counts: np.ndarray) -> np.ndarray:
         """What the log says of a TCP flow's state, and else what the flags and the counts show."""
-        packets_out, packets_in, _, bytes_in = counts
+        packets_out, packets_in, bytes_out, bytes_in = counts
         tcp, replied = protocol == TCP, (packets_in | bytes_in) > 0
         said = self._meaning("state", words.state, np.uint8)
         counted = {"packets_in", "bytes_in"} & self.columns.keys() or (
@@ -221,7 +221,10 @@ class Conversion:
             read = partial(words.tcp_flags, base=16 if self.layout is SURICATA else 10)
             flags = self._meaning("tcp_flags", read, np.int16, -1)
             known, opened, acknowledged = tcp & (flags > 0), flags & words.SYN > 0, flags & words.ACK > 0
-            shown[known & ~replied] = State.SILENT
+            opening_only = (
+                (packets_out > 0) & (packets_out <= 3) & (bytes_out > 0) & (bytes_out <= 60 * packets_out)
+            )
+            shown[(known | (tcp & opening_only)) & ~replied] = State.SILENT
             shown[known & acknowledged] = State.ANSWERED
             shown[
                 tcp & (packets_in > 0) & bare & (~known | (flags & (words.FIN | words.RST) == words.RST))

@@ -29,10 +29,8 @@ MAX_JSON_DEPTH = 4
 # These have conn.log's columns, and repeat its connections while they are still open.
 _STILL_OPEN = ("open_conn", "conn_long")
 _NFDUMP_SUMMARY = re.compile(
-    rb"(summary|no match\w+ flows|flows\W+bytes\W.*|(\d+\W+){5}\d+)\W*", re.IGNORECASE
+    rb"(summary(:.*)?|no match\w+ flows|flows\W+bytes\W.*|(\d+\W+){5}\d+)\W*", re.IGNORECASE
 )
-_DAY_OR_MONTH_FIRST = re.compile(rb"(?<![\d/.-])\d\d?([/.-])\d\d?\1\d\d(\d\d)?(?![\d/.-])")
-
 _TEXT = (pa.string(), pa.large_string())
 
 Part = tuple[int, int] | None  # bytes of a plain file, or row groups; None is the whole file
@@ -64,11 +62,14 @@ class FlowFile(ABC):
         """Whether the count 1.200 is twelve hundred, as where the comma is a decimal mark."""
         return False
 
-    @property
-    def may_be_ambiguous(self) -> bool:
-        """Whether the first rows hold a date such as 01/02/2024. Tools never write those; spreadsheets do."""
-        with open_bytes(self.path) as stream:
-            return bool(_DAY_OR_MONTH_FIRST.search(stream.read(self.offset + 4096)[self.offset :]))
+    def first_time(self) -> str:
+        """The first row's time as it is written, which shows how the file spells its times."""
+        column = self.block(self._first_chunk(), ["time"]).columns["time"]
+        times = column.text() if isinstance(column, Cells) else column
+        return str(times[0]) if len(times) else ""
+
+    def _first_chunk(self) -> Any:
+        return next(line_blocks(self.path, start=self.offset, size=4096), b"")
 
     def chunks(self, part: Part = None) -> Iterator[Any]:
         """The content in pieces that `block` can take in any order. Where it can, `block` reads them too."""
@@ -122,23 +123,26 @@ class DelimitedFlows(FlowFile):
             for name, at in positions.items()
         }
         problems = [
-            (line, f"{cells} cells, but the header has {width}" if cells != width else "no time or address")
+            (
+                line,
+                f"{cells} cells, but the header has {width}"
+                if cells != width
+                else "no readable time or address",
+            )
             for line, start, end, cells in odd
-            if not self._is_remark(chunk[start:end])
+            if not self._is_remark(chunk[start:end], cells)
         ]
         return Block(columns, lines, line_count, problems)
 
-    def _is_remark(self, line: bytes) -> bool:
+    def _is_remark(self, line: bytes, cells: int) -> bool:
         if line.startswith(b"#fields") and _zeek_fields(line)[1] != self.header:
             raise UserError(
                 f"{self.path}: logs with different #fields were joined here. Give them separately."
             )
         blank = not line.strip(b' "\t\x1a' + self.separator.encode())
-        return (
-            blank
-            or line.startswith(b"#")
-            or (self.layout is NFDUMP and bool(_NFDUMP_SUMMARY.fullmatch(line)))
-        )
+        # A spreadsheet's #N/A at the start of a whole row makes no comment of it.
+        comment = line.startswith(b"#") and (cells != len(self.header) or line[1:2].islower())
+        return blank or comment or (self.layout is NFDUMP and bool(_NFDUMP_SUMMARY.fullmatch(line)))
 
 
 @dataclass
@@ -168,11 +172,9 @@ class ParquetFlows(FlowFile):
 
     counts_in = "row"
 
-    @property
-    def may_be_ambiguous(self) -> bool:
-        first = next(self.chunks(), None)
-        times = [] if first is None else self.block(first[:20], ["time"]).columns["time"]
-        return any(_DAY_OR_MONTH_FIRST.match(str(time).encode()) for time in times)
+    def _first_chunk(self) -> pa.RecordBatch:
+        empty = pa.record_batch({self.names["time"]: pa.nulls(0)})
+        return next(self.chunks(), empty)
 
     def chunks(self, part: Part = None) -> Iterator[pa.RecordBatch]:
         import pyarrow.parquet as pq
@@ -213,7 +215,9 @@ def open_flow_file(path: Path, column_map: Mapping[str, str]) -> FlowFile:
             return replace(_open_zeek(path, text[: fields.start(1)], fields[1], column_map), offset=mark)
         if any(map(_record, text.split(b"\n", 5)[:5])):
             return replace(_open_json(path, text, column_map), offset=mark)
-        if b"\0" in text[:1024]:
+        if re.match(rb'\s*(\[\s*)?{\s*"', text):
+            raise NotFlows("JSON must have one whole object a line. jq -c '.[]' makes that of an array.")
+        if b"\0" in text[:32]:
             raise NotFlows("not UTF-8 text. Save text as UTF-8, and export binary flow files as CSV.")
         return _open_csv(path, column_map)
     except UserError as error:

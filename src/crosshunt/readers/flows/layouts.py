@@ -1,5 +1,6 @@
 """What each tool calls the fields of a flow. A new tool is one entry of `LAYOUTS`."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -23,7 +24,7 @@ class NotFlows(UserError):
 
 @dataclass(frozen=True)
 class Layout:
-    """One tool's names for each field, in lower case, the preferred one first."""
+    """One tool's names for each field, the preferred one first."""
 
     name: str
     columns: Mapping[str, str]
@@ -34,27 +35,28 @@ class Layout:
 
     def match(self, header: Sequence[str]) -> dict[str, str]:
         """The header's column for each field that it has."""
-        known = {name.lower(): name for name in reversed(header)}
+        known = {plain(name): name for name in reversed(header)}
         found = {
-            field: next((known[name] for name in names.split() if name in known), None)
+            field: next((known[name] for name in map(plain, names.split()) if name in known), None)
             for field, names in {**_LABELS, **self.columns}.items()
         }
-        found["label"] = known.get(FUSED_LABELS, found["label"])
+        found["label"] = known.get(plain(FUSED_LABELS), found["label"])
         return {field: name for field, name in found.items() if name is not None}
 
 
-def _zeek(name: str, *others: str) -> str:
-    return " ".join([name, name.replace(".", "_"), *others])
+def plain(name: str) -> str:
+    """A column's name without its letter case, spaces and marks, which exports change."""
+    return re.sub(r"[\W_]", "", name.lower())
 
 
 ZEEK = Layout(
     "Zeek",
     {
         "time": "ts",
-        "src_ip": _zeek("id.orig_h", "src_ip_zeek"),
-        "dst_ip": _zeek("id.resp_h", "dest_ip_zeek"),
-        "src_port": _zeek("id.orig_p", "src_port_zeek"),
-        "dst_port": _zeek("id.resp_p", "dest_port_zeek"),
+        "src_ip": "id.orig_h src_ip_zeek",
+        "dst_ip": "id.resp_h dest_ip_zeek",
+        "src_port": "id.orig_p src_port_zeek",
+        "dst_port": "id.resp_p dest_port_zeek",
         "protocol": "proto",
         "duration": "duration",
         "state": "conn_state",
@@ -133,7 +135,9 @@ NPROBE = Layout(
 )
 PLAIN = Layout("named columns", {field: field for field in FIELDS if field != "event"})
 LAYOUTS = (ZEEK, ARGUS, NFDUMP, SURICATA, NPROBE, PLAIN)
-_REQUIRED_NAMES = {name for layout in LAYOUTS for field in REQUIRED for name in layout.columns[field].split()}
+_REQUIRED_NAMES = {
+    plain(name) for layout in LAYOUTS for field in REQUIRED for name in layout.columns[field].split()
+}
 
 
 def check_column_map(column_map: Mapping[str, str]) -> None:
@@ -144,9 +148,9 @@ def check_column_map(column_map: Mapping[str, str]) -> None:
 
 
 def could_be_header(cells: Sequence[str], column_map: Mapping[str, str]) -> bool:
-    """Whether a row, in lower case, names at least two of the required fields."""
-    mapped = {name.strip().lower() for name in column_map.values()}
-    return len(set(cells) & (_REQUIRED_NAMES | mapped)) >= 2
+    """Whether a row names at least two of the required fields."""
+    mapped = set(map(plain, column_map.values()))
+    return len(set(map(plain, cells)) & (_REQUIRED_NAMES | mapped)) >= 2
 
 
 def recognise(header: Sequence[str], column_map: Mapping[str, str]) -> tuple[Layout, dict[str, str]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -23,7 +24,7 @@ from crosshunt.readers.flows.captures import Rule, capture_of
 from crosshunt.readers.flows.cells import Cells
 from crosshunt.readers.flows.convert import PROBLEMS_KEPT, Conversion
 from crosshunt.readers.flows.formats import FlowFile, open_flow_file
-from crosshunt.readers.flows.layouts import NotFlows, check_column_map
+from crosshunt.readers.flows.layouts import ZEEK, NotFlows, check_column_map
 from crosshunt.readers.times import Period, check_timezone, date_order_of, parse_times
 from crosshunt.records.flows import LABEL_SCHEMA, SCHEMA, FileAccount, Flows
 
@@ -33,6 +34,8 @@ Result = TypeVar("Result")
 MAX_THREADS = 8
 MAX_FLOWS_IN_MEMORY = 20_000_000
 PROBLEMS_LOGGED = 10
+_DAY_OR_MONTH_FIRST = re.compile(r"\D*\d\d?[/.-]\d\d?[/.-]\d\d")
+_SPREADSHEET_DAYS = re.compile(r"4\d{4}[.,]\d+")  # the years 2009 to 2036
 _LABEL_FIELDS = {"label", "threat"}
 
 
@@ -233,7 +236,13 @@ class FlowLogs:
         """Fix each file's order of day and month before it is cut into chunks, which may not all tell."""
         unsettled = []
         for reader in self.readers.values():
-            if reader.date_order is None and reader.file.may_be_ambiguous:
+            first = reader.file.first_time()
+            if _SPREADSHEET_DAYS.fullmatch(first) and reader.file.layout is not ZEEK:
+                raise UserError(
+                    f"{reader.file.path}: the time {first} may be seconds or a spreadsheet's count of days. "
+                    "Format the column as 2024-04-19 13:00:00, and save it again."
+                )
+            if reader.date_order is None and _DAY_OR_MONTH_FIRST.match(first):
                 reader.date_order = date_order_of(reader.times())
                 unsettled += [] if reader.date_order else [reader]
         orders = {reader.date_order for reader in self.readers.values()} - {None}

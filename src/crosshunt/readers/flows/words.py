@@ -108,6 +108,12 @@ def decimal(word: str) -> float:
     """A number with a decimal point or comma: NaN if it is missing, and `UNREAD` if it is no number."""
     if word.lower() in MISSING:
         return math.nan
+    if clock := re.fullmatch(
+        r"(?:(\d+)d\s*)?(\d+):(\d\d):(\d\d(?:\.\d+)?)", word
+    ):  # a duration, as nfdump can write it
+        return sum(
+            float(part or 0) * unit for part, unit in zip(clock.groups(), (86400, 3600, 60, 1), strict=True)
+        )
     if "," in word and "." in word:
         word = word.replace("," if word.rfind(",") < word.rfind(".") else ".", "")
     try:
