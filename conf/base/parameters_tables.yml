@@ -12,7 +12,13 @@ select: false
 k: null                 # how many features; null is the fewest that validate well
 
 # mmd_transfer, mmd_study
-#labels_per_class: null  # use only this many of the target's labels a class, and measure on the others
+labels_per_class: null  # use only this many of the target's labels a class, and measure on the others
+mmd_architecture: null  # small, wide or deep; null is the preset's, or the task's
+activation: null        # relu, leaky_relu, prelu or elu; null is relu
+alpha: null             # the weight of MMD in the loss; null is the preset's
+same_columns: {}        # mmd_transfer: source column: target column, where they mean the same
+label_next: 20          # mmd_transfer: how many rows to suggest for labelling
+mmd_methods: null       # mmd_study: null is all
 
 # score_table
 model: mmd              # or transvae

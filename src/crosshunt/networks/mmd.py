@@ -58,17 +58,22 @@ def perceptrons(members: int, widths: Sequence[int], activation: str) -> nn.Sequ
 class TransferNetwork(nn.Module):
     """`source` and `target` project into the common space, where `classifier` gives the logit of an attack.
 
-    One logit is the paper's softmax over two classes. With a `source_width` of 0 there is no source.
+    One logit is the paper's softmax over two classes.
     """
 
     def __init__(
-        self, source_width: int, target_width: int, architecture: Architecture, activation: str = "relu", members: int = 1
+        self,
+        source_width: int,
+        target_width: int,
+        architecture: Architecture,
+        activation: str = "relu",
+        members: int = 1,
     ) -> None:
         super().__init__()
         common = architecture.common
         self.target = perceptrons(members, (target_width, *architecture.target, common), activation)
         self.classifier = perceptrons(members, (common, *architecture.classifier, 1), activation)
-        self.source = perceptrons(members, (source_width or 1, *architecture.source, common), activation)
+        self.source = perceptrons(members, (source_width, *architecture.source, common), activation)
 
     def forward(self, target: Tensor) -> Tensor:
         """(members, rows) logits of (rows, target_width)."""
@@ -83,13 +88,17 @@ def marginal_mmd(source: Tensor, target: Tensor) -> Tensor:
 def conditional_mmd(source: Tensor, source_classes: Tensor, target: Tensor, target_classes: Tensor) -> Tensor:
     """Equation 14. The classes are (members, rows, 2): how much each row counts towards each centroid."""
     totals = [classes.sum(dim=1).unsqueeze(-1) for classes in (source_classes, target_classes)]
-    gap = source_classes.mT @ source / totals[0].clamp(min=1e-6) - target_classes.mT @ target / totals[1].clamp(min=1e-6)
+    gap = source_classes.mT @ source / totals[0].clamp(min=1e-6) - target_classes.mT @ target / totals[
+        1
+    ].clamp(min=1e-6)
     return (gap.square() * (totals[0] * totals[1] > 0)).sum(dim=(1, 2))
 
 
 @dataclass(frozen=True)
 class Domains:
-    """What the network learns from, on its device. Classes are 1.0 for an attack and 0.0 otherwise."""
+    """What the network learns from, on its device. The source may have no rows.
+
+    Classes are 1.0 for an attack and 0.0 otherwise."""
 
     source: Tensor
     source_classes: Tensor
@@ -116,18 +125,38 @@ def transfer_loss(
         classes.append(torch.zeros_like(batch.benign_chance))
         weights.append(batch.benign_chance.expand(members, -1))
     logits, weight = network.classifier(torch.cat(known, dim=1)).squeeze(-1), torch.cat(weights, dim=1)
-    loss = binary_cross_entropy_with_logits(logits, torch.cat(classes).expand_as(logits), weight, reduction="sum") / weight.sum()
+    loss = (
+        binary_cross_entropy_with_logits(
+            logits, torch.cat(classes).expand_as(logits), weight, reduction="sum"
+        )
+        / weight.sum()
+    )
     if not len(batch.source):
         return loss
     with torch.no_grad():
         guessed = _two_classes(network.classifier(target[:, labelled:]).squeeze(-1).sigmoid()) * ramp
-        target_classes = torch.cat([_two_classes(batch.classes) * batch.visible.unsqueeze(-1), guessed], dim=1)
+        target_classes = torch.cat(
+            [_two_classes(batch.classes) * batch.visible.unsqueeze(-1), guessed], dim=1
+        )
     source_classes = _two_classes(batch.source_classes).expand(members, -1, -1)
-    return loss + alpha * (marginal_mmd(source, target) + conditional_mmd(source, source_classes, target, target_classes)).mean()
+    return (
+        loss
+        + alpha
+        * (
+            marginal_mmd(source, target) + conditional_mmd(source, source_classes, target, target_classes)
+        ).mean()
+    )
 
 
 def train_transfer(
-    network: TransferNetwork, domains: Domains, schedule: Schedule, rows: int, *, alpha: float, source_weight: float = 1.0, seed: int = 0
+    network: TransferNetwork,
+    domains: Domains,
+    schedule: Schedule,
+    rows: int,
+    *,
+    alpha: float,
+    source_weight: float = 1.0,
+    seed: int = 0,
 ) -> History:
     """Train in place, for epochs of `rows` rows. A step takes a batch from the source, one from the
     unlabelled rows, and the labelled rows, or a batch of them if they are more."""

@@ -10,6 +10,7 @@ import pandas as pd
 from crosshunt.errors import UserError
 
 UNLABELLED = -1
+LEAST_LABELS = 2  # of each class: one to learn from while the other is held out
 
 
 def name_key(name: object) -> str:
@@ -116,6 +117,20 @@ class Labels:
             )
         is_attack = [name not in (self.benign or ()) for name in self.names]
         return np.array([*is_attack, UNLABELLED], dtype=np.int8)[self.codes]
+
+    def of_both_classes(self, domain: str) -> np.ndarray:
+        """`attack`, if the `source` or the `target` has enough labels of each class to learn from."""
+        attack = self.attack
+        benign, attacks = ((attack == side).sum() for side in (0, 1))
+        if min(benign, attacks) >= LEAST_LABELS:
+            return attack
+        found = f"column '{self.column}' labels {attacks} rows as attacks and {benign} as benign"
+        if self.column is None:
+            found = f"no label column was found; name it with {domain}_label=COLUMN"
+        raise UserError(
+            f"{self.origin}: {found}. The {domain} needs at least {LEAST_LABELS} labelled rows of each class, "
+            "and 10 of each work well."
+        )
 
     def take(self, rows: np.ndarray) -> "Labels":
         return replace(self, codes=self.codes[rows])

@@ -82,6 +82,27 @@ def read_table_to_score(
     return read(target, target_label, columns, need_label=False, shared_settings=True)
 
 
+def read_study_tables(
+    source: Path | None, tasks: list[str] | None, seed: int
+) -> dict[str, tuple[Table, Labels]]:
+    """The data sets that the tasks need, by name."""
+    from crosshunt.evaluation.mmd_tasks import TASKS, choose_tasks, read_data_sets
+    from crosshunt.simulate.tables import simulate_table
+
+    if source is not None:
+        return read_data_sets(source, choose_tasks(tasks, TASKS))
+    return {
+        "source": simulate_table(seed=seed),
+        "target": simulate_table(seed=seed, sensor="target", attack_share=0.15),
+    }
+
+
+def study_stage() -> Pipeline:
+    return Pipeline(
+        [Node(read_study_tables, named("source", "tasks", "seed"), "source", name="read_data_sets")]
+    )
+
+
 def source_stage(*, with_target: bool) -> Pipeline:
     """Gives `source` and `source_labels`. The job's parameters include `Source` and `SourceColumns`."""
     inputs = named("source", "source_label", "seed", *COLUMNS, *["target"] * with_target)

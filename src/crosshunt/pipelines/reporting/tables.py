@@ -9,6 +9,7 @@ from kedro.pipeline import Node, Pipeline
 if TYPE_CHECKING:
     import pandas as pd
 
+    from crosshunt.evaluation.mmd_study import Study
     from crosshunt.records.table import Table
     from crosshunt.reports.frame import Report
 
@@ -20,6 +21,35 @@ def report_scores(
 
     report = scoring_report(target, predictions, evaluation, simulated_model)
     return report, report.headline
+
+
+def report_transfer(**inputs: Any) -> tuple[Report, str, pd.DataFrame]:
+    from crosshunt.reports.mmd import transfer_report
+    from crosshunt.reports.tables import with_cells
+
+    report = transfer_report(**inputs)
+    return report, report.headline, with_cells(inputs["to_label"], inputs["target"])
+
+
+def report_study(study: Study) -> tuple[Report, str]:
+    from crosshunt.reports.mmd_study import study_report
+
+    report = study_report(study)
+    return report, report.headline
+
+
+def transfer_stage() -> Pipeline:
+    inputs = {
+        name: name
+        for name in ("source", "target", "verdicts", "model", "predictions", "to_label", "evaluation")
+    }
+    return Pipeline(
+        [Node(report_transfer, inputs, ["report", "headline", "label_next"], name="write_report")]
+    )
+
+
+def study_stage() -> Pipeline:
+    return Pipeline([Node(report_study, "evaluation", ["report", "headline"], name="write_report")])
 
 
 def scoring_stage() -> Pipeline:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from kedro.pipeline import Node, Pipeline
 
@@ -13,9 +13,53 @@ from crosshunt.pipelines.ingestion.tables import named
 if TYPE_CHECKING:
     import pandas as pd
 
-    from crosshunt.records.table import Table
+    from crosshunt.detectors.mmd import TableModel
+    from crosshunt.records.table import Labels, Table
 
 TRAINING_JOBS = {"mmd": "mmd_transfer", "transvae": "transvae"}
+NETWORK = ("mmd_architecture", "activation", "alpha")
+
+
+def network_settings(parameters: dict[str, Any]) -> dict[str, Any]:
+    """Those of NETWORK that were given, by the estimators' names."""
+    return {name.removeprefix("mmd_"): value for name, value in parameters.items() if value is not None}
+
+
+def fit(
+    target: Table,
+    verdicts: Labels,
+    source: Table,
+    source_labels: Labels,
+    selection: list[str],
+    preset: str,
+    same_columns: dict[str, str],
+    seed: int,
+    device: str,
+    **network: Any,
+) -> TableModel:
+    verdicts.of_both_classes("target")  # before the slow imports
+    from crosshunt.detectors.mmd import PaperTransfer
+    from crosshunt.detectors.table_transfer import TableTransfer
+
+    settings = network_settings(network) | {"seed": seed, "device": device}
+    model = (
+        PaperTransfer(**settings)
+        if preset == "paper"
+        else TableTransfer(same_columns=same_columns, **settings)
+    )
+    return model.fit(target, verdicts, *((source.keep(selection), source_labels) if len(source) else ()))
+
+
+def predict(
+    model: TableModel, target: Table, verdicts: Labels, label_next: int, seed: int
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Predictions for every row, and the rows to label next."""
+    from crosshunt.detectors.label_next import rows_to_label
+
+    predictions = model.predictions(target.features).assign(trained_on=verdicts.known)
+    return predictions, rows_to_label(
+        target.features, predictions["score"].to_numpy(), ~verdicts.known, label_next, seed
+    )
 
 
 def score(target: Table, model: str, model_path: Path | None, data_dir: Path) -> tuple[pd.DataFrame, bool]:
@@ -33,6 +77,22 @@ def score(target: Table, model: str, model_path: Path | None, data_dir: Path) ->
         return saved.predictions(target.all_columns), saved.simulated
     except UserError as error:
         raise UserError(f"{target.origin}: {error}") from error
+
+
+def transfer_stage() -> Pipeline:
+    data = {name: name for name in ("target", "verdicts", "source", "source_labels", "selection")}
+    predicting = named("label_next", "seed", model="model", target="target", verdicts="verdicts")
+    return Pipeline(
+        [
+            Node(
+                fit,
+                named("preset", "same_columns", "seed", "device", *NETWORK, **data),
+                "model",
+                name="train",
+            ),
+            Node(predict, predicting, ["predictions", "to_label"], name="predict"),
+        ]
+    )
 
 
 def scoring_stage() -> Pipeline:

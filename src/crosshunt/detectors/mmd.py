@@ -1,0 +1,157 @@
+"""The MMD paper's model as an estimator, and what it shares with the default model of a table."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+
+from crosshunt.bundle import Storable
+from crosshunt.errors import UserError
+from crosshunt.networks.devices import pick_device
+from crosshunt.networks.mmd import ARCHITECTURES, Architecture, Domains, TransferNetwork, train_transfer
+from crosshunt.networks.training import Schedule, seeded
+from crosshunt.records.encoding import TableEncoder
+from crosshunt.records.table import Labels, Table
+
+LEAST_BATCHES = 20  # of an epoch, or a small source would get a handful of steps in all
+CHUNK = 16_384
+
+
+class StoredNetwork(Storable):
+    """A `TransferNetwork` on the CPU, with what is needed to build it again."""
+
+    def __init__(
+        self,
+        source_width: int,
+        target_width: int,
+        architecture: Architecture,
+        activation: str,
+        members: int,
+        seed: int,
+    ) -> None:
+        self.design = [source_width, target_width, architecture, activation, members]
+        with seeded(seed):
+            self._module = TransferNetwork(source_width, target_width, architecture, activation, members)
+
+    def fit(
+        self, arrays: list[np.ndarray], schedule: Schedule, rows: int, device: str, **options: Any
+    ) -> Self:
+        """`arrays` are the fields of `Domains`, and `options` those of `train_transfer`."""
+        place = pick_device(device)
+        domains = Domains(*(torch.as_tensor(array, dtype=torch.float32, device=place) for array in arrays))
+        train_transfer(self._module.to(place), domains, schedule, rows, **options)
+        self._module.cpu()
+        return self
+
+    @torch.no_grad()
+    def chances(self, rows: np.ndarray) -> np.ndarray:
+        """(members, rows) chances of an attack for encoded target rows."""
+        logits = [self._module(part) for part in torch.from_numpy(rows).split(2048)]
+        return torch.cat(logits, dim=1).double().sigmoid().numpy()
+
+    @torch.no_grad()
+    def common(self, rows: np.ndarray, domain: str) -> np.ndarray:
+        """Encoded rows of the `source` or the `target` in the first member's common space."""
+        return self._module.get_submodule(domain)(torch.from_numpy(rows))[0].numpy()
+
+    def to_state(self) -> dict[str, Any]:
+        return {"design": self.design, "weights": dict(self._module.state_dict())}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        source_width, target_width, architecture, activation, members = state["design"]
+        restored = cls(source_width, target_width, architecture, activation, members, seed=0)
+        restored._module.load_state_dict(state["weights"])
+        return restored
+
+
+class TableModel(Storable):
+    """A fitted model of the target: it scores any frame that has the target's feature columns."""
+
+    threshold_: float
+    simulated: bool
+
+    def score_rows(self, frame: pd.DataFrame) -> np.ndarray:
+        """(rows,) chance of an attack."""
+        return np.concatenate([self._score(part) for part in _chunks(frame)])
+
+    def predictions(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """`record, score, predicted`, a row for each of the frame's."""
+        score = self.score_rows(frame)
+        return pd.DataFrame(
+            {
+                "record": np.arange(len(frame)),
+                "score": score,
+                "predicted": (score >= self.threshold_).astype(int),
+            }
+        )
+
+    def _score(self, frame: pd.DataFrame) -> np.ndarray:
+        raise NotImplementedError
+
+
+class PaperTransfer(TableModel):
+    """The model as published: one network on min-max scaled columns, and a threshold of one half.
+
+    `architecture` is `wide` (section 4.2.2, three epochs) or `deep` (section 4.2.1, four epochs).
+    """
+
+    def __init__(
+        self,
+        architecture: str = "wide",
+        activation: str = "relu",
+        alpha: float = 0.1,
+        seed: int = 0,
+        device: str = "auto",
+    ) -> None:
+        self.architecture = architecture
+        self.activation = activation
+        self.alpha = alpha
+        self.seed = seed
+        self.device = device
+
+    def fit(
+        self,
+        target: Table,
+        verdicts: Labels,
+        source: Table | None = None,
+        source_labels: Labels | None = None,
+    ) -> Self:
+        attack = verdicts.of_both_classes("target")
+        if source is None or source_labels is None:
+            raise UserError("preset=paper needs a labelled source. Give source=PATH, or use preset=default.")
+        source_attack = source_labels.of_both_classes("source")[source_labels.known]
+        self.encoder_ = TableEncoder("minmax").fit(target.features)
+        self.source_encoder_ = TableEncoder("minmax").fit(source.features)
+        rows, known = self.encoder_.one_hot(target.features), verdicts.known
+        source_rows = self.source_encoder_.one_hot(source.features[source_labels.known])
+        self.network_ = StoredNetwork(
+            source_rows.shape[1],
+            rows.shape[1],
+            ARCHITECTURES[self.architecture],
+            self.activation,
+            1,
+            self.seed,
+        )
+        arrays = [
+            source_rows,
+            source_attack,
+            rows[known],
+            attack[known],
+            np.ones((1, known.sum())),
+            rows[~known],
+        ]
+        schedule = Schedule(4 if self.architecture == "deep" else 3, 1024)
+        epoch_rows = max(len(source_rows), LEAST_BATCHES * schedule.batch_size)
+        self.network_.fit(arrays, schedule, epoch_rows, self.device, alpha=self.alpha, seed=self.seed)
+        self.threshold_, self.simulated = 0.5, target.simulated
+        return self
+
+    def _score(self, frame: pd.DataFrame) -> np.ndarray:
+        return self.network_.chances(self.encoder_.one_hot(frame))[0]
+
+
+def _chunks(frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    return (frame.iloc[start : start + CHUNK] for start in range(0, max(len(frame), 1), CHUNK))

@@ -1,0 +1,88 @@
+"""Extremely randomised trees, each grown on rows of its own, and kept as plain arrays."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+from sklearn import config_context
+from sklearn.tree import ExtraTreeClassifier
+
+from crosshunt.bundle import Storable
+from crosshunt.errors import UserError
+
+BLOCK = 256  # rows that pass through all the trees while they are in the cache
+
+
+@dataclass(frozen=True)
+class TreeBag(Storable):
+    """The nodes of all trees in one list. A leaf's `value` is its share of attacks, a split's its threshold."""
+
+    roots: np.ndarray
+    feature: np.ndarray
+    """-1 at a leaf."""
+    value: np.ndarray
+    children: np.ndarray
+    """(nodes, 2)."""
+
+    @classmethod
+    def grow(
+        cls, rows: np.ndarray, bags: Iterable[tuple[np.ndarray, np.ndarray]], seed: int, leaf: int = 1
+    ) -> "TreeBag":
+        """A tree for each pair of positions in the float32 `rows`: those of attacks, and of benign rows."""
+        state, trees = np.random.RandomState(seed), []
+        with config_context(skip_parameter_validation=True):
+            for attacks, benign in bags:
+                learner = ExtraTreeClassifier(max_features=0.3, min_samples_leaf=leaf, random_state=state)
+                classes = np.repeat([1, 0], [len(attacks), len(benign)])
+                trees.append(learner.fit(rows[np.r_[attacks, benign]], classes, check_input=False).tree_)
+        roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
+        return cls(
+            roots.astype(np.int32),
+            np.concatenate([tree.feature.clip(min=-1) for tree in trees]).astype(np.int32),
+            np.concatenate(
+                [np.where(tree.feature < 0, tree.value[:, 0, 1], tree.threshold) for tree in trees]
+            ),
+            np.concatenate(
+                [
+                    np.c_[tree.children_left, tree.children_right] + root
+                    for tree, root in zip(trees, roots, strict=True)
+                ]
+            ).astype(np.int32),
+        )
+
+    def votes(self, rows: np.ndarray, trees: slice = slice(None)) -> np.ndarray:
+        """(rows,) mean vote of these trees."""
+        self._check(rows.shape[1])
+        roots = np.ascontiguousarray(self.roots[trees])
+        return _walk(
+            np.ascontiguousarray(rows, np.float32), roots, self.feature, self.value, self.children
+        ) / len(roots)
+
+    def _check(self, width: int) -> None:
+        """Compiled code checks no bounds, and these arrays may come from a damaged bundle."""
+        nodes, splits = len(self.feature), np.flatnonzero(self.feature >= 0)
+        sound = (
+            self.value.shape == (nodes,) and self.children.shape == (nodes, 2) and self.feature.max() < width
+        )
+        if not (
+            sound
+            and ((self.children[splits] > splits[:, None]) & (self.children[splits] < nodes)).all()
+            and ((self.roots >= 0) & (self.roots < nodes)).all()
+        ):
+            raise UserError("The saved model's trees are damaged. Use another copy, or train again.")
+
+
+@njit(cache=True, nogil=True)
+def _walk(
+    rows: np.ndarray, roots: np.ndarray, feature: np.ndarray, value: np.ndarray, children: np.ndarray
+) -> np.ndarray:
+    total = np.zeros(len(rows))
+    for start in range(0, len(rows), BLOCK):
+        for root in roots:
+            for row in range(start, min(start + BLOCK, len(rows))):
+                node = root
+                while feature[node] >= 0:
+                    node = children[node, np.intp(rows[row, feature[node]] > value[node])]
+                total[row] += value[node]
+    return total
