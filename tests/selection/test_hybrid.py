@@ -1,4 +1,5 @@
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -159,3 +160,13 @@ def test_each_window_and_each_class_gets_its_own_feature():
     assert drift["overlap"].sum() == 9
     subsets = select_by_class(HybridSelector(1), frame, labels)
     assert subsets[["class", "feature"]].to_numpy().tolist() == [["scan", "early"], ["flood", "late"]]
+
+
+def test_a_stored_selector_selects_as_it_did():
+    bundles = Path(__file__).parents[1] / "bundles"
+    rows = pd.read_csv(bundles / "table_scores.csv").iloc[:, :-2]
+    assert list(HybridSelector.load(bundles / "selector.zip").transform(rows)) == [
+        "service",
+        "peer_rate",
+        "resets",
+    ]

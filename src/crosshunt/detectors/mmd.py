@@ -145,7 +145,11 @@ class PaperTransfer(TableModel):
         ]
         schedule = Schedule(4 if self.architecture == "deep" else 3, 1024)
         epoch_rows = max(len(source_rows), LEAST_BATCHES * schedule.batch_size)
-        self.network_.fit(arrays, schedule, epoch_rows, self.device, alpha=self.alpha, seed=self.seed)
+        # As if the labelled rows were repeated to fill a batch. Counted once, a few would be drowned.
+        weight = min(known.sum() / schedule.batch_size, 1.0)
+        self.network_.fit(
+            arrays, schedule, epoch_rows, self.device, alpha=self.alpha, source_weight=weight, seed=self.seed
+        )
         self.threshold_, self.simulated = 0.5, target.simulated
         return self
 

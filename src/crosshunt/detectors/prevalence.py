@@ -14,7 +14,8 @@ from crosshunt.bundle import Storable
 
 LEVELS = np.linspace(0, 1, 513)  # of the square root of a score, which spreads the many low scores out
 SLOPES, MIDPOINTS = (grid.ravel() for grid in np.meshgrid(np.geomspace(8, 45, 6), np.linspace(0, 1.3, 66)))
-USUAL_MIDPOINT, MIDPOINT_DEVIATION = 0.62, 0.12
+# Where the midpoint usually is: lower as attacks grow common, since more of them are then taken as benign.
+USUAL_MIDPOINT, FALL_WITH_SHARE, MIDPOINT_DEVIATION = 0.73, 0.6, 0.1
 WRONG_LABELS = 2e-4
 LEAST_THRESHOLD = 0.1
 
@@ -44,9 +45,8 @@ def calibrate(population: np.ndarray, held_out: np.ndarray, attack: np.ndarray) 
         _counts(held_out[~attack]),
     )
     shares = curves @ spread
-    prior = (
-        -(((MIDPOINTS - USUAL_MIDPOINT) / MIDPOINT_DEVIATION) ** 2) / 2 + np.log(shares * (1 - shares)) / 2
-    )
+    surprise = (MIDPOINTS - USUAL_MIDPOINT + FALL_WITH_SHARE * shares) / MIDPOINT_DEVIATION
+    prior = (np.log(shares * (1 - shares)) - surprise**2) / 2
     likelihood = (
         np.log(curves / shares[:, None]) @ attacks + np.log((1 - curves) / (1 - shares[:, None])) @ benign
     )

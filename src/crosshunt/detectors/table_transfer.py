@@ -11,8 +11,9 @@ import pandas as pd
 from crosshunt.bundle import Storable
 from crosshunt.detectors.mmd import StoredNetwork, TableModel
 from crosshunt.detectors.prevalence import Calibration, calibrate
-from crosshunt.detectors.shared_columns import as_target, shared_columns
+from crosshunt.detectors.shared_columns import SharedTrees, as_target, shared_columns
 from crosshunt.detectors.tree_bag import TreeBag
+from crosshunt.metrics.classification import binary_scores
 from crosshunt.networks.mmd import ARCHITECTURES
 from crosshunt.networks.training import Schedule
 from crosshunt.records.encoding import TableEncoder
@@ -23,11 +24,11 @@ FOLDS, MEMBERS = 10, 5  # each tree is blind to a tenth of the labels, and each 
 UNLABELLED_ROWS, LABELLED_ROWS, SOURCE_ROWS = 20_000, 20_000, 10_000
 BAG_ROWS = 2000  # of each class
 BATCH, STEPS = 128, 100
-# Trees, and unlabelled rows that each takes as benign for every attack that it gets, and their weight in the score
-ROUNDS = ((100, 1, 0.3), (200, 4, 0.45))
-NETWORK_WEIGHT = 0.25
-SHARED_WEIGHTS = (0.0, 0.3, 0.6)
-DOUBT = 1.0  # the log likelihood that each use of the source must add
+ROUNDS = ((60, 0), (100, 1), (200, 4))  # trees, and the unlabelled rows that each gets for every attack
+WEIGHTS = (0.12, 0.2, 0.43, 0.25)  # of the rounds and of the networks, in the score
+SHARED_WEIGHT = 0.3
+SHARED_AUC = 0.8  # on the target's labels, below which the shared columns are not even tried
+DOUBT = 0.5  # the log likelihood that each use of the source must add
 
 
 class RankAndLog(Storable):
@@ -47,29 +48,57 @@ class RankAndLog(Storable):
 
 
 @dataclass(frozen=True)
-class _Known:
-    """The target's encoded rows: the labelled ones first, each with its class and its fold."""
+class _Rows:
+    """The target's encoded rows. A list of scores has the labelled rows' held-out ones first."""
 
-    rows: np.ndarray
+    labelled: np.ndarray
     attack: np.ndarray
-    fold: np.ndarray
+    unlabelled: np.ndarray
 
     @property
-    def count(self) -> int:
-        return len(self.attack)
+    def fold(self) -> np.ndarray:
+        return np.arange(len(self.attack)) % FOLDS
 
     def calibrate(self, scores: np.ndarray) -> Calibration:
-        unlabelled = scores[self.count :]
-        return calibrate(unlabelled if len(unlabelled) >= 200 else scores, scores[: self.count], self.attack)
+        held_out, unlabelled = np.split(scores, [len(self.attack)])
+        return calibrate(unlabelled if len(unlabelled) >= 200 else scores, held_out, self.attack)
+
+    def bags(
+        self, trees: int, ratio: int, benign_chance: np.ndarray, rng: np.random.Generator
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Attacks and benign rows for each tree; tree t is blind to fold t % FOLDS. A tree gets a tenth of
+        the unlabelled rows at most, so that the hidden attacks of a small table are not learnt as benign."""
+        count = min(ratio * min(self.attack.sum(), BAG_ROWS), len(self.unlabelled) // 10)
+        drawn = benign_chance.cumsum().searchsorted(
+            rng.random((trees, count)) * benign_chance.sum() * (1 - 1e-9)
+        )
+        for tree in range(trees):
+            seen = rng.permutation(np.flatnonzero(self.fold != tree % FOLDS))
+            attacks, benign = (
+                self.labelled[seen[self.attack[seen] == side][:BAG_ROWS]] for side in (True, False)
+            )
+            yield attacks, np.r_[benign, self.unlabelled[drawn[tree]]]
+
+    def tree_scores(self, trees: TreeBag) -> np.ndarray:
+        held_out = np.zeros(len(self.attack))
+        for fold in range(FOLDS):
+            held_out[self.fold == fold] = trees.votes(
+                self.labelled[self.fold == fold], slice(fold, None, FOLDS)
+            )
+        return np.r_[held_out, trees.votes(self.unlabelled)]
+
+    def network_scores(self, network: StoredNetwork) -> np.ndarray:
+        held_out = network.chances(self.labelled)[self.fold % MEMBERS, np.arange(len(self.attack))]
+        return np.r_[held_out, network.chances(self.unlabelled).mean(axis=0)]
 
 
 class TableTransfer(TableModel):
     """Scores a table from a few of its labels, its unlabelled rows and, optionally, a labelled source.
 
-    Two rounds of trees and a small ensemble of networks learn from the labels, and take unlabelled rows as
-    benign as far as the round before believes them to be. The source can add two things: MMD alignment of
-    the networks, and trees on the columns that both tables have. Each is used only if it makes the held-out
-    labels clearly more likely; otherwise the model is exactly the one that no source would give.
+    Three rounds of trees and a small ensemble of networks learn from the labels. The later ones also take
+    unlabelled rows as benign, as far as the earlier ones believe them to be. The source can add two things:
+    MMD alignment of the networks, and trees on the columns that both tables have. Each is used only if it
+    makes the held-out labels more likely; otherwise the model is exactly the one that no source would give.
 
     After `fit`, `calibration_` has the estimated share of attacks, `source_uses_` what was tried with the
     source, and `shared_columns_` the pairs of columns.
@@ -99,41 +128,30 @@ class TableTransfer(TableModel):
         source_labels: Labels | None = None,
     ) -> Self:
         rng = np.random.default_rng(self.seed)
-        frame, known = self._encode(target, verdicts.of_both_classes("target"), rng)
-        self.trees_: list[TreeBag] = []
-        tree_score, benign_chance = np.zeros(len(frame)), np.ones(len(frame) - known.count)
-        for trees, unlabelled, weight in ROUNDS:
-            self.trees_.append(
-                TreeBag.grow(known.rows, _bags(known, benign_chance, trees, unlabelled, rng), self.seed)
-            )
-            votes = _held_out_votes(self.trees_[-1], known)
-            tree_score += weight * votes
-            if len(self.trees_) == 1:
-                benign_chance = 1 - known.calibrate(votes)(votes[known.count :])
-
-        networks = [self._fit_network(known, benign_chance, np.zeros((0, 1)), np.zeros(0))]
-        self.shared_columns_: dict[str, tuple[str, float]] = {}
-        shared_score = np.zeros(len(frame))
+        frame, rows = self._encode(target, verdicts.of_both_classes("target"), rng)
+        tree_scores, benign_chance = self._fit_trees(rows, rng)
+        networks = [self._fit_network(rows, benign_chance, np.zeros((0, 1)), np.zeros(0))]
+        shared: list[tuple[SharedTrees | None, np.ndarray | None]] = [(None, None)]
+        self.shared_columns_ = shared_columns(source, target, self.same_columns) if source else {}
         if source is not None and source_labels is not None:
-            source_rows, source_attack = _source_sample(source, source_labels, rng)
-            encoded = TableEncoder("normal", 24).fit(source_rows).one_hot(source_rows)
-            networks.append(self._fit_network(known, benign_chance, encoded, source_attack))
-            self.shared_columns_ = shared_columns(source, target, self.same_columns)
+            theirs, attack = _source_sample(source, source_labels, rng)
+            encoded = TableEncoder("normal", 24).fit(theirs).one_hot(theirs)
+            networks.append(self._fit_network(rows, benign_chance, encoded, attack))
             if self.shared_columns_:
-                self._fit_shared(as_target(source_rows, frame, self.shared_columns_), source_attack, rng)
-                shared_score = self._shared_votes(frame)
+                trees = SharedTrees().fit(as_target(theirs, frame, self.shared_columns_), attack, self.seed)
+                votes = trees.votes(frame)
+                if binary_scores(rows.attack, rows.attack, votes[: len(rows.attack)])["auc"] >= SHARED_AUC:
+                    shared.append((trees, votes))
 
-        own_scores = [tree_score + NETWORK_WEIGHT * _held_out_chances(network, known) for network in networks]
-        uses = list(product(range(len(networks)), SHARED_WEIGHTS if self.shared_columns_ else [0.0]))
-        fits = [
-            known.calibrate(_mixed(own_scores[aligned], shared_score, weight)) for aligned, weight in uses
-        ]
-        tried = pd.DataFrame(uses, columns=["mmd", "shared_weight"]).astype({"mmd": bool})
-        tried["evidence"] = [fit.evidence - fits[0].evidence for fit in fits]
-        best = int(np.argmax(tried["evidence"] - DOUBT * tried["mmd"] - DOUBT * (tried["shared_weight"] > 0)))
-        self.source_uses_ = tried.assign(chosen=tried.index == best)
-        self.weights_ = [*(weight for _, _, weight in ROUNDS), NETWORK_WEIGHT]
-        self.network_, self.shared_weight_ = networks[uses[best][0]], uses[best][1]
+        self.weights_ = (*WEIGHTS, SHARED_WEIGHT)
+        network_scores = [rows.network_scores(network) for network in networks]
+        uses = np.array(list(product(range(len(networks)), range(len(shared)))))
+        fits = [rows.calibrate(self._mixed([*tree_scores, network_scores[i]], shared[j][1])) for i, j in uses]
+        evidence = np.array([fit.evidence - fits[0].evidence for fit in fits])
+        best = int(np.argmax(evidence - DOUBT * uses.sum(axis=1)))
+        tried = pd.DataFrame(uses.astype(bool), columns=["mmd", "shared_columns"])
+        self.source_uses_ = tried.assign(evidence=evidence, chosen=tried.index == best)
+        self.network_, self.shared_trees_ = networks[uses[best, 0]], shared[uses[best, 1]][0]
         self.calibration_, self.threshold_, self.simulated = (
             fits[best],
             fits[best].threshold,
@@ -143,55 +161,58 @@ class TableTransfer(TableModel):
 
     def _score(self, frame: pd.DataFrame) -> np.ndarray:
         rows = self.encoder_.transform(frame)
-        own = np.dot(
-            self.weights_,
-            [*(trees.votes(rows) for trees in self.trees_), self.network_.chances(rows).mean(axis=0)],
-        )
+        own = [*(trees.votes(rows) for trees in self.trees_), self.network_.chances(rows).mean(axis=0)]
         return self.calibration_(
-            _mixed(own, self._shared_votes(frame) if self.shared_weight_ else own, self.shared_weight_)
+            self._mixed(own, self.shared_trees_.votes(frame) if self.shared_trees_ else None)
         )
+
+    def _mixed(self, own: list[np.ndarray], shared: np.ndarray | None) -> np.ndarray:
+        *weights, shared_weight = self.weights_
+        score = np.average(own, axis=0, weights=weights)
+        return score if shared is None else score + shared_weight * (shared - score)
 
     def _encode(
         self, target: Table, attack: np.ndarray, rng: np.random.Generator
-    ) -> tuple[pd.DataFrame, _Known]:
+    ) -> tuple[pd.DataFrame, _Rows]:
         labelled = np.flatnonzero(attack >= 0)
-        labelled = (
-            labelled[capped_sample(attack[labelled], LABELLED_ROWS, rng)]
-            if len(labelled) > LABELLED_ROWS
-            else rng.permutation(labelled)
-        )
-        labelled = labelled[np.argsort(attack[labelled], kind="stable")]
+        labelled = labelled[capped_sample(attack[labelled], LABELLED_ROWS, rng)]
+        labelled = labelled[np.argsort(attack[labelled], kind="stable")]  # so that each fold has both classes
         frame = target.features.iloc[
             np.r_[labelled, rng.permutation(np.flatnonzero(attack < 0))[:UNLABELLED_ROWS]]
         ]
         self.encoder_ = RankAndLog().fit(frame)
-        return frame, _Known(
-            self.encoder_.transform(frame), attack[labelled] == 1, np.arange(len(labelled)) % FOLDS
-        )
+        known, unknown = np.split(self.encoder_.transform(frame), [len(labelled)])
+        return frame, _Rows(known, attack[labelled] == 1, unknown)
+
+    def _fit_trees(self, rows: _Rows, rng: np.random.Generator) -> tuple[list[np.ndarray], np.ndarray]:
+        """Each round's scores, and the chance that each unlabelled row is benign."""
+        self.trees_: list[TreeBag] = []
+        scores, benign_chance = [], np.ones(len(rows.unlabelled))
+        for trees, ratio in ROUNDS:
+            self.trees_.append(TreeBag.grow(rows.bags(trees, ratio, benign_chance, rng), self.seed))
+            scores.append(rows.tree_scores(self.trees_[-1]))
+            if ratio == 1:
+                benign_chance = 1 - rows.calibrate(scores[-1])(scores[-1][len(rows.attack) :])
+        return scores, benign_chance
 
     def _fit_network(
-        self, known: _Known, benign_chance: np.ndarray, source: np.ndarray, source_attack: np.ndarray
+        self, rows: _Rows, benign_chance: np.ndarray, source: np.ndarray, source_attack: np.ndarray
     ) -> StoredNetwork:
-        labelled, unlabelled = np.split(known.rows, [known.count])
-        visible = known.fold % MEMBERS != np.arange(MEMBERS)[:, None]
+        visible = rows.fold % MEMBERS != np.arange(MEMBERS)[:, None]
         # In a step, the source weighs as much as the labels, and the unlabelled rows half as much again.
-        weight = min(known.count, BATCH) / BATCH
+        weight = min(len(rows.attack), BATCH) / BATCH
         arrays = [
             source,
             source_attack,
-            labelled,
-            known.attack,
+            rows.labelled,
+            rows.attack,
             visible,
-            unlabelled,
+            rows.unlabelled,
             1.5 * weight * benign_chance,
         ]
+        design = ARCHITECTURES[self.architecture]
         network = StoredNetwork(
-            source.shape[1],
-            labelled.shape[1],
-            ARCHITECTURES[self.architecture],
-            self.activation,
-            MEMBERS,
-            self.seed,
+            source.shape[1], rows.labelled.shape[1], design, self.activation, MEMBERS, self.seed
         )
         schedule = Schedule(1, BATCH, learning_rate=5e-3, weight_decay=0.01)
         return network.fit(
@@ -204,19 +225,6 @@ class TableTransfer(TableModel):
             seed=self.seed,
         )
 
-    def _fit_shared(self, frame: pd.DataFrame, attack: np.ndarray, rng: np.random.Generator) -> None:
-        self.shared_encoder_ = TableEncoder("log", 24).fit(frame)
-        attacks, benign = np.flatnonzero(attack), np.flatnonzero(attack == 0)
-        bags = ((rng.choice(attacks, BAG_ROWS // 2), rng.choice(benign, BAG_ROWS)) for _ in range(60))
-        self.shared_trees_ = TreeBag.grow(self.shared_encoder_.one_hot(frame), bags, self.seed, leaf=3)
-
-    def _shared_votes(self, frame: pd.DataFrame) -> np.ndarray:
-        return self.shared_trees_.votes(self.shared_encoder_.one_hot(frame))
-
-
-def _mixed(own: np.ndarray, shared: np.ndarray, weight: float) -> np.ndarray:
-    return ((1 - weight) * own + weight * shared).clip(0, 1)
-
 
 def _source_sample(
     source: Table, labels: Labels, rng: np.random.Generator
@@ -224,35 +232,3 @@ def _source_sample(
     attack, labelled = labels.of_both_classes("source"), np.flatnonzero(labels.known)
     rows = labelled[capped_sample(attack[labelled], SOURCE_ROWS, rng)]
     return source.features.iloc[rows], attack[rows]
-
-
-def _bags(
-    known: _Known, benign_chance: np.ndarray, trees: int, unlabelled: int, rng: np.random.Generator
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Tree t is blind to fold t % FOLDS. It gets a tenth of the unlabelled rows at most, so that the hidden
-    attacks of a small table are not learnt as benign."""
-    count = min(
-        unlabelled * min(known.attack.sum(), BAG_ROWS) + 10 * (unlabelled > 1), len(benign_chance) // 10
-    )
-    drawn = known.count + np.searchsorted(
-        benign_chance.cumsum(), rng.random((trees, count)) * benign_chance.sum() * (1 - 1e-9)
-    )
-    for tree in range(trees):
-        seen = rng.permutation(np.flatnonzero(known.fold != tree % FOLDS))
-        yield seen[known.attack[seen]][:BAG_ROWS], np.r_[seen[~known.attack[seen]][:BAG_ROWS], drawn[tree]]
-
-
-def _held_out_votes(trees: TreeBag, known: _Known) -> np.ndarray:
-    """Every row's score; a labelled row's comes from the trees that were blind to it."""
-    votes = np.r_[np.zeros(known.count), trees.votes(known.rows[known.count :])]
-    for fold in range(FOLDS):
-        rows = np.flatnonzero(known.fold == fold)
-        votes[rows] = trees.votes(known.rows[rows], slice(fold, None, FOLDS))
-    return votes
-
-
-def _held_out_chances(network: StoredNetwork, known: _Known) -> np.ndarray:
-    chances = network.chances(known.rows)
-    return np.r_[
-        chances[known.fold % MEMBERS, np.arange(known.count)], chances[:, known.count :].mean(axis=0)
-    ]

@@ -16,7 +16,7 @@ BLOCK = 256  # rows that pass through all the trees while they are in the cache
 
 @dataclass(frozen=True)
 class TreeBag(Storable):
-    """The nodes of all trees in one list. A leaf's `value` is its share of attacks, a split's its threshold."""
+    """The nodes of all trees. `value` is a leaf's share of attacks, and a split's threshold."""
 
     roots: np.ndarray
     feature: np.ndarray
@@ -26,16 +26,14 @@ class TreeBag(Storable):
     """(nodes, 2)."""
 
     @classmethod
-    def grow(
-        cls, rows: np.ndarray, bags: Iterable[tuple[np.ndarray, np.ndarray]], seed: int, leaf: int = 1
-    ) -> "TreeBag":
-        """A tree for each pair of positions in the float32 `rows`: those of attacks, and of benign rows."""
+    def grow(cls, bags: Iterable[tuple[np.ndarray, np.ndarray]], seed: int) -> "TreeBag":
+        """A tree for each pair of float32 arrays: rows of attacks, and benign rows."""
         state, trees = np.random.RandomState(seed), []
         with config_context(skip_parameter_validation=True):
             for attacks, benign in bags:
-                learner = ExtraTreeClassifier(max_features=0.3, min_samples_leaf=leaf, random_state=state)
+                learner = ExtraTreeClassifier(max_features=0.3, random_state=state)
                 classes = np.repeat([1, 0], [len(attacks), len(benign)])
-                trees.append(learner.fit(rows[np.r_[attacks, benign]], classes, check_input=False).tree_)
+                trees.append(learner.fit(np.r_[attacks, benign], classes, check_input=False).tree_)
         roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
         return cls(
             roots.astype(np.int32),

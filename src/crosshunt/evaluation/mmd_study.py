@@ -36,9 +36,9 @@ Space = dict[str, np.ndarray]
 @dataclass
 class Study:
     results: pd.DataFrame
-    """`task, group, method, seed, labels`, the metrics on the unlabelled rows, `seconds`, `skipped_reason`."""
+    """`task, group, method, seed, labels`, the METRICS, `seconds`, `skipped_reason`."""
     spaces: dict[str, list[Space]]
-    """For each task, the two domains before and after the paper's model, at its first seed and most labels."""
+    """For each task, the two domains before and after the paper's model, at the most labels."""
     simulated: bool
 
     def means(self) -> pd.DataFrame:

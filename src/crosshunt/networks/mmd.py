@@ -36,7 +36,7 @@ ARCHITECTURES = {
 
 
 class Linears(nn.Module):
-    """A linear layer for each member: (members, rows, inputs), or (rows, inputs), to (members, rows, outputs)."""
+    """A linear layer for each member: ([members,] rows, inputs) to (members, rows, outputs)."""
 
     def __init__(self, members: int, inputs: int, outputs: int) -> None:
         super().__init__()

@@ -128,8 +128,8 @@ class Labels:
         if self.column is None:
             found = f"no label column was found; name it with {domain}_label=COLUMN"
         raise UserError(
-            f"{self.origin}: {found}. The {domain} needs at least {LEAST_LABELS} labelled rows of each class, "
-            "and 10 of each work well."
+            f"{self.origin}: {found}. The {domain} needs at least {LEAST_LABELS} labelled rows of each "
+            "class, and 10 of each work well."
         )
 
     def take(self, rows: np.ndarray) -> "Labels":

@@ -32,14 +32,19 @@ def transfer_report(
     learnt = f"It learnt from {attacks:,} labelled attacks and {benign:,} labelled benign rows of the target."
     sections = [predictions_section(predictions, target), *accuracy_sections(evaluation)]
     if len(to_label):
-        advice = "Each of these rows is typical of a group that the model is unsure of. Fill in their labels and run again."
+        advice = (
+            "Each of these rows is typical of a group that the model is unsure of. "
+            "Fill in their labels and run again."
+        )
         sections.insert(1, Section("Label these next", [advice, Table(with_cells(to_label, target))]))
     if isinstance(model, TableTransfer):
         fit = model.calibration_
         calibration = (
             f"It estimates that {fit.share:.1%} of the unlabelled rows are attacks (90% interval "
-            f"{fit.share_interval[0]:.1%} to {fit.share_interval[1]:.1%}), supposing that the labelled rows are "
-            f"typical of their classes. A score is the chance of an attack; from {fit.threshold:.2f} up, a row is predicted as one."
+            f"{fit.share_interval[0]:.1%} to {fit.share_interval[1]:.1%}), supposing that "
+            "the labelled rows are "
+            f"typical of their classes. A score is the chance of an attack; "
+            f"from {fit.threshold:.2f} up, a row is predicted as one."
         )
         sections.append(Section("The model", [f"{learnt} {calibration}", *_source_blocks(model, source)]))
     else:
@@ -63,12 +68,12 @@ def _source_blocks(model: TableTransfer, source: Rows) -> list[Block]:
         return []
     chosen = model.source_uses_[model.source_uses_["chosen"]].iloc[0]
     uses = ["MMD alignment"] * bool(chosen["mmd"]) + ["the columns that both tables have"] * bool(
-        chosen["shared_weight"]
+        chosen["shared_columns"]
     )
     verdict = (
         f"The source is used through {' and '.join(uses)}."
         if uses
-        else "The source did not make the held-out labels clearly more likely, so it is not used."
+        else "The source did not make the held-out labels more likely, so it is not used."
     )
     pairs = pd.DataFrame(
         [(theirs, ours) for ours, (theirs, _) in model.shared_columns_.items()], columns=["source", "target"]

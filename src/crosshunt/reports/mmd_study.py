@@ -15,9 +15,9 @@ CURVES = {
     "accuracy": "Accuracy",
 }
 KEY = (
-    "default is crosshunt's model, and no-source the same without its source. paper is the published network. "
-    "forest is a random forest on the target's labels alone. base (PCA), hemap, hetl and hemmd are the paper's "
-    "linear baselines. Every figure is measured on the target's unlabelled rows."
+    "default is crosshunt's model, and no-source the same without its source. paper is the published "
+    "network. forest is a random forest on the target's labels alone. base (PCA), hemap, hetl and hemmd are "
+    "the paper's linear baselines. Every figure is measured on the target's unlabelled rows."
 )
 
 

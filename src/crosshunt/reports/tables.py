@@ -43,13 +43,18 @@ def with_cells(rows: pd.DataFrame, table: Rows) -> pd.DataFrame:
 
 
 def predictions_section(predictions: pd.DataFrame, table: Rows) -> Section:
-    """The most suspect rows, and how the scores are spread."""
+    """The most suspect rows whose labels were not trained on, and how the scores are spread."""
+    news = (
+        predictions[~predictions["trained_on"]].drop(columns="trained_on")
+        if "trained_on" in predictions
+        else predictions
+    )
     counts, edges = np.histogram(predictions["score"], bins=40, range=(0, 1))
     spread = {"type": "bar", "x": (edges[1:] + edges[:-1]) / 2, "y": counts}
     return Section(
         "Most suspect rows",
         [
-            Table(with_cells(predictions.nlargest(25, "score"), table), "predictions.csv has every row"),
+            Table(with_cells(news.nlargest(25, "score"), table), "predictions.csv has every row"),
             charts.figure([spread], "Scores", "score", "rows", yaxis={"type": "log"}, bargap=0.05),
         ],
     )

@@ -1,0 +1,136 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import f1_score
+
+from crosshunt.simulate.tables import simulate_table
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    """A labelled source, and a target of which only some rows have a label."""
+    folder = tmp_path_factory.mktemp("tables")
+    source, labels = simulate_table(600)
+    source.all_columns.assign(label=labels.series).rename(columns={"vlan": "<b>vlan"}).to_csv(
+        folder / "source.csv", index=False
+    )
+    target, truth = simulate_table(600, sensor="target")
+    verdict = pd.Series(truth.draw(15, 0).attack).map({0: "fine", 1: "bad"})
+    target.all_columns.assign(Result=verdict).to_csv(folder / "target.csv", index=False)
+    return {
+        "source": folder / "source.csv",
+        "target": folder / "target.csv",
+        "target_label": "result",
+        "benign": "fine",
+    }, truth.attack
+
+
+@pytest.fixture(scope="module")
+def trained(run_job, files):
+    return run_job("mmd_transfer", **files[0])
+
+
+def read(run, name):
+    return pd.read_csv(run.path(name))
+
+
+def test_selection_writes_its_answer_and_explains_it(run_job, files):
+    run = run_job("select_features", source=files[0]["source"], k=4, folds=2, drift_window="12h")
+    selected, page = read(run, "selected.csv"), run.path("report.html").read_text()
+    assert selected["rank"].tolist() == [1, 2, 3, 4]
+    assert not {"jitter", "<b>vlan", "version", "src_bits", "time"} & set(selected["feature"])
+    assert json.loads(run.path("metrics.json").read_text())["macro_f1"] > 0.8
+    assert read(run, "drift.csv")["start"].nunique() == 3
+    assert set(read(run, "class_features.csv")["class"]) == {"flood", "scan", "brute force"}
+    assert "constant in the rows examined" in page
+    assert "<b>vlan" not in page
+
+
+def test_the_full_comparison_has_seven_methods_and_seven_classifiers(run_job, tmp_path):
+    pytest.importorskip("mrmr")
+    table, labels = simulate_table(200)
+    table.features.assign(label=labels.attack).to_parquet(tmp_path / "t.parquet")
+    results = read(
+        run_job("select_features", source=tmp_path / "t.parquet", k=3, folds=2, compare=True), "results.csv"
+    )
+    assert results.groupby("method")["classifier"].nunique().tolist() == [7] * 7
+    assert results.query("method == 'MI-SU-mRMR'")["auc"].min() > 0.8
+
+
+def test_transfer_predicts_every_row_and_asks_for_unlabelled_ones(trained, files):
+    predictions, asked = read(trained, "predictions.csv"), read(trained, "label_next.csv")
+    assert predictions["record"].tolist() == list(range(600))
+    assert predictions["trained_on"].sum() == 30
+    assert f1_score(files[1], predictions["predicted"]) > 0.75
+    assert len(set(asked["record"])) == 20
+    assert not predictions["trained_on"][asked["record"]].any()
+    assert not trained.paths("metrics.json")
+
+
+def test_scoring_repeats_the_predictions_whatever_the_order_of_columns(run_job, trained, files, tmp_path):
+    frame = pd.read_csv(files[0]["target"]).drop(columns="Result").iloc[:, ::-1]
+    frame.loc[0, "service"] = "never seen"
+    frame.to_csv(tmp_path / "later.csv", index=False, sep=";")
+    scored = read(
+        run_job("score_table", target=tmp_path / "later.csv", data_dir=trained.data_dir), "predictions.csv"
+    )
+    np.testing.assert_allclose(scored["score"][1:], read(trained, "predictions.csv")["score"][1:], atol=1e-5)
+    frame.drop(columns="bytes_in").to_csv(tmp_path / "later.csv", index=False)
+    failed = run_job("score_table", target=tmp_path / "later.csv", data_dir=trained.data_dir, fails=True)
+    assert "later.csv: The table lacks the column 'bytes_in'" in failed.stderr
+
+
+def test_hidden_labels_measure_the_model_and_do_not_change_it(run_job, tmp_path):
+    table, truth = simulate_table(500, sensor="target")
+    table.features.assign(label=truth.attack).to_csv(tmp_path / "all.csv", index=False)
+    table.features.assign(label=pd.Series(truth.draw(8, 0).attack).replace(-1, None)).to_csv(
+        tmp_path / "few.csv", index=False
+    )
+    measured = run_job("mmd_transfer", target=tmp_path / "all.csv", labels_per_class=8)
+    blind = run_job("mmd_transfer", target=tmp_path / "few.csv")
+    pd.testing.assert_frame_equal(read(measured, "predictions.csv"), read(blind, "predictions.csv"))
+    assert json.loads(measured.path("metrics.json").read_text())["records"] == 484
+    assert "No source was given" in blind.path("report.html").read_text()
+
+
+def test_the_papers_model_runs_on_selected_columns(run_job, files):
+    run = run_job(
+        "mmd_transfer",
+        **files[0],
+        preset="paper",
+        mmd_architecture="deep",
+        activation="elu",
+        select=True,
+        k=4,
+    )
+    assert f1_score(files[1], read(run, "predictions.csv")["predicted"]) > 0.6
+
+
+def test_the_study_runs_every_method_and_says_what_it_skipped(run_job):
+    run = run_job("mmd_study", labels_per_class="10+2000", mmd_architecture="small")
+    results = read(run, "results.csv").set_index(["labels", "method"])
+    assert len(results.loc[10].dropna(subset="f1")) == 8
+    assert results["f1"][10, "default"] > results["f1"][10, "forest"]
+    assert results.loc[2000, "skipped_reason"].str.contains("rarer class").all()
+    assert "simulated data" in run.path("report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("job", "role", "text", "settings", "message"),
+    [
+        ("select_features", "source", "x,kind\n1,a\n2,b\n", {"label": "knid"}, "likely ones are: kind"),
+        ("select_features", "source", "x,label\n1,0\n2,0\n", {}, "one class only"),
+        ("select_features", "source", "x,label\n1,0\n2,1\n", {"k": 2}, "k=2, but the table has 1"),
+        ("mmd_transfer", "target", "x,label\n1,\n2,\n", {}, "at least 2 labelled rows of each class"),
+        ("mmd_transfer", "target", "x,label\n1,1\n2,1\n3,\n", {}, "2 rows as attacks and 0 as benign"),
+        ("mmd_transfer", "target", "x,z\n1,1\n", {}, "target_label=COLUMN. The target needs at least 2"),
+        ("mmd_transfer", "source", "x,label\n1,0\n2,1\n", {}, "Give target=PATH"),
+        ("score_table", "target", "x\n1\n", {}, "Run the job mmd_transfer"),
+        ("mmd_study", "source", "x\n1\n", {"tasks": "dos-dso"}, "Did you mean 'dos-dos'"),
+    ],
+)
+def test_a_mistake_gets_one_clear_line(run_job, tmp_path, job, role, text, settings, message):
+    (tmp_path / "t.csv").write_text(text)
+    assert message in run_job(job, **{role: tmp_path / "t.csv"}, **settings, fails=True).stderr
