@@ -1,5 +1,7 @@
 """`kedro run`, changed so that a user's mistake ends in one line on standard error."""
 
+import atexit
+import gc
 from typing import Any
 
 import click
@@ -18,6 +20,8 @@ def run(pipeline: str | None, pipelines: list[str], **options: Any) -> None:
     """Run a job: --pipeline=JOB --params source=PATH,target=PATH. The default job is transfer_p3."""
     from crosshunt.pipeline_registry import JOBS
 
+    gc.set_threshold(100_000)  # importing torch and its like makes so many objects that collecting slows it
+    atexit.register(gc.freeze)  # and would slow the exit too
     names = [pipeline, *pipelines] if pipeline else pipelines
     try:
         for name in set(names) - {*JOBS, "__default__"}:

@@ -10,7 +10,7 @@ from crosshunt.records.behaviours import VIEWS, Behaviours, pooled_attributes
 
 ONE_SIDED_WEIGHT = 0.5  # a name that only one side has may be just a local detail, such as a port
 COMPARISONS = (
-    400_000_000  # of a behaviour with a reference; past this, the commonest references stand for all
+    200_000_000  # of a behaviour with a reference; past this, the commonest references stand for all
 )
 MIN_REFERENCES = 256
 DENSE_COLUMNS = 256

@@ -9,19 +9,21 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csr_array, hstack
+import pyarrow as pa
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.sparse import csc_array, csr_array, hstack
 
 from crosshunt.errors import UserError
 from crosshunt.progress import progress
 from crosshunt.readers.delimited import Delimited, open_delimited
-from crosshunt.readers.files import line_blocks, plain_name, to_text
+from crosshunt.readers.files import line_blocks, plain_name
 from crosshunt.records.behaviours import VIEWS, Behaviours
 
 _FILE_NAME = re.compile(rf"process({'|'.join(VIEWS)}|all)\.(csv|tsv|txt)")
 _PREFIX = re.compile(r"x([0-3])_(.*)", re.IGNORECASE | re.DOTALL)  # of ProcessAll's columns, in VIEWS' order
 _CELLS = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "false": 0, "true": 1}
 
-_Rows = tuple[list[str], np.ndarray, np.ndarray]  # ids, ones in each row, their columns
+_Rows = tuple[pl.Series, np.ndarray, np.ndarray]  # ids, ones in each row, their columns
 
 
 @dataclass
@@ -58,21 +60,36 @@ def read_adapt(files: list[Path]) -> Behaviours:
     if not any(matrix.cells.nnz for matrix in matrices):
         raise UserError(f"{files[0].parent}: no process in these matrices has any attribute.")
 
-    every = pl.concat([matrix.ids for matrix in matrices]).to_frame("process_id")
-    key = pl.col("process_id").str.to_lowercase()
-    every = every.with_columns(process=key.rank("dense") - 1)
-    processes = every.unique("process", keep="first").sort("process").select("process_id")
-    places = np.split(every["process"].to_numpy(), np.cumsum([len(matrix.ids) for matrix in matrices]))
-    blocks = [
-        csr_array(
-            (np.ones(len(at), bool), (at, np.arange(len(at), dtype=at.dtype))), (len(processes), len(at))
-        )
-        @ matrix.cells
-        for at, matrix in zip(places, matrices, strict=False)
-    ]
+    ids, blocks = _on_common_rows(matrices)
     attributes = [attribute for matrix in matrices for attribute in matrix.attributes]
     frame = pl.DataFrame(attributes, schema={"view": pl.String, "name": pl.String}, orient="row")
-    return Behaviours.from_matrix(processes, hstack(blocks, format="csr"), frame, notices)
+    return Behaviours.from_matrix(ids.to_frame("process_id"), hstack(blocks, format="csr"), frame, notices)
+
+
+def _on_common_rows(matrices: list[_Matrix]) -> tuple[pl.Series, list[csr_array]]:
+    """Every process id, and each matrix with a row for each. An id's letter case does not matter."""
+    first = matrices[0].ids
+    if all(
+        matrix.ids.equals(first) for matrix in matrices[1:]
+    ) and first.str.to_lowercase().n_unique() == len(first):
+        return first, [matrix.cells for matrix in matrices]
+    every = pl.concat([matrix.ids for matrix in matrices])
+    firsts = (
+        every.str.to_lowercase()
+        .to_frame("key")
+        .select(pl.int_range(pl.len(), dtype=pl.Int32).alias("at"), "key")
+    )
+    firsts = firsts.select(pl.col("at").first().over("key")).to_series().to_numpy()
+    is_first = firsts == np.arange(len(every))
+    rows = (np.cumsum(is_first, dtype=np.int32) - 1)[firsts]
+    blocks = []
+    for matrix in matrices:
+        size, own, rows = len(matrix.ids), rows[: len(matrix.ids)], rows[len(matrix.ids) :]
+        move = csc_array(
+            (np.ones(size, bool), own, np.arange(size + 1, dtype=np.int32)), (is_first.sum(), size)
+        )
+        blocks.append(move.tocsr() @ matrix.cells)
+    return every.filter(is_first), blocks
 
 
 def _open(path: Path) -> Delimited:
@@ -95,7 +112,7 @@ def _read_matrix(table: Delimited) -> _Matrix:
     parts = _plain_rows(table)
     if parts is None:
         parts = list(_any_rows(table))
-    ids = pl.Series([name for part in parts for name in part[0]], dtype=pl.String)
+    ids = pl.concat([pl.Series(dtype=pl.String), *(part[0] for part in parts)], rechunk=True)
     ends = np.cumsum(np.concatenate([[0], *(part[1] for part in parts)]))
     columns = np.concatenate([np.zeros(0, np.int32), *(part[2] for part in parts)])
     starts = ends.astype(np.int32) if len(columns) < 2**31 else ends
@@ -115,21 +132,30 @@ def _attribute(path: Path, name: str) -> tuple[str, str]:
 
 def _plain_rows(table: Delimited) -> list[_Rows] | None:
     """Read without parsing, if every line is an id and then two bytes a cell. Otherwise None."""
-    separator, width = table.separator.encode(), len(table.header) - 1
-    one = separator[0] | ord("1") << 8
+    width = len(table.header) - 1
+    zero, one = (int.from_bytes(f"{table.separator}{digit}".encode(), "little") for digit in "01")
     parts = []
     for block in progress(line_blocks(table.path, start=table.offset), f"Blocks of {table.path.name}"):
-        lines = [line for line in block.splitlines() if line]
-        names = [line[: -2 * width] for line in lines]
-        joined = b"\n".join(names)
-        if not all(names) or separator in joined or b'"' in joined or b" " in joined:
+        text = np.frombuffer(block if block.endswith(b"\n") else block + b"\n", np.uint8)
+        breaks = np.flatnonzero(text == ord("\n"))
+        starts, ends = np.append(0, breaks[:-1] + 1), breaks - (text[breaks - 1] == ord("\r"))
+        starts, tails = starts[ends > starts], ends[ends > starts] - 2 * width
+        if (tails <= starts).any():
             return None
-        cells = np.frombuffer(b"".join([line[-2 * width :] for line in lines]), "<u2")
+        if not len(starts):
+            continue
+        cells = sliding_window_view(text, 2 * width)[tails].view("<u2").ravel()
         ones = np.flatnonzero(cells == one)
-        if len(ones) + np.count_nonzero(cells == one - 256) != len(cells):
+        # Every other piece between these offsets is an id.
+        offsets = pa.py_buffer(np.column_stack([starts, tails]).ravel())
+        pieces = pa.Array.from_buffers(
+            pa.large_binary(), 2 * len(starts) - 1, [None, offsets, pa.py_buffer(text)]
+        )
+        ids = pl.Series(pieces.take(np.arange(0, len(pieces), 2))).cast(pl.String, strict=False)
+        needs_parsing = ids.has_nulls() or ids.str.contains_any([table.separator, '"', " ", "\r"]).any()
+        if needs_parsing or len(ones) + np.count_nonzero(cells == zero) != len(cells):
             return None
-        if lines:
-            parts.append(_sparse(to_text(joined, table.path).split("\n"), ones, width))
+        parts.append(_sparse(ids, ones, width))
     return parts
 
 
@@ -148,7 +174,9 @@ def _any_rows(table: Delimited) -> Iterator[_Rows]:
             except KeyError:
                 values += bytes(_cell(table, line, column, cells[column]) for column in range(1, width + 1))
         yield _sparse(
-            [cells[0].strip() for _, cells in chunk], np.flatnonzero(np.frombuffer(values, bool)), width
+            pl.Series([cells[0].strip() for _, cells in chunk]),
+            np.flatnonzero(np.frombuffer(values, bool)),
+            width,
         )
 
 
@@ -162,6 +190,6 @@ def _cell(table: Delimited, line: int, column: int, text: str) -> int:
     return value
 
 
-def _sparse(ids: list[str], ones: np.ndarray, width: int) -> _Rows:
-    rows, columns = np.divmod(ones, width)
-    return ids, np.bincount(rows, minlength=len(ids)), columns.astype(np.int32)
+def _sparse(ids: pl.Series, ones: np.ndarray, width: int) -> _Rows:
+    rows, columns = np.divmod(ones.astype(np.int32), np.int32(width))
+    return ids, np.bincount(rows, minlength=len(ids)), columns

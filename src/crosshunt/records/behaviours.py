@@ -264,9 +264,7 @@ def _positions(attributes: pl.DataFrame, among: pl.DataFrame) -> np.ndarray:
 
 def _row_sums(matrix: csr_array, keys: np.ndarray) -> np.ndarray:
     """Each row's sum of its columns' keys, modulo 2**64."""
-    running = np.zeros(matrix.nnz + 1, np.uint64)
-    np.take(keys, matrix.indices, out=running[1:], mode="clip")
-    return np.diff(np.cumsum(running, out=running)[matrix.indptr])
+    return csr_array((np.ones(matrix.nnz, np.uint64), matrix.indices, matrix.indptr), matrix.shape) @ keys
 
 
 def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
