@@ -9,6 +9,7 @@ from datetime import UTC, date, datetime
 from itertools import product
 from zoneinfo import available_timezones
 
+import numpy as np
 import polars as pl
 
 from crosshunt.errors import UserError
@@ -146,20 +147,23 @@ def _tidy(text: pl.Series) -> pl.Series:
 
 def _from_epoch(numbers: pl.Series) -> pl.Series:
     """Seconds up to the year 5138, and beyond that milliseconds, microseconds or nanoseconds."""
-    value = pl.first()
-    if numbers.dtype.is_integer():
-        value = value.cast(pl.Int64, strict=False)
-        nanos = value // 1000
-    else:
-        value = value.cast(pl.Float64)
-        nanos = value / 1000
-    low, high = numbers.cast(pl.Float64).min(), numbers.cast(pl.Float64).max()
-    if isinstance(low, float) and isinstance(high, float) and low >= 0 and high < 1e11:
-        micros = value * 1_000_000
-    else:
-        micros = pl.when(value < 0).then(None)
-        for limit, scaled in ((1e11, value * 1_000_000), (1e14, value * 1000), (1e17, value), (1e19, nanos)):
-            micros = micros.when(value < limit).then(scaled)
+    seconds = numbers.cast(pl.Float64).to_numpy()
+    if seconds.min(initial=0) >= 0 and seconds.max(initial=0) < 1e11:  # the usual case, ten times as quick
+        return pl.Series(numbers.name, np.rint(seconds * 1e6).astype(np.int64)).cast(UTC_TIME)
+    whole_numbers = numbers.dtype.is_integer()
+    value = pl.first().cast(pl.Int64 if whole_numbers else pl.Float64, strict=False)
+    micros = (
+        pl.when(value < 0)
+        .then(None)
+        .when(value < 1e11)
+        .then(value * 1_000_000)
+        .when(value < 1e14)
+        .then(value * 1000)
+        .when(value < 1e17)
+        .then(value)
+        .when(value < 1e19)
+        .then(value // 1000 if whole_numbers else value / 1000)
+    )
     whole = micros.round().cast(pl.Int64, strict=False)
     return numbers.to_frame().select(whole.cast(UTC_TIME).alias(numbers.name)).to_series()
 

@@ -16,13 +16,14 @@ from typing import IO, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from crosshunt.readers.flows.logs import FlowLogs, in_threads
+from crosshunt.readers.flows.logs import LABELS, FlowLogs, in_threads
 from crosshunt.records.flows import Flows
 from crosshunt.sketches.packing import pack, unpack
 from crosshunt.sketches.windows import WINDOW_SCHEMA, WINDOW_SECONDS, features, merge, sketch
 
 SPAN_BYTES = 2 << 20
 BATCH_ROWS = 1 << 16
+UNUSED = (*LABELS, "src_local", "dst_local")
 
 
 class Index(NamedTuple):
@@ -45,7 +46,7 @@ def stream_windows(
     """The windows of some logs, by capture, time and address. The temporary file goes under `scratch`."""
     with TemporaryFile(dir=scratch) as spill:
         written: dict[str, list[tuple[int, Index]]] = defaultdict(list)
-        for file, parsed in logs.stream(partial(sketch_block, seconds=seconds)):
+        for file, parsed in logs.stream(partial(sketch_block, seconds=seconds), UNUSED):
             if parsed.flows:
                 written[file.capture].append((spill.tell(), parsed.result[1]))
                 spill.write(parsed.result[0])

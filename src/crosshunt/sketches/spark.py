@@ -18,7 +18,7 @@ import pyarrow as pa
 from crosshunt.errors import UserError, require
 from crosshunt.readers.flows.formats import Part
 from crosshunt.readers.flows.logs import FlowLogs, LogReader, Parsed
-from crosshunt.sketches.local import Index, plan_spans, sketch_block, span_windows
+from crosshunt.sketches.local import UNUSED, Index, plan_spans, sketch_block, span_windows
 from crosshunt.sketches.windows import WINDOW_SECONDS
 
 PART_BYTES = 32 << 20
@@ -99,7 +99,7 @@ def _sketch_part(task: Task, seconds: int) -> Iterator[Done]:
     name, capture, reader, part = task
     try:
         for chunk in reader.file.chunks(part):
-            yield name, capture, reader.parse(chunk, partial(sketch_block, seconds=seconds))
+            yield name, capture, reader.parse(chunk, partial(sketch_block, seconds=seconds), UNUSED)
     except UserError as error:
         yield name, capture, error
     except OSError as error:

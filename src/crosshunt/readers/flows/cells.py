@@ -91,7 +91,7 @@ def cut(data: np.ndarray, separator: int, width: int, wanted: np.ndarray) -> tup
     """
     size, room = len(data), min(count_lines(data), len(data) // width + 1) + 1
     starts, ends = np.empty((len(wanted), room), np.int32), np.empty((len(wanted), room), np.int32)
-    lines, edges, odd = np.empty(room, np.int64), np.full(width + 66, -1), [(0, 0, 0, 0)]
+    lines, edges, odd = np.empty(room, np.int64), np.full(width + 74, -1), [(0, 0, 0, 0)]
     rows = line = breaks = cells = resume = 0
     untidy = False
     for base in range(0, size + 1, 64):
@@ -105,9 +105,10 @@ def cut(data: np.ndarray, separator: int, width: int, wanted: np.ndarray) -> tup
             marks = separators & ~stops & (stops - uint64(1))  # those before the next stop
             separators, edge = separators ^ marks, uint64(min(cells, width))
             cells += count_ones(marks)
-            while marks:
-                edge += uint64(1)
-                edges[edge], marks = base + trailing_zeros(marks), marks & (marks - uint64(1))
+            while marks:  # eight at a time, whether or not there are so many, to spare the CPU its guesses
+                for _ in range(8):
+                    edge += uint64(1)
+                    edges[edge], marks = base + trailing_zeros(marks), marks & (marks - uint64(1))
             if not stops:
                 break
             at, stops = base + trailing_zeros(stops), stops & (stops - uint64(1))

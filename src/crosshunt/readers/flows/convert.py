@@ -158,14 +158,15 @@ class Conversion:
             values = column.to_numpy(zero_copy_only=False).astype(np.float64)
         else:
             values = self._cells(field).numbers(whole=self.dotted_thousands and read is not words.decimal)
-            if np.fmin.reduce(values, initial=0) == UNREAD:
-                rows = np.flatnonzero(values == UNREAD)
-                places, distinct = self._cells(field).only(rows).words()
-                values[rows] = np.array([read(word) for word in distinct])[places]
-        if np.fmin.reduce(values, initial=0) < 0 or np.fmax.reduce(values, initial=0) > limit:
-            wrong = (values < 0) | (values > limit)
-            self._reject(wrong, field, f"is not a number from 0 to {limit:,.0f}")
-            values[wrong] = 0
+        if values.min(initial=0) >= 0 and values.max(initial=0) <= limit:  # NaN passes neither
+            return values
+        rows = np.flatnonzero(values == UNREAD)
+        if len(rows):
+            places, distinct = self._cells(field).only(rows).words()
+            values[rows] = np.array([read(word) for word in distinct])[places]
+        wrong = (values < 0) | (values > limit)
+        self._reject(wrong, field, f"is not a number from 0 to {limit:,.0f}")
+        values[wrong] = 0
         return np.fmax(values, 0, out=values)
 
     def _port(self, field: str) -> np.ndarray:
@@ -230,7 +231,8 @@ class Conversion:
                 tcp & (packets_in > 0) & bare & (~known | (flags & (words.FIN | words.RST) == words.RST))
             ] = State.REFUSED
             shown[known & ~opened & acknowledged] = State.MIDSTREAM
-        return np.where((said > 0) & (tcp | (shown == 0)), said, shown)
+        believed = (said > 0) & (tcp | (shown == 0))
+        return said * believed + shown * ~believed
 
 
 def _dictionary(column: pa.DictionaryArray) -> tuple[Cells, np.ndarray]:

@@ -16,13 +16,14 @@ import pyarrow as pa
 
 from crosshunt.errors import UserError
 from crosshunt.readers.delimited import open_delimited
-from crosshunt.readers.files import BLOCK_BYTES, BYTE_ORDER_MARK, line_blocks, open_bytes, plain_name
+from crosshunt.readers.files import BYTE_ORDER_MARK, line_blocks, open_bytes, plain_name
 from crosshunt.readers.flows import layouts
 from crosshunt.readers.flows.cells import Cells, count_lines, cut
 from crosshunt.readers.flows.convert import Column
 from crosshunt.readers.flows.json_cells import find_values, hash_paths
 from crosshunt.readers.flows.layouts import NFDUMP, SURICATA, ZEEK, Layout, NotFlows
 
+BLOCK_BYTES = 8 << 20
 HEAD_BYTES = 1 << 18
 PARQUET_ROWS = 1 << 16
 MAX_JSON_DEPTH = 4

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import re
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -36,7 +36,7 @@ MAX_FLOWS_IN_MEMORY = 20_000_000
 PROBLEMS_LOGGED = 10
 _DAY_OR_MONTH_FIRST = re.compile(r"\D*\d\d?[/.-]\d\d?[/.-]\d\d")
 _SPREADSHEET_DAYS = re.compile(r"4\d{4}[.,]\d+")  # the years 2009 to 2036
-_LABEL_FIELDS = {"label", "threat"}
+LABELS = ("label", "threat")
 
 
 @dataclass
@@ -65,10 +65,13 @@ class LogReader:
     benign: frozenset[str] = frozenset()
 
     def parse(
-        self, chunk: Any, then: Callable[[pa.RecordBatch], Any] | None = None, labelled: bool = False
+        self,
+        chunk: Any,
+        then: Callable[[pa.RecordBatch], Any] | None = None,
+        without: Collection[str] = LABELS,
     ) -> Parsed:
         """Parse a chunk, and pass its flows through `then` while they are still in the CPU's cache."""
-        block = self.file.block(chunk, self.file.names.keys() - (set() if labelled else _LABEL_FIELDS))
+        block = self.file.block(chunk, self.file.names.keys() - without)
         file = self.file
         conversion = Conversion(
             block.columns, len(block.lines), file.layout, file.names, file.dotted_thousands
@@ -78,7 +81,7 @@ class LogReader:
                 parse_times, timezone=self.timezone, date_order=self.date_order, place=str(self.file.path)
             )
         )
-        labels = conversion.labels(self.benign) if labelled else None
+        labels = conversion.labels(self.benign) if "label" not in without else None
         kept, in_period = conversion.kept, None
         if self.period:
             inside = self.period.holds(pl.Series(batch["time"])).to_numpy()
@@ -188,14 +191,15 @@ class FlowLogs:
         logger.info("%s: %s", self.path, summary(self.files.values()))
 
     def stream(
-        self, then: Callable[[pa.RecordBatch], Any] | None = None, *, labelled: bool = False
+        self, then: Callable[[pa.RecordBatch], Any] | None = None, without: Collection[str] = LABELS
     ) -> Iterator[tuple[FileAccount, Parsed]]:
-        """Every chunk in order, parsed on several threads, with its file's account up to and including it."""
+        """Every chunk in order, parsed on several threads, with its file's account up to and including it.
+
+        Fields in `without` are not read. They must be ones that cannot make a row malformed.
+        """
         self.start()
         chunks = ((name, chunk) for name, reader in self.readers.items() for chunk in reader.file.chunks())
-        work = in_threads(
-            lambda item: (item[0], self.readers[item[0]].parse(item[1], then, labelled)), chunks
-        )
+        work = in_threads(lambda item: (item[0], self.readers[item[0]].parse(item[1], then, without)), chunks)
         for name, parsed in progress(work, "Blocks of flows"):
             self.count(name, parsed)
             yield self.files[name], parsed
@@ -208,7 +212,7 @@ class FlowLogs:
     def read(self) -> tuple[Flows, pl.DataFrame]:
         """All flows in memory, and apart from them their `label` and `threat`."""
         batches, labels, records, count = [], [], [], 0
-        for account, parsed in self.stream(labelled=True):
+        for account, parsed in self.stream(without=()):
             if (count := count + parsed.flows) > MAX_FLOWS_IN_MEMORY:
                 raise UserError(
                     f"{self.path}: more than the {MAX_FLOWS_IN_MEMORY:,} flows that one hunt can hold. "
