@@ -22,6 +22,15 @@ def shared():
     return folder
 
 
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    import torch
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    return request.param
+
+
 @dataclass
 class Run:
     job: str

@@ -194,4 +194,4 @@ def _fills(cells: list[str], width: int) -> bool:
     filled = sum(map(bool, cells))
     if len(cells) != width:
         return filled > max(width / 2, 3)  # a header that disagrees with its rows is an error, not a title
-    return width == 1 or (any(cells[1:]) and 2 * filled >= min(width + 1, 2 * width - 2))
+    return width == 1 or (any(cells[1:]) and 2 * (filled + (not cells[0])) > width)  # an index has no name

@@ -1,0 +1,34 @@
+import csv
+
+import polars as pl
+
+from crosshunt.reports import charts
+from crosshunt.reports.frame import Report, Section, Table
+from crosshunt.reports.spreadsheet import write_csv
+
+HOSTILE = '</script><img src=x onerror="document.title=1"><a href="https://example.com">link</a>'
+
+
+def test_text_stays_text_in_a_page(browser, tmp_path):
+    blocks = [
+        HOSTILE,
+        Table(pl.DataFrame({HOSTILE: [HOSTILE]})),
+        charts.bars(["a"], {"b": [1]}, HOSTILE, wide=True),
+    ]
+    (tmp_path / "report.html").write_text(
+        Report("Title", HOSTILE, [Section(HOSTILE, blocks)], [HOSTILE]).to_html()
+    )
+    page = browser.new_page()
+    page.goto((tmp_path / "report.html").as_uri())
+    page.wait_for_selector("body[data-drawn]")
+    assert page.locator("img, .figure text a").count() == 0
+    assert page.locator("td").text_content() == page.locator(".gtitle").text_content() == HOSTILE
+
+
+def test_no_cell_runs_as_a_formula(tmp_path):
+    cells = ["=1+1", " +cmd", "-2+3", "@SUM(A1)", "\tx", "-1", "a=b", None]
+    write_csv(pl.DataFrame({"=name": cells, "number": -1.5}), tmp_path / "table.csv")
+    with (tmp_path / "table.csv").open(newline="") as file:
+        text, numbers = zip(*csv.reader(file), strict=True)
+    assert text == ("'=name", "'=1+1", "' +cmd", "'-2+3", "'@SUM(A1)", "'\tx", "-1", "a=b", "")
+    assert set(numbers[1:]) == {"-1.5"}
