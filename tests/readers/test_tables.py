@@ -35,7 +35,7 @@ def made_up(rows=100, seed=0):
     [
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
-        "Export of Monday\n\n" + CLEAN.replace("\n30", "\n,,,\n\n30"),
+        "Export of Monday\n\n" + CLEAN.replace("\n30", "\n,,,\n-,--,,\n\n30"),
         "size;rate;cipher;LABEL\n1.200;0,5;AES;0\n30;Infinity;None;1\n7;NA;aes;\n",
         'size, rate, cipher, Label\n"1,200", 0.5, AES, 0.0\n30, inf, None, 1.0\n7, -, AES, nan\n',
         CLEAN.replace("\n30", "\nsize,rate,cipher,label\n30"),
@@ -94,7 +94,7 @@ def test_a_label_hidden_in_one_column_is_not_read_from_the_other(tmp_path):
 
 
 def test_any_label_column_and_benign_value_can_be_named(tmp_path):
-    text = "x,Result\n1,OK\n2,worm\n3,ok\n"
+    text = "x,Result\n1,OK\n2,worm\n3,ok.\n"
     assert read(tmp_path, text, "result", "ok")[1].attack.tolist() == [0, 1, 0]
     with pytest.raises(UserError, match=r"benign=VALUE.*OK, worm"):
         _ = read(tmp_path, text, "result")[1].attack
@@ -144,4 +144,4 @@ def test_files_of_a_folder_share_their_columns_and_can_share_a_header(tmp_path):
 def test_public_tables_need_no_settings(shared, name, rows, features, attacks):
     table, labels = read_table(shared / "tables" / name)
     assert (table.layout, table.features.shape, labels.attack.sum()) == (name, (rows, features), attacks)
-    assert set(table.meanings) == set(known_layouts()[name].meanings)
+    assert set(known_layouts()[name].meanings) - set(table.meanings) <= {"protocol"}

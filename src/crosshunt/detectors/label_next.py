@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from crosshunt.records.encoding import TableEncoder
 
@@ -27,7 +28,8 @@ def rows_to_label(
     drawn = np.random.default_rng(seed).choice(records, CANDIDATES, p=doubt / doubt.sum())
     encoded = TableEncoder("quantile", 24).fit(features.iloc[drawn]).one_hot(features.iloc[drawn])
     rows, first, weights = np.unique(encoded.round(3), axis=0, return_index=True, return_counts=True)
-    groups = KMeans(min(count, len(rows)), n_init=1, random_state=seed).fit(rows, sample_weight=weights)
+    with threadpool_limits(1, "openmp"):
+        groups = KMeans(min(count, len(rows)), n_init=1, random_state=seed).fit(rows, sample_weight=weights)
     members = pd.DataFrame(
         {
             "record": drawn[first],

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import torch
+from threadpoolctl import threadpool_limits
 
 from crosshunt.bundle import Storable
 from crosshunt.errors import UserError
@@ -41,15 +42,18 @@ class StoredNetwork(Storable):
         """`arrays` are the fields of `Domains`, and `options` those of `train_transfer`."""
         place = pick_device(device)
         domains = Domains(*(torch.as_tensor(array, dtype=torch.float32, device=place) for array in arrays))
-        train_transfer(self._module.to(place), domains, schedule, rows, **options)
+        # So small a network gains little from more threads, and they wait for each other on a busy machine.
+        with threadpool_limits(1, "openmp"):
+            train_transfer(self._module.to(place), domains, schedule, rows, **options)
         self._module.cpu()
         return self
 
     @torch.no_grad()
     def chances(self, rows: np.ndarray) -> np.ndarray:
         """(members, rows) chances of an attack for encoded target rows."""
-        logits = [self._module(part) for part in torch.from_numpy(rows).split(2048)]
-        return torch.cat(logits, dim=1).double().sigmoid().numpy()
+        with threadpool_limits(1, "openmp"):
+            logits = [self._module(part) for part in torch.from_numpy(rows).split(2048)]
+            return torch.cat(logits, dim=1).double().sigmoid().numpy()
 
     @torch.no_grad()
     def common(self, rows: np.ndarray, domain: str) -> np.ndarray:

@@ -4,12 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
-from sklearn import config_context
-from sklearn.tree import ExtraTreeClassifier
 
 from crosshunt.bundle import Storable
 from crosshunt.errors import UserError
+from crosshunt.records.compiled import kernel
 
 BLOCK = 256  # rows that pass through all the trees while they are in the cache
 
@@ -28,6 +26,9 @@ class TreeBag(Storable):
     @classmethod
     def grow(cls, bags: Iterable[tuple[np.ndarray, np.ndarray]], seed: int) -> "TreeBag":
         """A tree for each pair of float32 arrays: rows of attacks, and benign rows."""
+        from sklearn import config_context
+        from sklearn.tree import ExtraTreeClassifier
+
         state, trees = np.random.RandomState(seed), []
         with config_context(skip_parameter_validation=True):
             for attacks, benign in bags:
@@ -71,7 +72,7 @@ class TreeBag(Storable):
             raise UserError("The saved model's trees are damaged. Use another copy, or train again.")
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _walk(
     rows: np.ndarray, roots: np.ndarray, feature: np.ndarray, value: np.ndarray, children: np.ndarray
 ) -> np.ndarray:

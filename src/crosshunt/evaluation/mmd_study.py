@@ -80,7 +80,8 @@ def run_study(
         for name, seed in runs
     )
     outputs = Parallel(n_jobs=-1 if len(runs) > 2 else 1, return_as="generator")(calls)
-    rows, spaces = [], {}
+    rows: list[dict[str, Any]] = []
+    spaces: dict[str, list[Space]] = {}
     for (name, seed), (found, space) in zip(
         runs, progress(outputs, "Tasks and seeds", len(runs)), strict=True
     ):

@@ -86,7 +86,7 @@ def cross_validate(
             if fold < CURVE_FOLDS:
                 ranking = choose(HYBRID, clone(selector).set_params(k=sizes[-1]), frame, classes)
                 subsets |= {size: ranking[:size] for size in sizes}
-        tasks = [(method, name) for method in methods for name in classifiers]
+        tasks: list[tuple[Any, str]] = [(method, name) for method in methods for name in classifiers]
         tasks += [(size, classifiers[0]) for size in sizes if fold < CURVE_FOLDS]
         return {
             (subset, name): _predict(

@@ -101,11 +101,11 @@ def _unique(names: list[str]) -> list[str]:
 
 
 def _without_filler(table: pa.Table, header: list[str]) -> pa.Table:
-    """Drop rows of empty cells, and the header where files were joined with it."""
+    """Drop rows of empty cells or dashes, and the header where files were joined with it."""
     for cells in ([""] * table.num_columns, header) if header else ([""] * table.num_columns,):
         same = None
         for column, cell in zip(table.columns, cells, strict=True):
-            equal = pc.equal(pc.utf8_trim(column.fill_null(""), " \t\ufeff"), cell)
+            equal = pc.equal(pc.utf8_trim(column.fill_null(""), " -\t\ufeff"), cell.strip("-"))
             same = equal if same is None else pc.and_(same, equal)
             if not pc.any(same).as_py():
                 break

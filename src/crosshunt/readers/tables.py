@@ -119,7 +119,7 @@ def read_times(
     (name,) = _named([column], list(frame), table.origin, may_lack=False)
     order = date_order or ("dmy" if table.day_first else None)
     times = parse_times(
-        pl.from_pandas(frame[name]), timezone, date_order=order, place=f"{table.origin}, column '{name}'"
+        pl.Series(frame[name]), timezone, date_order=order, place=f"{table.origin}, column '{name}'"
     )
     if times.is_null().all():
         raise UserError(f"{table.origin}: column '{name}' holds no dates. Name another with time_column.")

@@ -1,6 +1,7 @@
 """A table of features, and its labels, which travel apart from it."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -27,8 +28,9 @@ def find_column(name: str, columns: Iterable[str]) -> str | None:
 
 
 def value_key(value: object) -> str:
-    """One spelling of a category or class: `TCP ` is `tcp`, and `6.0` is `6`."""
-    return re.sub(r"^(-?\d+)[.,]0*$", r"\1", str(value).strip().casefold())
+    """One spelling of a category or class: `TCP ` is `tcp`, `normal.` is `normal`, and `6.0` is `6`."""
+    text = unicodedata.normalize("NFKC", str(value)).strip(" \t\r\n\0").casefold()
+    return re.sub(r"^(-?\d+)[.,]0*$|(?<=\w)\.$", r"\1", text)
 
 
 @dataclass(frozen=True)

@@ -25,9 +25,9 @@ def read(path: Path, own_label: str | None, columns: dict[str, Any], **options: 
     """Read a table as the parameters in COLUMNS say. `own_label` is `source_label` or `target_label`."""
     from crosshunt.readers.tables import read_table
 
-    lists = {name: columns[f"{name}_columns"] or () for name in ("keep", "drop")}
-    label, categories = own_label or columns["label"], columns["category_columns"] or ()
-    return read_table(path, label, columns["benign"], categories=categories, **lists, **options)
+    keep, drop, categories = (columns[f"{name}_columns"] or () for name in ("keep", "drop", "category"))
+    label = own_label or columns["label"]
+    return read_table(path, label, columns["benign"], keep=keep, drop=drop, categories=categories, **options)
 
 
 def read_source(

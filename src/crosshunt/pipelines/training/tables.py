@@ -41,7 +41,7 @@ def fit(
     from crosshunt.detectors.mmd import PaperTransfer
     from crosshunt.detectors.table_transfer import TableTransfer
 
-    settings = network_settings(network) | {"seed": seed, "device": device}
+    settings: dict[str, Any] = network_settings(network) | {"seed": seed, "device": device}
     model = (
         PaperTransfer(**settings)
         if preset == "paper"
