@@ -20,7 +20,7 @@ from crosshunt.records.encoding import take_columns
 
 BASELINE_ROWS = 2000
 DRIVERS = 3
-SMALLEST_DRIVER = 0.1  # of the row's largest
+SMALLEST_DRIVER = 0.1  # of the row's largest, and of 1
 
 
 class TransVAEClassifier(Storable):
@@ -126,7 +126,7 @@ class TransVAEClassifier(Storable):
             "; ".join(
                 f"{self.columns_[i]}={_as_text(values[i][row])} ({shares[row, i]:+.1f})"
                 for i in np.argsort(-push)[:DRIVERS]
-                if push[i] > SMALLEST_DRIVER * max(push.max(), 0)
+                if push[i] > SMALLEST_DRIVER * max(push.max(), 1)
             )
             for row, push in enumerate(shares * (2 * predicted[:, None] - 1))
         ]

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # The simulated table only shows what the study does.
 SIMULATED_BUDGET = {"seeds": 2, "trials": 2, "widest": 32}
+SIMULATED_SETTINGS = {"epochs": 4, "batch_size": 64}
 
 
 def measure_test_rows(
@@ -44,7 +45,9 @@ def run_study(
 
     if "umap" in parts:
         require("umap", "studies")  # now, and not after the training
-    budget = SIMULATED_BUDGET if any(table.simulated for table, _ in data_sets.values()) else {}
+    budget: dict[str, Any] = {}
+    if any(table.simulated for table, _ in data_sets.values()):
+        budget, transvae = SIMULATED_BUDGET, SIMULATED_SETTINGS | transvae
     given = {name: value for name, value in (given | {"widest": max_d_model}).items() if value is not None}
     study = Study(data_dir / "05_model_input" / "transvae_study", changes=transvae, **budget | given)
     tasks = [task for name, labelled in data_sets.items() for task in tasks_of(name, *labelled, study.seed)]

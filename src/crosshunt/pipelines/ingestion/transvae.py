@@ -55,7 +55,7 @@ def read_data_sets(
     if source is None:
         if tasks:
             raise UserError("tasks names subfolders of source. Give source=PATH, or leave tasks out.")
-        return {"simulated": simulate_table(1500, seed)}
+        return {"simulated": simulate_table(800, seed)}
     paths = {path.name: path for path in sorted(source.glob("[!.]*")) if path.is_dir()}
     paths = paths or {source.resolve().name.split(".")[0]: source}
     for name in tasks or ():
