@@ -19,7 +19,7 @@ class Calibration:
 
     @classmethod
     def fit(cls, logits: np.ndarray, attack: np.ndarray) -> Self:
-        """Fit to validation rows. The threshold is that of their best F1."""
+        """Fit to validation rows. The threshold has the best F1 by their labels and probabilities together."""
         from scipy.optimize import minimize
 
         attacks, benign = attack.sum(), len(attack) - attack.sum()
@@ -34,7 +34,9 @@ class Calibration:
 
         # A slope above zero keeps the order of the rows.
         slope, intercept = minimize(loss, [1, 0], jac=True, bounds=[(0.01, None), (None, None)]).x.tolist()
-        return cls(slope, intercept, best_threshold(attack, expit(slope * logits + intercept)))
+        probability = expit(slope * logits + intercept)
+        # By the labels alone, a few lucky rows would place the threshold.
+        return cls(slope, intercept, best_threshold((attack + probability) / 2, probability))
 
     def log_odds(self, logits: np.ndarray) -> np.ndarray:
         return self.slope * logits + self.intercept

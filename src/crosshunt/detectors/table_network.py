@@ -14,6 +14,7 @@ from crosshunt.detectors.calibration import Calibration
 from crosshunt.detectors.edges import number_edges, tree_thresholds
 from crosshunt.detectors.splits import Rows
 from crosshunt.detectors.transvae_settings import Recipe
+from crosshunt.errors import UserError
 from crosshunt.networks.checkpoints import fingerprint
 from crosshunt.networks.devices import memory_advice, pick_device
 from crosshunt.networks.tokens import Basis
@@ -23,6 +24,7 @@ from crosshunt.records.encoding import TableEncoder
 
 # Scoring goes in blocks of about this many cells: a CPU's cache holds the first, and the second fills a GPU.
 BLOCK_CELLS = {"cpu": 2**12, "cuda": 2**16}
+MOST_FEATURES = 512  # attention costs the square of this
 ADVICE = "Lower d_model, num_layers or members"
 
 
@@ -64,7 +66,12 @@ class TableNetworks:
 
     def prepare(self, train: Rows, validation: Rows, label: str, checkpoints: Path | None) -> list[Training]:
         """Learn the inputs' scales and pieces from the training rows, and set up each member's training."""
-        recipe = self.recipe
+        recipe, columns = self.recipe, train.features.shape[1]
+        if not 0 < columns <= MOST_FEATURES:
+            raise UserError(
+                f"{label} takes 1 to {MOST_FEATURES} features, but the table has {columns:,}. "
+                "Choose among them with select=true, keep_columns or drop_columns."
+            )
         self.encoder = TableEncoder(recipe.scaling).fit(train.features)
         (inputs, labels), (held, held_labels) = data = [
             (self.inputs(rows.features), torch.tensor(rows.attack, dtype=torch.float32, device=self.device))
@@ -72,7 +79,7 @@ class TableNetworks:
         ]
         self.build(self.encoder, self._fit_edges(inputs.cpu().numpy(), train.attack))
         schedule = Schedule(
-            recipe.epochs_for(len(inputs)),
+            recipe.epochs_for(*inputs.shape),
             recipe.batch_size,
             recipe.learning_rate,
             recipe.weight_decay,

@@ -1,5 +1,6 @@
 """DF-TransVAE's presets, and changes to them by name."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal, TypeVar
@@ -10,6 +11,8 @@ from crosshunt.errors import UserError, suggest
 from crosshunt.networks.architecture import Architecture, check_at_least
 
 Settings = TypeVar("Settings")
+
+FEWEST_STEPS = 300
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,11 @@ class Recipe:
         check_at_least(self, 0, "bins", "steps", "weight_decay")
         check_at_least(self, 1e-9, "learning_rate")
 
-    def epochs_for(self, rows: int) -> int:
-        """A constant learning rate needs longer than one that is annealed."""
-        visits, most = (1_200_000, 20) if self.anneal else (2_400_000, 100)
-        return self.epochs or min(max(round(visits / rows), 5), most)
+    def epochs_for(self, rows: int, features: int) -> int:
+        """As many as pass over a set number of cells, within bounds. A constant learning rate needs more."""
+        cells, most = (16e6, 20) if self.anneal else (31e6, 100)
+        fewest = max(3, math.ceil(FEWEST_STEPS / math.ceil(rows / self.batch_size)))
+        return self.epochs or max(min(round(cells / (rows * features)), most), fewest)
 
 
 PRESETS = {

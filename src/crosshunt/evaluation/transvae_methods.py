@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
 from crosshunt.detectors.calibration import Calibration
 from crosshunt.detectors.splits import Rows
@@ -122,7 +123,8 @@ class BoostedTrees:
 
         self.encoder = TableEncoder("minmax").fit(train.features)
         nominal = list(range(len(self.encoder.numeric_), len(self.encoder.columns_)))
-        self.trees = LGBMClassifier(random_state=seed, verbose=-1, force_col_wise=True, **method.design)
+        running = {"verbose": -1, "force_col_wise": True, "n_jobs": torch.get_num_threads()}
+        self.trees = LGBMClassifier(random_state=seed, **running, **method.design)
         self.trees.fit(self._inputs(train.features), train.attack, categorical_feature=nominal)
         self.calibration = Calibration()
         if method.recipe.calibrate:
