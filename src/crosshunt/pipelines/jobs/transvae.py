@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
 from crosshunt.pipelines.evaluation import tables as table_evaluation
 from crosshunt.pipelines.evaluation import transvae as evaluation
@@ -10,7 +10,7 @@ from crosshunt.pipelines.feature_selection import tables as selection
 from crosshunt.pipelines.ingestion import tables as table_ingestion
 from crosshunt.pipelines.ingestion import transvae as ingestion
 from crosshunt.pipelines.job import Job
-from crosshunt.pipelines.parameters import Joined, Source, Target, Tasks
+from crosshunt.pipelines.parameters import Joined, Source, Target, Tasks, Text
 from crosshunt.pipelines.reporting import transvae as reporting
 from crosshunt.pipelines.table_parameters import SelectionStage, SourceColumns, TargetColumns
 from crosshunt.pipelines.training import transvae as training
@@ -28,7 +28,14 @@ class Network(Source, SourceColumns):
 
 
 class Classifying(Network, Target, TargetColumns, SelectionStage):
-    explain: NonNegativeInt | Literal["all"]
+    explain: Text
+
+    @field_validator("explain")
+    @classmethod
+    def _check_explain(cls, explain: str) -> str:
+        if explain != "all" and not explain.isdecimal():
+            raise ValueError("give a number of rows, or all")
+        return explain
 
 
 class Studying(Network, Tasks):

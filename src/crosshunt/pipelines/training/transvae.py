@@ -25,7 +25,7 @@ def train(
     training: Labels,
     validation: Labels,
     transvae: dict[str, Any],
-    explain: int | str,
+    explain: str,
     data_dir: Path,
     **common: Any,
 ) -> TransVAEClassifier:
