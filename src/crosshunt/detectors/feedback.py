@@ -26,14 +26,14 @@ def feedback(target: Behaviours, score: np.ndarray, judged: pl.Series, kinship: 
         if not rows.any():
             return rows
         references = vectors[likeness.commonest(rows * target.counts, len(target))]
-        return (1 - likeness.nearest(vectors, references)[0]) ** 2
+        return 1 - likeness.nearest(vectors, references)[0]
 
     matrix, like_benign = target.matrix, resemblance(benign)
     guilt = attack @ matrix / (1 + (1 + CLEARED_WEIGHT * benign) @ matrix)
     relations = {
         "descends": kinship.from_ancestors(attack),
         "started": np.sqrt(kinship.from_children(attack)),
-        "resembles": (resemblance(attack) - like_benign).clip(0),
+        "resembles": (resemblance(attack) ** 4 - like_benign**4).clip(0),
         "shares": np.sqrt(row_max(matrix, guilt[matrix.indices])),
     }
     change = (
