@@ -1,0 +1,1 @@
+"""The study of detectors under the protocols P0 to P3."""

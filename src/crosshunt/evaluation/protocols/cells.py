@@ -1,0 +1,127 @@
+"""The cells of the grid and of the ablation: where each stands in its table, and the step that fills it."""
+
+from collections.abc import Callable, Collection, Iterator
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from crosshunt.detectors.study.contract import trait
+from crosshunt.detectors.study.registry import code_version, find_detector
+from crosshunt.evaluation.protocols.cache import Cache, digest
+from crosshunt.evaluation.protocols.scenarios import SOURCE, TARGET, Group, Scenario
+from crosshunt.evaluation.protocols.trials import Transfer, Trial
+from crosshunt.evaluation.protocols.workers import Failure, Step
+
+if TYPE_CHECKING:
+    from crosshunt.detectors.evidence import Signals
+    from crosshunt.detectors.ranker import TransferRanker
+
+WHOLE = "whole"
+SWITCHES = ("attention", "selection", "contrastive", "siamese")
+
+
+@dataclass
+class Cell:
+    """A row of a table. Cells of one `batch` share what they train."""
+
+    row: dict[str, Any]
+    batch: str
+    key: str
+    step: Step | Failure
+
+
+def grid_cells(group: Group, detectors: Collection[str], scenarios: Collection[int], cache: Cache) -> Iterator[Cell]:
+    """P0 on the source, and P1 to P3 on each other scenario."""
+    source = group[SOURCE].data
+    trials = {name: Trial(name, source, group.columns, group.setup) for name in detectors}
+    for number in scenarios:
+        obstacle = group.obstacle(number)
+        scenario = group[SOURCE if obstacle else number]
+        transfer = Transfer(source, scenario.data.behaviours, group.setup, cache)
+        for protocol in ["P0"] if number == SOURCE else ["P1", "P2", "P3"]:
+            for name, trial in trials.items():
+                row = group.place | {"scenario": number, "protocol": protocol, "detector": name}
+                row["uses_source_labels"] = trial.uses_source_labels(protocol)
+                if obstacle or protocol not in trait(find_detector(name), "protocols"):
+                    yield Cell(row, "", "", Failure(obstacle or f"the detector has no {protocol}"))
+                    continue
+                batch = digest(group.place, number if protocol == "P3" else name)
+                key = group.key(number, protocol, name, code_version(name))
+                yield Cell(row, batch, key, partial(_measure_trial, trial, protocol, scenario, transfer))
+
+
+def _measure_trial(trial: Trial, protocol: str, scenario: Scenario, transfer: Transfer) -> dict[str, Any]:
+    target = scenario.data.behaviours
+    score: Callable[[], np.ndarray] = {
+        "P0": trial.p0,
+        "P1": partial(trial.p1, target),
+        "P2": partial(trial.p2, target),
+        "P3": partial(trial.p3, target, transfer),
+    }[protocol]
+    measured = scenario.measure(score())
+    tuned = trial.tuned if protocol == "P2" else {}
+    return measured | {"tuned": " ".join(f"{name}={value}" for name, value in tuned.items()) or None}
+
+
+def ablation_cells(group: Group, detectors: Collection[str], cache: Cache) -> Iterator[Cell]:
+    """P3 on the real target with one thing changed, for the attention autoencoder and for the default ranker."""
+    if group.obstacle(TARGET):
+        return
+    target = group[TARGET]
+
+    def transfer(augment: Any = group.setup.augment, without: str | None = None) -> Transfer:
+        setup = replace(group.setup, augment=augment)
+        return Transfer(group[SOURCE].data, target.data.behaviours, setup, cache, without)
+
+    def cell(detector: str, variant: str, score: Callable[[], np.ndarray], batch: str) -> Cell:
+        row = group.place | {"detector": detector, "variant": variant}
+        key = group.key(TARGET, "ablation", detector, variant)
+        return Cell(row, digest(group.place, detector, batch), key, partial(_measure, target, score))
+
+    augmented = {"none": "without augmentation", "cgan": "with cGAN augmentation", "vae": "with VAE augmentation"}
+    if "aae" in detectors:
+        variants = {WHOLE: transfer()} | {f"without {switch}": transfer(without=switch) for switch in SWITCHES}
+        variants |= {name: transfer(kind) for kind, name in augmented.items() if kind != group.setup.augment}
+        for variant, each in variants.items():
+            yield cell("aae", variant, partial(_reconstruction, each), variant)
+    if "default" in detectors:
+        from crosshunt.detectors.ranker import LABELLED_WEIGHTS, UNLABELLED_WEIGHTS
+
+        evidence = _Evidence(transfer("none"))
+        yield cell("default", WHOLE, evidence.score, WHOLE)
+        for part in LABELLED_WEIGHTS if group[SOURCE].data.attacks.any() else UNLABELLED_WEIGHTS:
+            yield cell("default", f"without {part}", partial(evidence.score, part), WHOLE)
+        for kind in ("cgan", "vae"):
+            yield cell("default", augmented[kind], _Evidence(transfer(kind)).score, kind)
+
+
+def _measure(scenario: Scenario, score: Callable[[], np.ndarray]) -> dict[str, float]:
+    return scenario.measure(score())
+
+
+def _reconstruction(transfer: Transfer) -> np.ndarray:
+    return transfer.networks.score(transfer.target)
+
+
+@dataclass
+class _Evidence:
+    """The default ranker's evidence, gathered once and weighed with any part left out."""
+
+    transfer: Transfer
+
+    @cached_property
+    def examined(self) -> tuple["TransferRanker", tuple["Signals", Any]]:
+        from crosshunt.detectors.ranker import TransferRanker
+
+        source, target, setup = self.transfer.source, self.transfer.target, self.transfer.setup
+        ranker = TransferRanker(seed=setup.seed, device=setup.device)
+        networks = ranker.networks().fit(*self.transfer.training_data())
+        return ranker.assemble(networks, source.behaviours, source.attacks, target), ranker.examine(target)
+
+    def score(self, without: str | None = None) -> np.ndarray:
+        ranker, examined = copy(self.examined[0]), self.examined[1]
+        ranker.weights_ = {part: weight for part, weight in ranker.weights_.items() if part != without}
+        return ranker.weigh(self.transfer.target, *examined)["score"].to_numpy()

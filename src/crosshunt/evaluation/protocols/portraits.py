@@ -1,0 +1,43 @@
+"""What the report draws of a system's scenarios: their attribute scores, and their embeddings in the plane."""
+
+from collections.abc import Collection
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from crosshunt.evaluation.projection import project
+from crosshunt.evaluation.protocols.cache import Cache
+from crosshunt.evaluation.protocols.scenarios import SOURCE, TARGET, Group
+from crosshunt.evaluation.protocols.trials import Transfer
+
+BEHAVIOURS = 70  # of a scenario
+
+
+def attribute_scores(group: Group, scenarios: Collection[int], cache: Cache) -> pl.DataFrame:
+    """`score` and `kept` of each attribute, were each `scenario` the source."""
+    frames = [
+        _transfer(group, cache).select(group[number].data.behaviours).scores.select("score", "kept", scenario=number)
+        for number in scenarios
+    ]
+    return pl.concat(frames)
+
+
+def projection(group: Group, scenarios: Collection[int], cache: Cache, method: Literal["tsne", "umap"]) -> pl.DataFrame:
+    """`x`, `y`, `scenario` and `attack` of sampled behaviours, in each `space` of the real target's P3 networks."""
+    networks, vectors, marks = _transfer(group, cache).networks, [], []
+    for number in scenarios:
+        side = group[number].data
+        # Rows are in the order of their hashes, so the first are a fair sample.
+        rows = np.union1d(np.flatnonzero(side.attacks)[: BEHAVIOURS // 4], np.arange(len(side.attacks))[:BEHAVIOURS])
+        vectors.append([space[rows] for space in networks.embed(side.behaviours)])
+        marks.append(pl.DataFrame({"scenario": number, "attack": side.attacks[rows] > 0}))
+    frames = []
+    for space, parts in zip(("latent", "siamese"), zip(*vectors, strict=True), strict=True):
+        x, y = project(np.vstack(parts), method, group.setup.seed).T.astype(float)
+        frames.append(pl.concat(marks).with_columns(space=pl.lit(space), x=x, y=y))
+    return pl.concat(frames)
+
+
+def _transfer(group: Group, cache: Cache) -> Transfer:
+    return Transfer(group[SOURCE].data, group[TARGET].data.behaviours, group.setup, cache)
