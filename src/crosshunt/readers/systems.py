@@ -31,4 +31,6 @@ def choose_systems(known: Collection[str], wanted: Collection[str] | None) -> li
 
 def _subfolders(side: Path) -> dict[str, Path]:
     inside = sorted(side.iterdir()) if side.is_dir() else []
-    return {path.name.lower(): path for path in inside if path.is_dir() and not path.name.startswith((".", "__"))}
+    return {
+        path.name.lower(): path for path in inside if path.is_dir() and not path.name.startswith((".", "__"))
+    }

@@ -9,7 +9,10 @@ _ESCAPES = str.maketrans(
     {char: "\\" + char for char in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$", "\n": " ", "\r": " "}
-    | {"[": "{[}", "*": "{*}"}  # at the start of a row, they would be read as options of the line break before it
+    | {
+        "[": "{[}",
+        "*": "{*}",
+    }  # at the start of a row, they would be read as options of the line break before it
 )
 
 

@@ -31,7 +31,9 @@ class Labelled(Storable):
         return cls(side, np.zeros(len(side), int))
 
     @classmethod
-    def from_rows(cls, matrix: csr_array, attributes: pl.DataFrame, counts: np.ndarray, attacks: np.ndarray) -> Self:
+    def from_rows(
+        cls, matrix: csr_array, attributes: pl.DataFrame, counts: np.ndarray, attacks: np.ndarray
+    ) -> Self:
         """From rows that may be equal, each standing for `counts` nameless processes."""
         processes = pl.DataFrame({"behaviour": np.repeat(np.arange(len(counts)), counts)})
         merged = Behaviours.from_matrix(processes, matrix, attributes)
@@ -64,7 +66,7 @@ class Labelled(Storable):
 def imitate(
     real: Labelled, method: Method, sizes: tuple[int, int] | None = None, seed: int = 0, device: str = "auto"
 ) -> Labelled:
-    """Train a generator by class, and draw `sizes` benign and attack processes: by default as many as are real.
+    """Train a generator by class, and draw `sizes` benign and attack processes, or as many as are real.
 
     Attributes that always occur together are one column to the network. It reads the `MAX_WIDTH` commonest
     columns, and the rest are drawn independently at their class's frequency.
@@ -91,14 +93,16 @@ def imitate(
         generator = GENERATORS[method](torch.from_numpy(frequencies[:, :MAX_WIDTH])).to(where)
         generator.fit(cells.to(where), classes, by_class[classes, rows], seed=seed)
         modelled = csr_array(generator.sample(torch.from_numpy(wanted).to(where)).cpu().numpy())
-    rest = vstack([_independent(size, own[MAX_WIDTH:], random) for size, own in zip(drawn, frequencies, strict=True)])
+    rest = vstack(
+        [_independent(size, own[MAX_WIDTH:], random) for size, own in zip(drawn, frequencies, strict=True)]
+    )
     matrix = csr_array(hstack([modelled, rest], "csr")[:, column_of])
     made = Labelled.from_rows(matrix, real.behaviours.attributes, np.ones(len(wanted), int), wanted)
     return replace(made, behaviours=replace(made.behaviours, simulated=real.behaviours.simulated))
 
 
 def fidelity(real: Labelled, made: Labelled) -> list[dict[str, str | float]]:
-    """For each class: how well attribute frequencies are kept, and the share of processes that copy a real row.
+    """For each class: how well attribute frequencies are kept, and the share of copies of real rows.
 
     `frequency_error` is the summed absolute difference of the frequencies, over the sum of the real ones.
     """
@@ -116,7 +120,9 @@ def fidelity(real: Labelled, made: Labelled) -> list[dict[str, str | float]]:
                         "class": name,
                         "processes": int(new.sum()),
                         "behaviours": int(np.count_nonzero(new)),
-                        "frequency_correlation": float(np.corrcoef(before, after)[0, 1]) if len(before) > 1 else np.nan,
+                        "frequency_correlation": float(np.corrcoef(before, after)[0, 1])
+                        if len(before) > 1
+                        else np.nan,
                         "frequency_error": float(np.abs(after - before).sum() / before.sum()),
                         "copies": float(new[copies].sum() / new.sum()),
                     }
@@ -146,7 +152,9 @@ class Augmentation(Storable):
             return cls()
         return cls(
             *(
-                imitate(side, method, (len(side.behaviours), ATTACK_COPIES * side.attacks.sum()), seed, device)
+                imitate(
+                    side, method, (len(side.behaviours), ATTACK_COPIES * side.attacks.sum()), seed, device
+                )
                 for side in (_labelled(source, attacks), Labelled.unlabelled(target))
             )
         )

@@ -48,7 +48,9 @@ class OneClassSvm(Classical):
     def fit(self, source: Rows, source_labels: np.ndarray | None, target: Rows) -> Self:
         # scikit-learn's gamma="scale", of the full matrix without its empty columns
         shares, width = target.counts / target.counts.sum(), max(len(np.unique(target.matrix.indices)), 1)
-        spread = shares @ target.matrix.power(2).sum(axis=1) - (shares @ target.matrix.sum(axis=1)) ** 2 / width
+        spread = (
+            shares @ target.matrix.power(2).sum(axis=1) - (shares @ target.matrix.sum(axis=1)) ** 2 / width
+        )
         self.machine_ = svm.OneClassSVM(nu=self.nu, gamma=self.sharpness / (spread if spread > 1e-9 else 1))
         self.machine_.fit(_points(target), sample_weight=target.counts)
         return self
@@ -98,7 +100,7 @@ class Knn(Classical):
 
 
 class Dbscan(Classical):
-    """Counts are sample weights. A row in a cluster scores 0, and noise its distance from the nearest core row."""
+    """Counts are sample weights. A row in a cluster scores 0, and noise its distance from the cores."""
 
     grid: ClassVar = {"eps": [0.5, 1.0, 1.5], "min_samples": [5, 20]}
 
@@ -120,7 +122,7 @@ class Dbscan(Classical):
 
 
 def _search(rows: Rows) -> str:
-    """Brute force is exact on Boolean rows. On real numbers it would put equal rows a rounding error apart."""
+    """Brute force is exact on Boolean rows. It would put equal vectors a rounding error apart."""
     return "kd_tree" if rows.matrix.shape[1] <= TREE_WIDTH else "brute"
 
 
@@ -129,6 +131,6 @@ def _points(rows: Rows) -> Any:
 
 
 def _enough_copies(rows: Rows, neighbours: int) -> tuple[Any, np.ndarray]:
-    """The matrix without the copies that no list of `neighbours` could reach, and each row's first place in it."""
+    """The matrix without the copies that no list of `neighbours` could reach, and each row's place."""
     copies = np.minimum(rows.counts, neighbours + 1)
     return _points(rows)[np.repeat(np.arange(len(rows)), copies)], np.cumsum(copies) - copies

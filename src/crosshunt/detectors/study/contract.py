@@ -32,7 +32,10 @@ class Rows:
     def of(cls, side: Behaviours, columns: pl.DataFrame) -> Rows:
         """The side's attributes under `columns`."""
         matrix = side.aligned(columns)
-        indices, starts = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)  # as scikit-learn needs
+        indices, starts = (
+            matrix.indices.astype(np.int32),
+            matrix.indptr.astype(np.int32),
+        )  # as scikit-learn needs
         return cls(csr_array((matrix.data, indices, starts), matrix.shape).sorted_indices(), side)
 
     @classmethod
@@ -57,7 +60,7 @@ class Rows:
 
 
 class Detector:
-    """A plug-in needs `fit` and `score`. It need not inherit from this class, whose attributes are the defaults.
+    """A plug-in needs `fit` and `score`. It need not inherit from this class, which holds the defaults.
 
     A constructor gets those of `seed`, `preset` and `device` that it names.
     """
@@ -88,7 +91,9 @@ def checked_scores(detector: Detector, target: Rows) -> np.ndarray:
     """The detector's scores, if they meet the contract."""
     scores = np.asarray(detector.score(target), float)
     if scores.shape != (len(target),):
-        raise ValueError(f"score must give one number for each of the {len(target)} rows, not shape {scores.shape}")
+        raise ValueError(
+            f"score must give one number for each of the {len(target)} rows, not shape {scores.shape}"
+        )
     if not np.isfinite(scores).all():
         raise ValueError("score gave a value that is not a finite number")
     return scores

@@ -42,7 +42,9 @@ class Autoencoding(Deep):
 
     def fit(self, source: Rows, source_labels: np.ndarray | None, target: Rows) -> Self:
         protocol: Protocol = "p1" if target is source else "p2"
-        model = SiameseTransfer(protocol, replace(self.recipe, attention=self.attention), self.seed, self.device)
+        model = SiameseTransfer(
+            protocol, replace(self.recipe, attention=self.attention), self.seed, self.device
+        )
         self.model_ = model.fit(source.behaviours, None, target.behaviours)
         return self
 
@@ -76,7 +78,9 @@ class PlainAutoencoder(Autoencoding):
             self.small_ = Autoencoder(vectors.shape[1], SMALL_LATENT, attention=False)
         start_at_the_mean(self.small_, np.average(vectors, axis=0, weights=target.counts))
         rows, schedule = torch.from_numpy(vectors).to(device), self.recipe.schedule(target.counts.sum())
-        reconstruct(self.small_.to(device), rows, target.counts, schedule, seed=self.seed, label="Autoencoder")
+        reconstruct(
+            self.small_.to(device), rows, target.counts, schedule, seed=self.seed, label="Autoencoder"
+        )
         self.small_.cpu()
         return self
 
@@ -97,7 +101,9 @@ class Narrowed(Deep):
     def _read(self, source: Rows, target: Rows) -> list[Tensor]:
         """Choose the columns, and return each side under them."""
         used = np.bincount(np.concatenate([source.matrix.indices, target.matrix.indices]), minlength=1)
-        self.columns_ = np.argsort(-used, kind="stable")[: np.clip(np.count_nonzero(used), 1, self.recipe.max_width)]
+        self.columns_ = np.argsort(-used, kind="stable")[
+            : np.clip(np.count_nonzero(used), 1, self.recipe.max_width)
+        ]
         dense = (side.matrix[:, self.columns_].toarray() for side in (source, target))
         return [torch.from_numpy(cells).to(pick_device(self.device)) for cells in dense]
 

@@ -11,7 +11,7 @@ MAX_CELLS = 20_000_000
 
 
 class PyOd(Detector):
-    """Fits `model` on the full dense matrix, or on a seeded sample of its processes if it is over `MAX_CELLS`."""
+    """Fits `model` on the full dense matrix, or on a sample of its processes if it is over `MAX_CELLS`."""
 
     model: Any
     uses_source_labels = False

@@ -31,7 +31,9 @@ BUILT_IN = PAPERS | YARDSTICKS
 def find_detector(name: str) -> type:
     """The class called `name`. One of PyOD's is wrapped in its adapter."""
     if ":" not in name and name not in BUILT_IN:
-        raise UserError(f"detectors: there is no '{name}'. {suggest(name, BUILT_IN)} Name a plug-in as module:Class.")
+        raise UserError(
+            f"detectors: there is no '{name}'. {suggest(name, BUILT_IN)} Name a plug-in as module:Class."
+        )
     module, _, attribute = (f"{__package__}.{BUILT_IN[name]}" if name in BUILT_IN else name).partition(":")
     if name not in BUILT_IN and str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # last, so that a stray file there hides no installed package
@@ -46,7 +48,7 @@ def find_detector(name: str) -> type:
         return type(attribute, (PyOd,), {"model": found})
     for method in ("fit", "score"):
         if not isinstance(found, type) or not callable(getattr(found, method, None)):
-            raise UserError(f"detectors: {name} must be a class with fit(source, source_labels, target) and score(target).")
+            raise UserError(f"detectors: {name} must be a class with the methods fit and score.")
     return found
 
 

@@ -25,7 +25,7 @@ class Avf(Detector):
 
 
 class Default(Detector):
-    """crosshunt's own ranker: `transfer_p3` under P3, and under P1 a model that never trained on the target."""
+    """crosshunt's own ranker: `transfer_p3` under P3. Under P1 it never trains on the target."""
 
     embedded = False
     protocols = ("P0", "P1", "P3")

@@ -33,7 +33,9 @@ class Cell:
     step: Step | Failure
 
 
-def grid_cells(group: Group, detectors: Collection[str], scenarios: Collection[int], cache: Cache) -> Iterator[Cell]:
+def grid_cells(
+    group: Group, detectors: Collection[str], scenarios: Collection[int], cache: Cache
+) -> Iterator[Cell]:
     """P0 on the source, and P1 to P3 on each other scenario."""
     source = group[SOURCE].data
     trials = {name: Trial(name, source, group.columns, group.setup) for name in detectors}
@@ -67,7 +69,7 @@ def _measure_trial(trial: Trial, protocol: str, scenario: Scenario, transfer: Tr
 
 
 def ablation_cells(group: Group, detectors: Collection[str], cache: Cache) -> Iterator[Cell]:
-    """P3 on the real target with one thing changed, for the attention autoencoder and for the default ranker."""
+    """P3 on the real target with one thing changed, for `aae` and `default`."""
     if group.obstacle(TARGET):
         return
     target = group[TARGET]
@@ -81,9 +83,15 @@ def ablation_cells(group: Group, detectors: Collection[str], cache: Cache) -> It
         key = group.key(TARGET, "ablation", detector, variant)
         return Cell(row, digest(group.place, detector, batch), key, partial(_measure, target, score))
 
-    augmented = {"none": "without augmentation", "cgan": "with cGAN augmentation", "vae": "with VAE augmentation"}
+    augmented = {
+        "none": "without augmentation",
+        "cgan": "with cGAN augmentation",
+        "vae": "with VAE augmentation",
+    }
     if "aae" in detectors:
-        variants = {WHOLE: transfer()} | {f"without {switch}": transfer(without=switch) for switch in SWITCHES}
+        variants = {WHOLE: transfer()} | {
+            f"without {switch}": transfer(without=switch) for switch in SWITCHES
+        }
         variants |= {name: transfer(kind) for kind, name in augmented.items() if kind != group.setup.augment}
         for variant, each in variants.items():
             yield cell("aae", variant, partial(_reconstruction, each), variant)

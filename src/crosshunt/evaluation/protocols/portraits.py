@@ -1,4 +1,4 @@
-"""What the report draws of a system's scenarios: their attribute scores, and their embeddings in the plane."""
+"""What the report draws of a system's scenarios: their attribute scores and their embeddings."""
 
 from collections.abc import Collection
 from typing import Literal
@@ -17,19 +17,25 @@ BEHAVIOURS = 70  # of a scenario
 def attribute_scores(group: Group, scenarios: Collection[int], cache: Cache) -> pl.DataFrame:
     """`score` and `kept` of each attribute, were each `scenario` the source."""
     frames = [
-        _transfer(group, cache).select(group[number].data.behaviours).scores.select("score", "kept", scenario=number)
+        _transfer(group, cache)
+        .select(group[number].data.behaviours)
+        .scores.select("score", "kept", scenario=number)
         for number in scenarios
     ]
     return pl.concat(frames)
 
 
-def projection(group: Group, scenarios: Collection[int], cache: Cache, method: Literal["tsne", "umap"]) -> pl.DataFrame:
-    """`x`, `y`, `scenario` and `attack` of sampled behaviours, in each `space` of the real target's P3 networks."""
+def projection(
+    group: Group, scenarios: Collection[int], cache: Cache, method: Literal["tsne", "umap"]
+) -> pl.DataFrame:
+    """`x`, `y`, `scenario` and `attack` of sampled behaviours, in each `space` of the target's networks."""
     networks, vectors, marks = _transfer(group, cache).networks, [], []
     for number in scenarios:
         side = group[number].data
         # Rows are in the order of their hashes, so the first are a fair sample.
-        rows = np.union1d(np.flatnonzero(side.attacks)[: BEHAVIOURS // 4], np.arange(len(side.attacks))[:BEHAVIOURS])
+        rows = np.union1d(
+            np.flatnonzero(side.attacks)[: BEHAVIOURS // 4], np.arange(len(side.attacks))[:BEHAVIOURS]
+        )
         vectors.append([space[rows] for space in networks.embed(side.behaviours)])
         marks.append(pl.DataFrame({"scenario": number, "attack": side.attacks[rows] > 0}))
     frames = []

@@ -84,7 +84,9 @@ class Group:
     @cached_property
     def columns(self) -> pl.DataFrame:
         """Every attribute. Synthetic scenarios have none of their own."""
-        return pooled_attributes(self[SOURCE].data.behaviours, self[TARGET].data.behaviours).select("view", "name")
+        return pooled_attributes(self[SOURCE].data.behaviours, self[TARGET].data.behaviours).select(
+            "view", "name"
+        )
 
     def key(self, number: int, *more: Any) -> str:
         """The cache key of a result on one scenario."""
@@ -115,9 +117,12 @@ class Group:
 
 
 def with_synthetic(
-    real: Mapping[str, dict[int, Scenario]], setups: Collection[Setup], wanted: Collection[int], workers: Workers
+    real: Mapping[str, dict[int, Scenario]],
+    setups: Collection[Setup],
+    wanted: Collection[int],
+    workers: Workers,
 ) -> list[Group]:
-    """A group of all views for each system and seed. A generator's labels shape test data, and train no detector."""
+    """A group of all views for each system and seed. Truth shapes the test data, and trains no detector."""
     groups = [Group(system, "all", setup, dict(sides)) for system, sides in real.items() for setup in setups]
     steps, places = {}, []
     for group in groups:
@@ -131,5 +136,7 @@ def with_synthetic(
     made = workers.run([{key: step} for key, step in steps.items()], "Synthetic scenarios")
     for group, number, key in places:
         found = made[key]
-        group.scenarios[number] = found if isinstance(found, Failure) else Scenario(found, int(found.attacks.sum()))
+        group.scenarios[number] = (
+            found if isinstance(found, Failure) else Scenario(found, int(found.attacks.sum()))
+        )
     return groups

@@ -40,14 +40,16 @@ def blocks(cells: pl.DataFrame, by: str, treatments: Sequence[str], metric: str)
 
 
 def significance(results: pl.DataFrame) -> pl.DataFrame:
-    """Protocols compared within each detector, and detectors under P3. Each list in `_families` is one Holm family."""
+    """Protocols compared within each detector, and detectors under P3. `_families` gives Holm's families."""
     rows = []
     for metric in METRICS:
         for family in _families(real(results), metric):
             tested = [row for row in family if row["p"] is not None]
             for row, adjusted in zip(tested, holm([row["p"] for row in tested]), strict=True):
                 row["p_holm"] = adjusted
-            rows += [row | {"metric": metric, "note": row["note"] or _power(row, len(tested))} for row in family]
+            rows += [
+                row | {"metric": metric, "note": row["note"] or _power(row, len(tested))} for row in family
+            ]
     return pl.DataFrame(rows, SCHEMA)
 
 
@@ -65,17 +67,21 @@ def ranked_detectors(results: pl.DataFrame, metric: str) -> pl.DataFrame:
 
 
 def critical_difference(table: pl.DataFrame) -> tuple[dict[str, float], float]:
-    """Each treatment's mean rank over the blocks, 1 being best, and the gap that Nemenyi's test needs at `ALPHA`."""
+    """Each treatment's mean rank, 1 being best, and the gap that Nemenyi's test needs at `ALPHA`."""
     values = table.drop("system")
     ranks = stats.rankdata(-values.to_numpy(), axis=1).mean(axis=0)
     size, width = values.shape
     gap = stats.studentized_range.ppf(1 - ALPHA, width, np.inf) * math.sqrt(width * (width + 1) / (12 * size))
-    return dict(sorted(zip(values.columns, ranks.tolist(), strict=True), key=lambda pair: pair[1])), float(gap)
+    return dict(sorted(zip(values.columns, ranks.tolist(), strict=True), key=lambda pair: pair[1])), float(
+        gap
+    )
 
 
 def by_protocol(cells: pl.DataFrame, keys: Sequence[str], metric: str) -> pl.DataFrame:
     """`keys`, the mean under `P0` to `P3`, and the paper's average incremental `improvement` in percent."""
-    means = [pl.col(metric).filter(pl.col("protocol") == each).mean().alias(each) for each in ("P0", *TRANSFERS)]
+    means = [
+        pl.col(metric).filter(pl.col("protocol") == each).mean().alias(each) for each in ("P0", *TRANSFERS)
+    ]
     p1, p2, p3 = map(pl.col, TRANSFERS)
     improvement = 50 * ((p2 - p1) / p1 + (p3 - p2) / p2)
     table = cells.group_by(keys, maintain_order=True).agg(means)
@@ -83,14 +89,14 @@ def by_protocol(cells: pl.DataFrame, keys: Sequence[str], metric: str) -> pl.Dat
 
 
 def spread(cells: pl.DataFrame, keys: Sequence[str], metric: str) -> pl.DataFrame:
-    """`keys` and `spread`: the standard deviation over seeds of a cell, averaged over the cells. Null for one seed."""
+    """`keys` and `spread`: a cell's standard deviation over seeds, averaged over the cells."""
     cell = dict.fromkeys(["system", "view", "scenario", "protocol", *keys])
     each = cells.group_by(list(cell), maintain_order=True).agg(spread=pl.col(metric).std())
     return each.group_by(keys, maintain_order=True).agg(pl.col("spread").mean())
 
 
 def summary(results: pl.DataFrame) -> pl.DataFrame:
-    """A row for each system, view, detector and metric on real data: `by_protocol`, and the `spread` over seeds."""
+    """`by_protocol` and `spread` for each real system, view, detector and metric."""
     cells, keys = real(results), ["system", "view", "detector"]
     tables = [
         by_protocol(cells, keys, metric)
@@ -108,14 +114,20 @@ def best_detector(results: pl.DataFrame) -> dict[str, Any]:
     """
     cells = real(results).filter(protocol="P3")
     cells = cells.filter(pl.len().over("detector") == pl.len().over("detector").max())
-    means = cells.group_by("detector", maintain_order=True).agg(pl.col("ndcg", "ndcg_all_attacks", "auc").mean())
+    means = cells.group_by("detector", maintain_order=True).agg(
+        pl.col("ndcg", "ndcg_all_attacks", "auc").mean()
+    )
     return max(means.to_dicts(), key=lambda row: row["ndcg"], default={})
 
 
 def _families(cells: pl.DataFrame, metric: str) -> Iterator[list[dict[str, Any]]]:
     own = {name: rows for (name,), rows in cells.partition_by("detector", as_dict=True).items()}
     ran = {name: set(rows["protocol"]) for name, rows in own.items()}
-    yield [_test(name, blocks(own[name], "protocol", TRANSFERS, metric)) for name in own if ran[name] >= {*TRANSFERS}]
+    yield [
+        _test(name, blocks(own[name], "protocol", TRANSFERS, metric))
+        for name in own
+        if ran[name] >= {*TRANSFERS}
+    ]
     for name, rows in own.items():
         yield [_test(name, blocks(rows, "protocol", pair, metric)) for pair in PAIRS if ran[name] >= {*pair}]
     if (table := ranked_detectors(cells, metric)).width > 3:
@@ -124,7 +136,8 @@ def _families(cells: pl.DataFrame, metric: str) -> Iterator[list[dict[str, Any]]
     for name in ("aae", "default"):
         rivals = [other for other in own if other != name and "P3" in ran[other] & ran.get(name, set())]
         yield [
-            _test(name, blocks(final, "detector", (name, other), metric)) | {"compared": f"{name} vs {other} under P3"}
+            _test(name, blocks(final, "detector", (name, other), metric))
+            | {"compared": f"{name} vs {other} under P3"}
             for other in rivals
         ]
 
@@ -156,7 +169,7 @@ def _power(row: dict[str, Any], family: int) -> str | None:
     needed = next(size for size in count(2) if family / orders ** (size - 1) < ALPHA)
     if row["blocks"] < needed:
         least = 1 / orders ** (row["blocks"] - 1)
-        return f"too few blocks to reach p < .05: the least exact p is {least:.3g}, and p_holm needs {needed} blocks"
+        return f"too few blocks to reach p < .05: the least exact p is {least:.3g}, and Holm needs {needed}"
     if row["test"] == "friedman" and row["blocks"] <= CHI_SQUARE_BLOCKS:
         return "p is a chi-square approximation, which is rough with so few blocks"
     return None

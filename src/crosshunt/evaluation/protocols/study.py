@@ -112,8 +112,14 @@ class Study:
             groups = [whole.through(view) for whole in wholes for view in self._views(whole)]
             widest = [group for group in groups if group.view == "all"] or groups
             drawings = list(self._drawings(widest, cache))
-            ablation = [cell for group in widest * self.ablation for cell in ablation_cells(group, self.detectors, cache)]
-            grid = [cell for group in groups for cell in grid_cells(group, self.detectors, self.scenarios, cache)]
+            ablation = [
+                cell
+                for group in widest * self.ablation
+                for cell in ablation_cells(group, self.detectors, cache)
+            ]
+            grid = [
+                cell for group in groups for cell in grid_cells(group, self.detectors, self.scenarios, cache)
+            ]
             done = workers.run(_batches([*drawings, *grid, *ablation]), "Cells")
 
         drawn = {(cell.row["system"], cell.row["kind"]): done[cell.key] for cell in drawings}
@@ -127,7 +133,9 @@ class Study:
             _table(grid, done, RESULTS),
             _table(ablation, done, ABLATION),
             pl.DataFrame([row for whole in wholes for row in _fidelity(whole)], FIDELITY).fill_nan(None),
-            pl.DataFrame([row for group in groups if group.setup == self.setup for row in self._data_sets(group)]),
+            pl.DataFrame(
+                [row for group in groups if group.setup == self.setup for row in self._data_sets(group)]
+            ),
             {place: found for place, found in drawn.items() if not isinstance(found, Failure)},
             [*left_out, *(notice for side in sides for notice in side.notices)],
             self.setup,
@@ -141,10 +149,12 @@ class Study:
     def _data_sets(self, group: Group) -> Iterator[dict[str, Any]]:
         for number in (SOURCE, TARGET):
             if not group.obstacle(number):
-                yield {"system": group.system, "view": group.view, "scenario": number} | group[number].describe()
+                yield {"system": group.system, "view": group.view, "scenario": number} | group[
+                    number
+                ].describe()
 
     def _drawings(self, groups: list[Group], cache: Cache) -> Iterator[Cell]:
-        """For each system's first view and seed. UMAP compiles for many seconds, so one worker does it all."""
+        """For each system's first view and seed. UMAP compiles for long, so one worker does it all."""
         ready = [group for group in groups if "aae" in self.detectors and not group.obstacle(TARGET)]
         for group in {group.system: group for group in reversed(ready)}.values():
             shown = [number for number in sorted(group.scenarios) if not group.obstacle(number)]

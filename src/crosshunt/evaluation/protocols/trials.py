@@ -45,7 +45,7 @@ class Trial:
     setup: Setup
 
     def p0(self, **settings: Any) -> np.ndarray:
-        """Scores of the source. A detector that sees labels never sees those of a behaviour that it scores."""
+        """Scores of the source. A detector never sees the label of a behaviour that it scores."""
         rows = Rows.of(self.source.behaviours, self.source.behaviours.attributes)
         if self.labels is None:
             return self.run(rows, None, rows, **settings)
@@ -145,8 +145,12 @@ class Transfer:
         real, setup = (self.source.behaviours, self.source.attacks, self.target), self.setup
         if setup.augment == "none":
             return real
-        key = digest("augmentation", fingerprint(self.source), fingerprint(Labelled.unlabelled(self.target)), setup)
-        made = self.cache.remember(key, lambda: Augmentation.make(*real, setup.augment, setup.seed, setup.device))
+        key = digest(
+            "augmentation", fingerprint(self.source), fingerprint(Labelled.unlabelled(self.target)), setup
+        )
+        made = self.cache.remember(
+            key, lambda: Augmentation.make(*real, setup.augment, setup.seed, setup.device)
+        )
         return made.apply(*real)
 
     def _untrained(self, without: str | None) -> "SiameseTransfer":

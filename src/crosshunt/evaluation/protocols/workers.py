@@ -4,7 +4,7 @@ import logging
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe, wait
@@ -23,7 +23,13 @@ Step = Callable[[], Any]
 Batch = Mapping[str, Step]
 """Steps by their cache keys. One worker runs them in order, so they can share what they train."""
 
-THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS", "POLARS_MAX_THREADS")
+THREADS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "POLARS_MAX_THREADS",
+)
 
 
 @dataclass(frozen=True)
@@ -97,7 +103,7 @@ class Workers:
 
     def _start(self) -> Connection:
         ours, theirs = Pipe()
-        # Unlike multiprocessing's, loky's processes take an environment and do not run the caller's script again.
+        # loky's processes take an environment, and do not run the caller's script again.
         self._processes[ours] = LokyProcess(target=_serve, args=(theirs,), env=dict.fromkeys(THREADS, "1"))
         self._processes[ours].start()
         theirs.close()
@@ -116,7 +122,9 @@ def _serve(pipe: Connection) -> None:
 def _attempt(step: Step) -> Any:
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("default" if sys.warnoptions else "ignore")  # thousands of cells would repeat them
+            warnings.simplefilter(
+                "default" if sys.warnoptions else "ignore"
+            )  # thousands of cells would repeat them
             return step()
     except UserError as error:
         return Failure(str(error))

@@ -56,7 +56,12 @@ def stage() -> Pipeline:
     outputs = ["evaluation", "significance", "summary", "metrics"]
     return Pipeline(
         [
-            Node(run_grid, inputs | {name: f"params:{name}" for name in PARAMETERS}, "findings", name="run_grid"),
+            Node(
+                run_grid,
+                inputs | {name: f"params:{name}" for name in PARAMETERS},
+                "findings",
+                name="run_grid",
+            ),
             Node(compute_statistics, "findings", outputs, name="compute_statistics"),
         ]
     )

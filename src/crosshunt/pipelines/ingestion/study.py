@@ -34,7 +34,9 @@ def read_systems(
         logger.warning("No path was given, so these systems are simulated.")
         names = choose_systems(SIMULATED_SEEDS, systems)
         made = {name: simulate_host(SIMULATED_SEEDS[name][side], SIMULATED_PROCESSES) for name in names}
-        return {name: host for name, (host, _) in made.items()}, {name: labels for name, (_, labels) in made.items()}
+        return {name: host for name, (host, _) in made.items()}, {
+            name: labels for name, (_, labels) in made.items()
+        }
     folders, hosts = find_systems(source, target, systems)[side], {}
     for name, folder in folders.items():
         host = read_hosts(folder)

@@ -37,6 +37,7 @@ class ScoreHosts(Hosts, Scoring):
 
 class Transfer(Hosts, Source, Target):
     source_labels: InputPath | None
+    augment: Literal["none", "cgan", "vae"]
 
     @model_validator(mode="after")
     def _has_target(self) -> Self:

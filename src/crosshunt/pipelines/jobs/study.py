@@ -10,7 +10,9 @@ from crosshunt.pipelines.job import Job
 from crosshunt.pipelines.parameters import Joined, Study, Target, Text
 from crosshunt.pipelines.reporting import study as reporting
 
-View = Annotated[Literal["all", "event", "exec", "parent", "netflow"], BeforeValidator(lambda name: str(name).lower())]
+View = Annotated[
+    Literal["all", "event", "exec", "parent", "netflow"], BeforeValidator(lambda name: str(name).lower())
+]
 
 
 class ProtocolStudy(Study, Target):
@@ -27,7 +29,9 @@ class ProtocolStudy(Study, Target):
         from crosshunt.detectors.study.registry import BUILT_IN, find_detector
 
         if (self.source is None) != (self.target is None):
-            raise ValueError("This job needs both source and target, each a folder of one subfolder a system.")
+            raise ValueError(
+                "This job needs both source and target, each a folder of one subfolder a system."
+            )
         for name in self.detectors or ():
             if name not in BUILT_IN:
                 find_detector(name)

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from crosshunt.reports.frame import Report
 
 
-def write_tables(findings: Findings, tests: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, str]:
+def write_tables(
+    findings: Findings, tests: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, str]:
     from crosshunt.reports.latex import to_latex
     from crosshunt.reports.study.tables import for_print
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from copy import copy
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from kedro.pipeline import Node, Pipeline
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from crosshunt.detectors.transfer import Protocol, SiameseTransfer
     from crosshunt.records.behaviours import Behaviours
     from crosshunt.selection.attributes import AttributeSelection
+    from crosshunt.simulate.synthetic import Augmentation
 
 
 def set_up(
@@ -34,27 +35,51 @@ def fit(ranker: TransferRanker, source: Behaviours, target: Behaviours) -> Trans
     return copy(ranker).fit(source, None, target)
 
 
-def pretrain(
-    ranker: TransferRanker, source: Behaviours, target: Behaviours, selection: AttributeSelection
-) -> SiameseTransfer:
+def augment(
+    source: Behaviours, labels: pl.DataFrame, target: Behaviours, method: Any, seed: int, device: str
+) -> Augmentation:
     """With no source, the target stands in for it, here and in the steps that follow."""
-    return ranker.networks().pretrain(source or target, target, selection)
+    from crosshunt.simulate.synthetic import Augmentation
+
+    return Augmentation.make(source or target, _attacks(source, labels), target, method, seed, device)
 
 
-def fine_tune(networks: SiameseTransfer, source: Behaviours, target: Behaviours) -> SiameseTransfer:
-    return networks.fine_tune(source or target, target)
+def pretrain(
+    ranker: TransferRanker,
+    source: Behaviours,
+    target: Behaviours,
+    synthetic: Augmentation,
+    selection: AttributeSelection,
+) -> SiameseTransfer:
+    source, _, target = synthetic.apply(source or target, None, target)
+    return ranker.networks().pretrain(source, target, selection)
+
+
+def fine_tune(
+    networks: SiameseTransfer, source: Behaviours, target: Behaviours, synthetic: Augmentation
+) -> SiameseTransfer:
+    source, _, target = synthetic.apply(source or target, None, target)
+    return networks.fine_tune(source, target)
 
 
 def refine(
-    networks: SiameseTransfer, source: Behaviours, labels: pl.DataFrame, target: Behaviours
+    networks: SiameseTransfer,
+    source: Behaviours,
+    labels: pl.DataFrame,
+    target: Behaviours,
+    synthetic: Augmentation,
 ) -> SiameseTransfer:
-    return networks.refine(source or target, _attacks(source, labels), target)
+    return networks.refine(*synthetic.apply(source or target, _attacks(source, labels), target))
 
 
 def align(
-    networks: SiameseTransfer, source: Behaviours, labels: pl.DataFrame, target: Behaviours
+    networks: SiameseTransfer,
+    source: Behaviours,
+    labels: pl.DataFrame,
+    target: Behaviours,
+    synthetic: Augmentation,
 ) -> SiameseTransfer:
-    return networks.align(source or target, _attacks(source, labels), target)
+    return networks.align(*synthetic.apply(source or target, _attacks(source, labels), target))
 
 
 def assemble(
@@ -95,11 +120,18 @@ def training_stage(protocol: Protocol) -> Pipeline:
     nodes = [Node(partial(set_up, protocol=protocol), sides + settings, "untrained", name="set_up")]
     labelled = ["source", "source_labels", "target"]
     if protocol == "p3":
+        sides, pairs = [*sides, "synthetic"], [*labelled, "synthetic"]
         nodes += [
+            Node(
+                augment,
+                [*labelled, "params:augment", *settings[1:]],
+                "synthetic",
+                name="augment_training_data",
+            ),
             Node(pretrain, ["untrained", *sides, "selection"], "pretrained", name="pretrain_on_source"),
             Node(fine_tune, ["pretrained", *sides], "fine_tuned", name="fine_tune_on_target"),
-            Node(refine, ["fine_tuned", *labelled], "refined", name="refine_by_contrast"),
-            Node(align, ["refined", *labelled], "aligned", name="align_by_siamese_pairs"),
+            Node(refine, ["fine_tuned", *pairs], "refined", name="refine_by_contrast"),
+            Node(align, ["refined", *pairs], "aligned", name="align_by_siamese_pairs"),
             Node(assemble, ["untrained", "aligned", *labelled], "model", name="assemble_ranker"),
         ]
     else:

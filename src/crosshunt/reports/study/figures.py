@@ -29,7 +29,7 @@ def protocol_means(results: pl.DataFrame, metric: str) -> Figure:
 
 
 def protocol_scatter(results: pl.DataFrame, metric: str, against: str) -> list[Figure]:
-    """P3 against another protocol, a point for each detector, system and view. Nothing if there are no points."""
+    """P3 against another protocol, a point for each detector, system and view, if there is any."""
     table = by_protocol(real(results), ["detector", "system", "view"], metric).drop_nulls([against, "P3"])
     traces = [_line([0, 1], [0, 1], color="#999", dash="dot", width=1)]
     for ((name,), own), symbol in zip(table.partition_by("detector", as_dict=True).items(), cycle(SYMBOLS)):
@@ -40,15 +40,22 @@ def protocol_scatter(results: pl.DataFrame, metric: str, against: str) -> list[F
                 "x": own[against],
                 "y": own["P3"],
                 "text": own["system"] + " " + own["view"],
-                "marker": {"symbol": symbol, "size": 8, "opacity": 0.8, "color": COLOURS[len(traces) % len(COLOURS)]},
+                "marker": {
+                    "symbol": symbol,
+                    "size": 8,
+                    "opacity": 0.8,
+                    "color": COLOURS[len(traces) % len(COLOURS)],
+                },
             }
         )
     title, axis = f"{NAMES[metric]}: P3 against {against}", {"range": [0, 1.04]}
-    return [charts.figure(traces, title, against, "P3", xaxis=axis, yaxis=axis, height=440)] * bool(len(table))
+    return [charts.figure(traces, title, against, "P3", xaxis=axis, yaxis=axis, height=440)] * bool(
+        len(table)
+    )
 
 
 def critical_difference_diagram(blocks: pl.DataFrame, title: str) -> Figure:
-    """Demšar's diagram: mean ranks, with a bar across each largest group that Nemenyi's test cannot tell apart."""
+    """Demšar's diagram: mean ranks, with bars across the groups that Nemenyi's test cannot tell apart."""
     mean_ranks, gap = critical_difference(blocks)
     ranks, count = np.array(list(mean_ranks.values())), len(mean_ranks)
     ends = np.searchsorted(ranks, ranks + gap) - 1
@@ -63,9 +70,16 @@ def critical_difference_diagram(blocks: pl.DataFrame, title: str) -> Figure:
         edge, depth = 0.8 if left else count + 0.2, -0.5 * len(groups) - 1 - min(place, count - 1 - place)
         traces.append(_line([rank, rank, edge], [0, depth, depth], color=COLOURS[0], width=1.5))
         text = f"{charts.shorten(name, 24)} ({rank:.1f})"
-        labels.append({"x": edge, "y": depth, "text": text, "xanchor": "right" if left else "left", "showarrow": False})
+        labels.append(
+            {"x": edge, "y": depth, "text": text, "xanchor": "right" if left else "left", "showarrow": False}
+        )
     pad = 0.25 * count
-    axis = {"side": "top", "range": [1 - pad, count + pad], "tickvals": list(range(1, count + 1)), "showline": True}
+    axis = {
+        "side": "top",
+        "range": [1 - pad, count + pad],
+        "tickvals": list(range(1, count + 1)),
+        "showline": True,
+    }
     return charts.figure(
         traces,
         f"{title}: mean rank over {len(blocks)} systems, critical difference {gap:.1f}",
@@ -80,10 +94,14 @@ def critical_difference_diagram(blocks: pl.DataFrame, title: str) -> Figure:
 def ablation_bars(ablation: pl.DataFrame) -> list[Figure]:
     """For each detector, what each change does to its nDCG on each system."""
     figures = []
-    for (name,), own in changes(ablation).filter(pl.col("variant") != WHOLE).partition_by("detector", as_dict=True).items():
+    for (name,), own in (
+        changes(ablation).filter(pl.col("variant") != WHOLE).partition_by("detector", as_dict=True).items()
+    ):
         table = own.pivot("system", index="variant", values="change", aggregate_function="mean")
         series = {system: table[system] for system in table.columns[1:]}
-        figures.append(charts.bars(table["variant"], series, f"{name}: change in nDCG", "variant less whole method"))
+        figures.append(
+            charts.bars(table["variant"], series, f"{name}: change in nDCG", "variant less whole method")
+        )
     return figures
 
 
@@ -91,11 +109,22 @@ def density(system: str, scores: pl.DataFrame) -> Figure:
     """The paper's Figure 5: the density of attribute scores in each scenario, and the source's cut."""
     grid = np.linspace(0, 1.5, 76)
     series = {
-        SCENARIOS[own["scenario"][0]]: (grid, norm.pdf(grid[:, None], own["score"].to_numpy(), BANDWIDTH).mean(axis=1))
+        SCENARIOS[own["scenario"][0]]: (
+            grid,
+            norm.pdf(grid[:, None], own["score"].to_numpy(), BANDWIDTH).mean(axis=1),
+        )
         for own in scores.partition_by("scenario")
     }
     cut = scores.filter("kept", scenario=1)["score"].min()
-    line = {"type": "line", "x0": cut, "x1": cut, "y0": 0, "y1": 1, "yref": "paper", "line": {"dash": "dash", "width": 1}}
+    line = {
+        "type": "line",
+        "x0": cut,
+        "x1": cut,
+        "y0": 0,
+        "y1": 1,
+        "yref": "paper",
+        "line": {"dash": "dash", "width": 1},
+    }
     title = f"{system_name(system)}: density of attribute scores"
     return charts.lines(series, title, "score (Equation 1)", "density", shapes=[line] * (cut is not None))
 

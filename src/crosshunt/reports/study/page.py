@@ -21,19 +21,22 @@ def study_report(findings: Findings, significance: pl.DataFrame) -> Report:
     measured = bool(len(real(results)))
     parts: dict[str, tuple[str, list[Block]]] = {
         "Overview": (
-            "P0 trains on the source and ranks it. P1 ranks the target with that model. P2 adapts the detector to the "
-            "target, and P3 fits it on the Siamese network's outputs. Improvement is the paper's: the mean of the "
-            "relative gains from P1 to P2 and from P2 to P3. A detector that sees labels is scored out of fold under P0.",
+            "P0 trains on the source and ranks it. P1 ranks the target with that model. P2 adapts the "
+            "detector to the target, and P3 fits it on the Siamese network's outputs. Improvement is the "
+            "paper's: the mean of the relative gains from P1 to P2 and from P2 to P3. A detector that sees "
+            "labels is scored out of fold under P0.",
             [figures.protocol_means(results, metric) for metric in METRICS if measured]
             + [tables.overview(results, metric) for metric in METRICS if measured],
         ),
         "By system and view": (
-            "The paper's figures are context, not a like-for-like target: its second scenario has other sizes than "
-            "the public Bovia files, and it does not say how it orders ties, which are averaged here.",
+            "The paper's figures are context, not a like-for-like target: its second scenario has other "
+            "sizes than the public Bovia files, and it does not say how it orders ties, which are averaged "
+            "here.",
             [*tables.beside_the_paper(results)],
         ),
         "Protocols": (
-            "A point is a detector on one system and view. Above the line, P3 is better. P0 ranks other data than P3.",
+            "A point is a detector on one system and view. Above the line, P3 is better. P0 ranks other "
+            "data than P3.",
             [
                 figure
                 for against in ("P0", "P1", "P2")
@@ -43,19 +46,24 @@ def study_report(findings: Findings, significance: pl.DataFrame) -> Report:
         ),
         "Significance": (_blocks(significance), _significance(results, significance)),
         "Ablation": (
-            "A part helps where the bar for leaving it out is negative. The source's rows are augmented by class, and "
-            "the target's without labels.",
+            "A part helps where the bar for leaving it out is negative. The source's rows are augmented by "
+            "class, and the target's without labels.",
             [*figures.ablation_bars(findings.ablation), *tables.ablations(findings.ablation)],
         ),
         "Synthetic scenarios": (
-            "These results enter no test and no mean above. Scenarios 3 and 5 imitate the source itself, so they flatter "
-            "a detector that saw its labels. Frequency error is the summed absolute error of the attribute frequencies "
-            "over their sum. Copies is the share of synthetic processes that equal a real row.",
+            "These results enter no test and no mean above. Scenarios 3 and 5 imitate the source itself, so "
+            "they flatter a detector that saw its labels. Frequency error is the summed absolute error of "
+            "the attribute frequencies over their sum. Copies is the share of synthetic processes that "
+            "equal a real row.",
             [*tables.synthetic(findings)],
         ),
         "Attribute scores": (
             "Selection keeps the source's attributes to the right of the dashed line.",
-            [figures.density(system, found) for (system, kind), found in sorted(portraits.items()) if kind == "scores"],
+            [
+                figures.density(system, found)
+                for (system, kind), found in sorted(portraits.items())
+                if kind == "scores"
+            ],
         ),
         "Embeddings": (
             "Sampled behaviours of each scenario, through the networks that P3 trained for the real target. "
@@ -74,7 +82,13 @@ def study_report(findings: Findings, significance: pl.DataFrame) -> Report:
     }
     sections = [Section(title, [text, *blocks]) for title, (text, blocks) in parts.items() if blocks]
     notices = [*_failures(findings), *dict.fromkeys(findings.notices)]
-    return Report("Detectors under the protocols P0 to P3", _headline(findings, significance), sections, notices, findings.simulated)
+    return Report(
+        "Detectors under the protocols P0 to P3",
+        _headline(findings, significance),
+        sections,
+        notices,
+        findings.simulated,
+    )
 
 
 def _headline(findings: Findings, significance: pl.DataFrame) -> str:
@@ -84,10 +98,12 @@ def _headline(findings: Findings, significance: pl.DataFrame) -> str:
     if not ran:
         sentences.append(f"The commonest reason: {results['skipped_reason'].mode().min()!s}.")
     if best := best_detector(results):
-        sentences.append(f"Best on the real targets under P3: {best['detector']}, with a mean nDCG of {best['ndcg']:.2f}.")
-    means = [real(results).filter(detector="aae", protocol=each)["ndcg"].mean() for each in TRANSFERS]
-    if None not in means:
-        steps = ", ".join(f"{each} {mean:.2f}" for each, mean in zip(TRANSFERS, means, strict=True))  # type: ignore[str-bytes-safe]
+        sentences.append(
+            f"Best on the real targets under P3: {best['detector']}, with a mean nDCG of {best['ndcg']:.2f}."
+        )
+    cells = [real(results).filter(detector="aae", protocol=each)["ndcg"].to_numpy() for each in TRANSFERS]
+    if all(map(len, cells)):
+        steps = ", ".join(f"{each} {own.mean():.2f}" for each, own in zip(TRANSFERS, cells, strict=True))
         sentences.append(f"The paper's attention autoencoder: {steps}.")
     if len(significance):
         sentences.append(_verdict(significance))
@@ -96,19 +112,26 @@ def _headline(findings: Findings, significance: pl.DataFrame) -> str:
 
 def _verdict(significance: pl.DataFrame) -> str:
     systems, tested = significance["blocks"].to_numpy().max(), significance.drop_nulls("p")
-    passed = f"{(tested['p_holm'] < ALPHA).sum()} of {len(tested)} tests reach p < .05 after Holm's correction"
+    passed = (
+        f"{(tested['p_holm'] < ALPHA).sum()} of {len(tested)} tests reach p < .05 after Holm's correction"
+    )
     if systems < 2:
         return "One system is too few blocks to reach p < .05, so nothing is tested."
     # Wilcoxon's least two-sided p is 2 / 2^n.
-    return passed + (f"; {systems} systems are too few blocks for any Wilcoxon test to." if 2 ** (1 - float(systems)) >= ALPHA else ".")
+    return passed + (
+        f"; {systems} systems are too few blocks for any Wilcoxon test to."
+        if 2 ** (1 - float(systems)) >= ALPHA
+        else "."
+    )
 
 
 def _blocks(significance: pl.DataFrame) -> str:
     systems = sorted({name for names in significance["block_names"] for name in names.split("+") if name})
     return (
-        f"The blocks are the systems: {', '.join(systems)}. Views, seeds and synthetic copies of one capture are not "
-        "independent, so views and seeds are averaged within a block, and only real scenarios count. Friedman's test "
-        "covers P1 to P3, since P0 ranks other data."
+        f"The blocks are the systems: {', '.join(systems)}. Views, seeds and synthetic copies of one "
+        "capture are not independent, so views and seeds are averaged within a block, and only real "
+        "scenarios count. "
+        "Friedman's test covers P1 to P3, since P0 ranks other data."
     )
 
 
@@ -123,7 +146,10 @@ def _significance(results: pl.DataFrame, significance: pl.DataFrame) -> list[Blo
     return [
         *blocks,
         *tables.tests(significance),
-        *(f"{test.capitalize()}, {count} rows of significance.csv: {note}." for test, note, count in notes.rows()),
+        *(
+            f"{test.capitalize()}, {count} rows of significance.csv: {note}."
+            for test, note, count in notes.rows()
+        ),
     ]
 
 
@@ -131,5 +157,6 @@ def _failures(findings: Findings) -> list[str]:
     failed = findings.results.filter(pl.col("skipped_reason").str.starts_with("failed: "))
     each = failed.group_by("detector", maintain_order=True).agg(pl.len(), pl.col("skipped_reason").first())
     return [
-        f"{name} failed in {count} cells, first with: {reason.removeprefix('failed: ')}" for name, count, reason in each.rows()
+        f"{name} failed in {count} cells, first with: {reason.removeprefix('failed: ')}"
+        for name, count, reason in each.rows()
     ]

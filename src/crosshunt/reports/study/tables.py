@@ -38,9 +38,13 @@ def overview(results: pl.DataFrame, metric: str) -> Table:
         .join(spread(cells, ["detector"], metric), on="detector", maintain_order="left")
         .join(cells.group_by("detector").agg(seen=seen, cells=pl.len()), on="detector", maintain_order="left")
         .with_columns(pl.col("improvement").round(1).cast(pl.String))
-        .rename({"improvement": "improvement, %", "spread": "spread over seeds", "seen": "sees source labels"})
+        .rename(
+            {"improvement": "improvement, %", "spread": "spread over seeds", "seen": "sees source labels"}
+        )
     )
-    return Table(_without_empty(table), f"{NAMES[metric]} on real data: the mean over systems, views and seeds")
+    return Table(
+        _without_empty(table), f"{NAMES[metric]} on real data: the mean over systems, views and seeds"
+    )
 
 
 def beside_the_paper(results: pl.DataFrame) -> list[Table]:
@@ -57,7 +61,9 @@ def beside_the_paper(results: pl.DataFrame) -> list[Table]:
                 for protocol in PROTOCOLS:
                     ours = "" if found[protocol] is None else f"{found[protocol]:.2f}"
                     published = f" ({theirs[place][f'{metric}_{protocol}']:.2f})" if place in theirs else ""
-                    row[f"{NAMES[metric]} {protocol}"] = ours + "*" * ((*place, protocol) in labelled) + published
+                    row[f"{NAMES[metric]} {protocol}"] = (
+                        ours + "*" * ((*place, protocol) in labelled) + published
+                    )
                 gain = found["improvement"]
                 row[f"{NAMES[metric]} impr."] = "" if gain is None else f"{gain:+.0f}%"
         caption = f"{system_name(str(system))}. A star marks a cell that saw the source's labels."
@@ -75,7 +81,9 @@ def tests(significance: pl.DataFrame) -> list[Table]:
 
 def changes(ablation: pl.DataFrame) -> pl.DataFrame:
     """Each variant's cells, with the `change` in nDCG from the whole method."""
-    whole = pl.col("ndcg").filter(pl.col("variant") == WHOLE).first().over("system", "view", "detector", "seed")
+    whole = (
+        pl.col("ndcg").filter(pl.col("variant") == WHOLE).first().over("system", "view", "detector", "seed")
+    )
     return ablation.drop_nulls("ndcg").with_columns(change=pl.col("ndcg") - whole)
 
 
@@ -94,7 +102,12 @@ def ablations(ablation: pl.DataFrame) -> list[Table]:
     by_seed = cells.group_by(*keys, "seed").agg(pl.col("change").mean())
     deviation = by_seed.group_by(keys).agg(pl.col("change").std().round(6).alias("spread of the change"))
     table = _without_empty(table.join(deviation, on=keys, maintain_order="left"))
-    return [Table(table, f"P3 on the real target with one thing changed (views: {'+'.join(cells['view'].unique().sort())})")]
+    return [
+        Table(
+            table,
+            f"P3 with one thing changed (views: {'+'.join(cells['view'].unique().sort())})",
+        )
+    ]
 
 
 def synthetic(findings: Findings) -> list[Table]:
@@ -107,7 +120,9 @@ def synthetic(findings: Findings) -> list[Table]:
             for number in cells["scenario"].unique().sort()
             for protocol in TRANSFERS
         ]
-        caption = f"{NAMES[metric]} on the synthetic scenarios S3 to S6: the mean over systems, views and seeds"
+        caption = (
+            f"{NAMES[metric]} on the synthetic scenarios S3 to S6: the mean over systems, views and seeds"
+        )
         tables.append(Table(cells.group_by("detector", maintain_order=True).agg(means), caption))
     if len(findings.fidelity):
         table = findings.fidelity.group_by("system", "scenario", "class", maintain_order=True).agg(
@@ -115,12 +130,16 @@ def synthetic(findings: Findings) -> list[Table]:
             pl.col("frequency_correlation", "frequency_error", "copies").mean(),
         )
         table = table.with_columns(pl.col("scenario").replace_strict(SCENARIOS))
-        tables.append(Table(table.rename(lambda name: name.replace("_", " ")), "Fidelity of the generators", ALL_ROWS))
+        tables.append(
+            Table(table.rename(lambda name: name.replace("_", " ")), "Fidelity of the generators", ALL_ROWS)
+        )
     return tables
 
 
 def data_sets(findings: Findings) -> list[Table]:
-    caption = "The real data sets, with the nDCG of a random order and of the best order in which equal rows tie"
+    caption = (
+        "The real data sets, with the nDCG of a random order and of the best order in which equal rows tie"
+    )
     return [Table(findings.data_sets, caption, ALL_ROWS)] if len(findings.data_sets) else []
 
 
@@ -129,7 +148,8 @@ def skipped(findings: Findings) -> list[Table]:
     columns = "system", "view", "detector", "skipped_reason"
     cells = pl.concat([table.select(columns) for table in (findings.results, findings.ablation)]).drop_nulls()
     table = cells.group_by(reason="skipped_reason", maintain_order=True).agg(
-        pl.len().alias("cells"), pl.col("system", "view", "detector").unique(maintain_order=True).str.join(" ")
+        pl.len().alias("cells"),
+        pl.col("system", "view", "detector").unique(maintain_order=True).str.join(" "),
     )
     return [Table(table, "Cells without a result")] if len(table) else []
 
