@@ -19,12 +19,10 @@ MARKUP = '</script><img src=x onerror="window.ran=1"><script>window.ran=1</scrip
 FORMULA = "=1+1"
 
 
-def write_page(path, target, score, verdicts=None, reading=None):
+def write_page(path, target, score, reading=None):
     findings = explain(target, pl.DataFrame({"score": score, "rarity": score}), {"rarity": "it is rare"})
     findings.items[0].model_reading = reading
-    path.write_text(
-        Report("Hunt", "", [triage_section(findings, target, verdicts)]).to_html(), encoding="utf-8"
-    )
+    path.write_text(Report("Hunt", "", [triage_section(findings, target)]).to_html(), encoding="utf-8")
     return path
 
 
@@ -45,10 +43,7 @@ def report(tmp_path_factory):
     (folder / "odd.json").write_text(json.dumps(odd))
     target = read_host_logs(folder)
     score = sum((9.0 - at) * target.count_among([one]) for at, one in enumerate([*attackers, FORMULA]))
-    earlier = pl.DataFrame({"process_id": ["old"], "behaviour_id": ["b0123456789abcdef"], "attack": [False]})
-    return write_page(
-        folder / "report.html", target, score, earlier, ModelReading("small", MARKUP, [])
-    ), attackers
+    return write_page(folder / "report.html", target, score, ModelReading("small", MARKUP, [])), attackers
 
 
 @pytest.fixture
@@ -96,7 +91,6 @@ def test_keys_and_buttons_give_verdicts_that_outlast_a_reload(page, report, tmp_
     rows = exported(page, tmp_path / "verdicts.csv")
     first, second, _, _, fifth = report[1]
     expected = [
-        ("old", "benign"),
         (first, "attack"),
         (second, "attack"),
         (fifth, "attack"),

@@ -27,8 +27,8 @@ _COLUMNS: dict[str, Any] = {
 }
 
 
-def triage_section(findings: Findings, target: Behaviours, verdicts: pl.DataFrame | None = None) -> Section:
-    """The list to review. `verdicts` are the labels that the run was given, which an export must keep."""
+def triage_section(findings: Findings, target: Behaviours) -> Section:
+    """The list to review."""
     missing = [
         pl.lit(None, kind).alias(name) for name, kind in _COLUMNS.items() if name not in target.processes
     ]
@@ -56,7 +56,6 @@ def triage_section(findings: Findings, target: Behaviours, verdicts: pl.DataFram
         "processes": _family(examples, processes),
         "timeline": timeline,
         "meanings": findings.meanings,
-        "earlier": [] if verdicts is None else _earlier(verdicts, findings),
         "formula": FORMULA_START,
         "totals": {"behaviours": len(target), "processes": len(processes)},
         # Verdicts not yet exported are kept in the browser under this name.
@@ -140,10 +139,3 @@ def _timeline(processes: pl.DataFrame) -> tuple[dict[str, Any] | None, pl.Expr]:
     bins = (moment - start) // step
     counts = dict(processes.group_by(bins).len().iter_rows())
     return {"start": start, "step": step, "counts": [counts.get(at, 0) for at in range(BINS)]}, bins
-
-
-def _earlier(verdicts: pl.DataFrame, findings: Findings) -> list[dict[str, Any]]:
-    """The verdicts on behaviours that today's logs lack."""
-    present = [item.behaviour_id for item in findings.items]
-    absent = verdicts.filter(~pl.col("behaviour_id").is_in(present))
-    return [row | {"verdict": "attack" if row["attack"] else "benign"} for row in absent.to_dicts()]

@@ -142,7 +142,7 @@ def test_calls_are_named_by_architecture_flags_and_object(tmp_path):
 
 def test_a_last_line_is_skipped_only_if_it_is_cut(tmp_path):
     text = write(tmp_path / "log", execve(1, 10, ["/bin/a"]), call(2, 42, 11, "/bin/b")).read_text()
-    (tmp_path / "log").write_text(text[:-1])
+    (tmp_path / "log").write_text(text[:-1].replace("\n", "\r"))
     assert len(read_host_logs(tmp_path / "log").processes) == 2
     (tmp_path / "log").write_text(text[:-30])
     found = read_host_logs(tmp_path / "log")

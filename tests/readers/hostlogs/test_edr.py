@@ -102,3 +102,40 @@ def test_unclear_dates_need_an_order(tmp_path):
     with pytest.raises(UserError, match="date_order"):
         read_host_logs(path, column_map=MAP)
     assert read_host_logs(path, column_map=MAP, date_order="mdy").processes["first_seen"][0].month == 2
+
+
+@pytest.mark.parametrize("pid", ["11200", "11,200", "11.200", "11 200", "11200.0", "1.12E+04", "0x2bc0"])
+def test_a_spreadsheets_numbers_dates_and_totals_are_understood(tmp_path, pid):
+    rows = [["Time", "PID", "Command Line"], ["45304.5", pid, "a.exe"], ["", "11200", ""]]
+    found = read_host_logs(write(tmp_path / "edr.csv", rows))
+    assert found.processes.select("pid", "first_seen").rows() == [
+        (11200, datetime(2024, 1, 13, 12, tzinfo=UTC))
+    ]
+    assert found.notices == ["Skipped 1 record without a process (edr.csv)."]
+
+
+def test_sysmons_own_columns_are_known(tmp_path, views):
+    rows = [
+        ["EventID", "ProcessId", "ProcessGuid", "Image", "DestinationIp", "DestinationPort"],
+        ["1", "8", "{A}", "/bin/a", "", ""],
+        ["3", "8", "{A}", "/bin/a", "10.0.0.1", "80"],
+    ]
+    expected = {
+        "event": {"EVENT_EXECUTE", "EVENT_CONNECT"},
+        "exec": {"/bin/a"},
+        "netflow": {"10.0.0.1", "80"},
+    }
+    assert views(read_host_logs(write(tmp_path / "edr.csv", rows))) == {"{A}": expected}
+
+
+def test_serial_ids_beside_pids_link_parents(tmp_path):
+    rows = [
+        ["process_id", "pid", "parent_id", "program"],
+        ["1", "500", "", "/bin/a"],
+        ["2", "500", "1", "/bin/b"],
+    ]
+    found = read_host_logs(write(tmp_path / "edr.csv", rows)).processes
+    assert found.select("process_id", "pid", "parent_program").rows() == [
+        ("1", 500, None),
+        ("2", 500, "/bin/a"),
+    ]

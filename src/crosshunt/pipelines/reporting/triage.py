@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from crosshunt.reports.frame import Section
 
 KEY_VARIABLE = "CROSSHUNT_LLM_KEY"  # not a parameter, because each run records its parameters
-REPORT_INPUTS = ["findings", "verdicts"]
+REPORT_INPUTS = ["findings"]
 """The datasets that `sections` takes by name, beside `target` and `evidence`."""
 
 
@@ -82,13 +82,11 @@ def export_findings(
     return findings.to_frame(), ecs_lines(findings, target, top), navigator_layer(findings, top)
 
 
-def sections(
-    target: Behaviours, evidence: pl.DataFrame, findings: Findings, verdicts: pl.DataFrame
-) -> list[Section]:
+def sections(target: Behaviours, evidence: pl.DataFrame, findings: Findings) -> list[Section]:
     """What stands first in the report."""
     from crosshunt.reports.triage import triage_section
 
-    return [triage_section(findings, target, verdicts)]
+    return [triage_section(findings, target)]
 
 
 def stage() -> Pipeline:

@@ -47,9 +47,10 @@ def read(logs: Sequence[Log], reading: Reading) -> Iterator[pl.DataFrame]:
     for log in logs:
         done, held = 0, None
         for block in line_blocks(log.path):
-            texts = pl.Series("text", block.decode(errors="replace").split("\n")).str.strip_chars()
-            if not block.endswith(b"\n") and not _ENDING.search(texts[-1][-20:]):
-                reading.skip(CUT_SHORT, log, texts[-1] != "")
+            text = block.replace(b"\r", b"\n").decode(errors="replace")
+            texts = pl.Series("text", text.split("\n")).str.strip_chars()
+            if texts[-1] and not _ENDING.search(texts[-1][-20:]):
+                reading.skip(CUT_SHORT, log)
                 texts = texts[:-1]
             texts = texts.filter(texts != "")
             lines = _split(texts.to_frame().with_columns(log.places(done, len(texts))), log)

@@ -7,6 +7,7 @@ import polars as pl
 
 from crosshunt.errors import UserError, suggest
 from crosshunt.readers.delimited import Delimited, open_delimited
+from crosshunt.readers.hostlogs import security, sysmon
 from crosshunt.readers.hostlogs.events import Log, Reading, each_distinct, integer
 from crosshunt.readers.hostlogs.jsonlines import CUT_SHORT
 from crosshunt.readers.times import date_order_of, parse_times
@@ -16,18 +17,18 @@ FIELDS = {
     "time": ["@timestamp", "timestamp", "UtcTime"],
     "host": ["host.name", "hostname", "Computer"],
     "user": ["user.name", "username"],
-    "process_id": ["process.entity_id", "ProcessGuid"],
+    "process_id": ["ProcessGuid", "process.entity_id"],
     "pid": ["process.pid", "ProcessId"],
     "program": ["process.executable", "Image"],
-    "command_line": ["process.command_line", "CommandLine"],
+    "command_line": ["process.command_line"],
     "parent_id": ["process.parent.entity_id", "ParentProcessGuid"],
     "parent_pid": ["process.parent.pid", "ParentProcessId", "ppid"],
     "parent_program": ["process.parent.executable", "ParentImage"],
-    "parent_command_line": ["process.parent.command_line", "ParentCommandLine"],
-    "event": ["event.action"],
+    "parent_command_line": ["process.parent.command_line"],
+    "event": ["event.action", "EventID"],
     "object": ["file.path", "TargetFilename"],
-    "remote_address": ["destination.ip", "DestinationIp"],
-    "port": ["destination.port", "DestinationPort"],
+    "remote_address": ["destination.ip"],
+    "port": ["destination.port"],
     "domain": ["dns.question.name", "QueryName"],
 }
 # The first pattern that an event's name matches, once it is in lower case with spaces between its words.
@@ -50,6 +51,11 @@ EVENT_WORDS = {
     r"^(new )?process$": "EVENT_EXECUTE",
 }
 LARGEST_PID = 1 << 22
+SPREADSHEET_DAYS, UNIX_EPOCH_DAY = (
+    (36526, 73051),
+    25569,
+)  # the years 2000 to 2099, as a spreadsheet counts days
+_EITHER_ORDER = re.compile(rb"\b\d\d?[/.-]\d\d?[/.-]\d{4}|\b\d\d?/\d\d?/")
 
 
 def check_column_map(column_map: Mapping[str, str]) -> None:
@@ -61,13 +67,13 @@ def check_column_map(column_map: Mapping[str, str]) -> None:
 
 def recognises(log: Log, head: bytes, reading: Reading) -> bool:
     """Whether the file is a table that names programs, or has a column that the user mapped."""
-    if b"\0" in head or head.lstrip().startswith((b"{", b"[")):
+    if b"\0" in head[:16] or head.lstrip().startswith((b"{", b"[")):
         return False
     try:
         table = _open(log, reading)
     except UserError:
         return False
-    return _is_header([cell.lower() for cell in table.header], reading)
+    return _is_header(table.header, reading)
 
 
 def read(logs: Sequence[Log], reading: Reading) -> Iterator[pl.DataFrame]:
@@ -76,34 +82,28 @@ def read(logs: Sequence[Log], reading: Reading) -> Iterator[pl.DataFrame]:
         table = _open(log, reading)
         positions = _positions(table, reading)
         order = reading.date_order
-        if (
-            order is None
-            and "time" in positions
-            and re.search(rb"\b\d\d?[/.-]\d\d?[/.-]\d{4}|\b\d\d?/\d\d?/", log.head())
-        ):
+        if order is None and "time" in positions and _EITHER_ORDER.search(log.head()):
             order = date_order_of(rows["time"] for rows in _rows(table, {"time": positions["time"]}, []))
         done, uneven = 0, list[str]()
         for rows in _rows(table, positions, uneven):
-            times = parse_times(rows["time"], reading.timezone, date_order=order, place=str(log.path))
-            if times.count() == 0 < rows["time"].count():
-                raise UserError(
-                    f"{log.path}: '{rows['time'].drop_nulls()[0]}' is not a time. Check column_map.time."
-                )
+            times = _times(rows["time"], log, reading.timezone, order)
             rows = rows.with_columns(log.places(done, len(rows)), time=times)
             done += len(rows)
-            events = _events(
-                rows.filter(pl.any_horizontal(pl.exclude("place").is_not_null())), positions, log
-            )
-            known = events.filter(pl.any_horizontal(pl.col("process_id", "pid").is_not_null()))
-            reading.skip("without a process", log, len(events) - len(known))
-            yield known
+            rows = rows.filter(pl.any_horizontal(pl.exclude("place").is_not_null()))
+            events = _events(rows, positions, log)
+            reading.skip("without a process", log, len(rows) - len(events))
+            yield events
         reading.skip(f"with too few or too many cells, or {CUT_SHORT}", log, len(uneven))
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_.-]", "", name.lower())
 
 
 def _is_header(cells: list[str], reading: Reading) -> bool:
     names = [name for field in ("program", "command_line") for name in (field, *FIELDS[field])]
-    mapped = [str(name).lower() for name in reading.column_map.values()]
-    return len(cells) > 1 and not set(cells).isdisjoint([*map(str.lower, names), *mapped])
+    known = set(map(_plain, [*names, *map(str, reading.column_map.values())]))
+    return len(cells) > 1 and not known.isdisjoint(map(_plain, cells))
 
 
 def _open(log: Log, reading: Reading) -> Delimited:
@@ -117,10 +117,11 @@ def _positions(table: Delimited, reading: Reading) -> dict[str, int]:
             hint = suggest(str(name), table.header)
             raise UserError(f"{table.path}: no column '{name}', which column_map.{field} names. {hint}")
         positions[field] = position
-    mapped = set(positions.values())
+    free = {_plain(name): at for at, name in enumerate(table.header) if at not in positions.values()}
     for field, names in FIELDS.items():
-        if (position := table.find(field, *names)) is not None and position not in mapped:
-            positions.setdefault(field, position)
+        found = [name for name in map(_plain, [*names, field]) if name in free]
+        if found and field not in positions:
+            positions[field] = free.pop(found[0])
     if not positions.keys() & {"program", "command_line"}:
         raise UserError(
             f"{table.path}: no column names the program. Set column_map.program or column_map.command_line."
@@ -142,31 +143,55 @@ def _rows(table: Delimited, positions: dict[str, int], uneven: list[str]) -> Ite
         )
 
 
+def _times(cells: pl.Series, log: Log, timezone: str, order: str | None) -> pl.Series:
+    days = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    if days.count() and days.is_between(*SPREADSHEET_DAYS).all():
+        milliseconds = ((days - UNIX_EPOCH_DAY) * 86_400_000).round().cast(pl.Int64)
+        return parse_times(milliseconds.cast(pl.Datetime("ms")), timezone)
+    times = parse_times(cells, timezone, date_order=order, place=str(log.path))
+    if times.count() == 0 < cells.count():
+        raise UserError(f"{log.path}: '{cells.drop_nulls()[0][:40]}' is not a time. Check column_map.time.")
+    return times
+
+
 def _events(rows: pl.DataFrame, positions: dict[str, int], log: Log) -> pl.DataFrame:
-    def number(field: str) -> pl.Expr:
-        return integer(pl.col(field).str.replace(r"\.0+$", ""))
+    """The rows that name a process. One that only names a program is a process of its own."""
+    rows = rows.with_columns(_whole(field) for field in ("pid", "parent_pid", "port"))
+    if "pid" not in positions:  # then an id that is a small number is a pid, which the system reuses
+        for pid, own in (("pid", "process_id"), ("parent_pid", "parent_id")):
+            small = pl.when(_whole(own) <= LARGEST_PID).then(_whole(own))
+            rows = rows.with_columns(
+                small.fill_null(pl.col(pid)).alias(pid), pl.coalesce(small, own).alias(own)
+            )
 
-    def pid(field: str, own_id: str) -> pl.Expr:
-        """An id that is a small number is a pid, which the system reuses."""
-        return pl.coalesce(pl.when(number(own_id) <= LARGEST_PID).then(number(own_id)), number(field))
-
-    event = pl.lit("EVENT_EXECUTE")
+    names_program = pl.any_horizontal(pl.col("program", "command_line").is_not_null())
+    names_process = pl.any_horizontal(pl.col("process_id", "pid").is_not_null())
+    event = pl.when(names_program).then(pl.lit("EVENT_EXECUTE"))
     if "event" in positions:
         event = pl.lit(each_distinct(rows["event"], _event_name)).fill_null("EVENT_OTHER")
-    if not positions.keys() & {"process_id", "pid"}:
-        record = pl.col("place") - log.places(0, 1)[0]
-        rows = rows.with_columns(process_id=pl.format("{}#{}", pl.lit(log.name), record))
-    return rows.with_columns(
+    by_record = pl.format("{}#{}", pl.lit(log.name), pl.col("place") - log.places(0, 1)[0])
+    events = rows.with_columns(event=event).filter(names_program | names_process).drop_nulls("event")
+    return events.with_columns(
         pl.col("host").fill_null(log.host),
-        pid=pid("pid", "process_id"),
-        parent_pid=pid("parent_pid", "parent_id"),
-        port=number("port"),
-        event=event,
-        starts=event == "EVENT_EXECUTE",
+        process_id=pl.when(names_process).then("process_id").otherwise(by_record),
+        starts=pl.col("event") == "EVENT_EXECUTE",
     )
 
 
+def _whole(field: str) -> pl.Expr:
+    """A whole number, also as a spreadsheet writes it: 11,200 or 11200.0 or 1.12E+04."""
+    text = pl.col(field)
+    grouped = text.str.contains(r"^\d{1,3}([,.'\s]\d{3})+$")
+    plain = pl.when(grouped).then(text.str.replace_all(r"\D", "")).otherwise(text)
+    decimal = (
+        pl.when(text.str.contains(r"[.,]")).then(text.str.replace(",", ".")).cast(pl.Float64, strict=False)
+    )
+    return integer(plain).fill_null(decimal.cast(pl.Int64, strict=False)).alias(field)
+
+
 def _event_name(name: str) -> str:
+    if re.fullmatch(r"[0-9]{1,5}", name):
+        return (sysmon.EVENTS | security.EVENTS).get(int(name), "EVENT_OTHER")
     if re.fullmatch(r"EVENT_[A-Z_]+", name):
         return name
     words = " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name[:100])).lower()

@@ -45,8 +45,9 @@ def read_host_logs(
     tracker = Tracker(Period.parse(since, until, timezone))
     logs, others = _sort_files(path, reading)
     if not logs:
-        what = "not a host log that can be read" if path.is_file() else "no file here is a host log"
-        raise UserError(f"{path}: {what}. The formats are ADAPT's matrices, {', '.join(FORMATS)}, in UTF-8.")
+        raise UserError(
+            f"{path}: {_why_unread(path)}. The formats are ADAPT's matrices, {', '.join(FORMATS)}."
+        )
 
     for events in progress(_batches(logs, reading), f"Reading {path.name}, blocks"):
         tracker.add(events)
@@ -70,7 +71,7 @@ def _sort_files(path: Path, reading: Reading) -> tuple[dict[ModuleType, list[Log
     for number, file in enumerate(find_files(path)):
         log = Log(file, file.name if file == path else file.relative_to(path).as_posix(), number)
         head = log.head()
-        if not head.strip() or is_label_file(file):
+        if not head.strip() or (file != path and is_label_file(file)):
             continue
         reader = next((reader for reader in FORMATS.values() if reader.recognises(log, head, reading)), None)
         if reader is not None:
@@ -78,6 +79,15 @@ def _sort_files(path: Path, reading: Reading) -> tuple[dict[ModuleType, list[Log
         else:
             others.append(log.name)
     return logs, others
+
+
+def _why_unread(path: Path) -> str:
+    if path.is_dir():
+        return "no file here is a host log in UTF-8"
+    head = Log(path, path.name, 0).head().strip()
+    if head.startswith((b"[", b"{\n", b"{\r")):
+        return "not a host log that can be read. JSON needs one event a line, as `jq -c` writes it"
+    return "not a host log in UTF-8" if head else "not a host log, since the file is empty"
 
 
 def _batches(logs: dict[ModuleType, list[Log]], reading: Reading) -> Iterator[pl.DataFrame]:

@@ -93,11 +93,8 @@ class Tracker:
 def _named_key() -> tuple[pl.Expr, pl.Expr]:
     """Whether the log's own id tells the process from all others on its host, and a key from that id."""
     own = pl.col("process_id")
-    is_pid = (own.str.replace(r"\.0+$", "").cast(pl.Int64, strict=False) == pl.col("pid")) | (
-        own.str.starts_with("0x") & (own.str.len_bytes() <= 8)
-    )
     plain = own.str.strip_chars("{}").str.to_lowercase()
-    return own.is_not_null() & ~is_pid.fill_null(False), pl.struct("host", plain).hash()
+    return own.is_not_null() & own.ne_missing(pl.col("pid").cast(pl.String)), pl.struct("host", plain).hash()
 
 
 def _as_pieces(events: pl.DataFrame) -> pl.DataFrame:

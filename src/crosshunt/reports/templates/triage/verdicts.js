@@ -22,11 +22,10 @@ function csvCell(value) {
   return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
-// The file replaces the one that this run was given, so it keeps that one's other verdicts.
 function exportVerdicts() {
   const columns = ["process_id", "verdict", "behaviour_id", "description"];
   const decided = data.findings.map((finding) => ({ ...finding, verdict: verdictOf(finding) })).filter((row) => row.verdict);
-  const rows = [...data.earlier, ...decided].map((row) => columns.map((name) => csvCell(row[name])));
+  const rows = decided.map((row) => columns.map((name) => csvCell(row[name])));
   const text = [columns, ...rows].map((cells) => `${cells.join(",")}\n`).join("");
   const href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
   html("a", { href, download: "verdicts.csv" }).click();
