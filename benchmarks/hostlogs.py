@@ -56,7 +56,7 @@ def scored(target, source=(None, None)):
 
 
 def quality():
-    """Offices 10 to 12 were used while the ranker was designed, so these are others."""
+    """Offices 10 to 17 were used while the ranker was designed, so these are others."""
     recordings = [DATA / "hostlogs/sysmon" / name for name in RECORDINGS]
     print("| Target | Source | Worst ranks of the attack processes | nDCG |\n|---|---|---|---|")
     for path, attacks in [

@@ -25,6 +25,8 @@ def surprise(target: Behaviours) -> np.ndarray:
     )
     processes, has_parent = len(target.processes), rows["parent"].to_numpy() > 0
     pair = rows.select(pl.col("count").sum().over("parent", "program")).to_series().to_numpy()
+    # Where a command often comes from a new parent, as each installer's clean-up does, they count as one.
+    pair = np.maximum(pair, _as_rare(rows, "parent", "exec")[0])
     as_rare, siblings = _as_rare(rows, "program", "parent")
     total = has_parent * (2 * np.log(processes / pair) + np.log(siblings / as_rare))
     for view in ("event", "exec", "netflow"):
