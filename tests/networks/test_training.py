@@ -206,6 +206,19 @@ def test_a_loss_that_is_not_finite_is_an_error(device):
         problem.train(Schedule(2, 32))
 
 
+def test_a_small_network_trains_on_one_thread_and_the_callers_settings_are_kept():
+    before, seen = torch.get_num_threads(), []
+    torch.set_num_threads(2)
+    try:
+        Problem(torch.device("cpu")).train(
+            Schedule(1, 32), on_epoch=lambda _: seen.append(torch.get_num_threads())
+        )
+        assert (seen, torch.get_num_threads()) == ([1], 2)
+        assert torch.tensor(1e-30) * 1e-10 > 0
+    finally:
+        torch.set_num_threads(before)
+
+
 def test_training_does_not_import_the_compiler():
     code = (
         "import sys, torch; from crosshunt.networks.training import *; m = torch.nn.Linear(1, 1);"

@@ -19,7 +19,7 @@ class Calibration:
 
     @classmethod
     def fit(cls, logits: np.ndarray, attack: np.ndarray) -> Self:
-        """Fit to validation rows. The threshold has the best F1 by their labels and probabilities together."""
+        """Fit to validation rows. The threshold has the best F1 by their labels and probabilities."""
         from scipy.optimize import minimize
 
         attacks, benign = attack.sum(), len(attack) - attack.sum()

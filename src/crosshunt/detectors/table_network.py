@@ -1,7 +1,7 @@
 """A supervised network over a table: its inputs, its training and its scores."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,11 @@ from crosshunt.detectors.splits import Rows
 from crosshunt.detectors.transvae_settings import Recipe
 from crosshunt.errors import UserError
 from crosshunt.networks.checkpoints import fingerprint
-from crosshunt.networks.devices import memory_advice, pick_device
+from crosshunt.networks.devices import memory_advice, pick_device, threads_for
 from crosshunt.networks.tokens import Basis
 from crosshunt.networks.training import History, Schedule, Training, seeded, train_together
 from crosshunt.networks.transvae import TableNetwork
+from crosshunt.progress import progress
 from crosshunt.records.encoding import TableEncoder
 
 # Scoring goes in blocks of about this many cells: a CPU's cache holds the first, and the second fills a GPU.
@@ -27,13 +28,14 @@ BLOCK_CELLS = {"cpu": 2**12, "cuda": 2**16}
 MOST_FEATURES = 512  # attention costs the square of this
 ADVICE = "Lower d_model, num_layers or members"
 
+Kind = Callable[[Basis, Any], TableNetwork]
+Work = Callable[[TableNetwork, Tensor], Tensor]
+
 
 class TableNetworks:
     """The members of one model, each built as `kind(basis, design)`. Their logits are averaged."""
 
-    def __init__(
-        self, kind: type[TableNetwork], design: Any, recipe: Recipe, seed: int = 0, device: str = "auto"
-    ) -> None:
+    def __init__(self, kind: Kind, design: Any, recipe: Recipe, seed: int = 0, device: str = "auto") -> None:
         self.kind, self.design, self.recipe, self.seed = kind, design, recipe, seed
         self.device = pick_device(device)
         self.seeds = np.random.SeedSequence(seed).generate_state(recipe.members).tolist()
@@ -53,16 +55,24 @@ class TableNetworks:
 
     def logits(self, features: pd.DataFrame) -> np.ndarray:
         """(rows,) before calibration."""
-        with torch.inference_mode(), memory_advice("Scoring", ADVICE):
-            sums = [sum(member(block) for member in self.members) for block in blocks(self.inputs(features))]
-            return torch.cat(sums).cpu().double().numpy() / len(self.members)
+        return self.mean(lambda member, block: member(block), features)
+
+    def mean(self, work: Work, features: pd.DataFrame, members: int | None = None) -> np.ndarray:
+        """What `work` gives for each row, averaged over the members or the first few of them."""
+        with (
+            torch.no_grad(),
+            memory_advice("Scoring", ADVICE),
+            threads_for(self.members[0], self.recipe.batch_size),
+        ):
+            means = [
+                torch.stack([work(member, block) for member in self.members[:members]]).mean(0)
+                for block in progress(blocks(self.inputs(features)), "Scoring")
+            ]
+            return torch.cat(means).cpu().double().numpy()
 
     def representation(self, features: pd.DataFrame) -> np.ndarray:
         """(rows, width): what the first member's last layer sees."""
-        member = self.members[0]
-        with torch.inference_mode():
-            parts = [member.represent(member.basis(block))[0] for block in blocks(self.inputs(features))]
-            return torch.cat(parts).cpu().numpy()
+        return self.mean(lambda member, block: member.represent(member.basis(block))[0], features, members=1)
 
     def prepare(self, train: Rows, validation: Rows, label: str, checkpoints: Path | None) -> list[Training]:
         """Learn the inputs' scales and pieces from the training rows, and set up each member's training."""

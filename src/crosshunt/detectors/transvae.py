@@ -5,17 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import ArrayLike
 
 from crosshunt.bundle import Storable
 from crosshunt.detectors.splits import Rows, folds
-from crosshunt.detectors.table_network import TableNetworks, blocks, fit_together
+from crosshunt.detectors.table_network import TableNetworks, fit_together
 from crosshunt.detectors.transvae_settings import settings
 from crosshunt.errors import UserError
 from crosshunt.networks.attribution import integrated_gradients
 from crosshunt.networks.transvae import TransVAE
-from crosshunt.progress import progress
 from crosshunt.records.encoding import take_columns
 
 BASELINE_ROWS = 2000
@@ -95,12 +93,8 @@ class TransVAEClassifier(Storable):
     def contributions(self, features: pd.DataFrame) -> pd.DataFrame:
         """How far each feature raises each row's log-odds above those of the average benign row."""
         model, baseline = self._model, self.baseline_.to(self._model.device)
-        parts = [
-            torch.stack([integrated_gradients(member, block, baseline) for member in model.members]).mean(0)
-            for block in progress(blocks(model.inputs(features)), "Explaining")
-        ]
-        shares = torch.cat(parts).cpu().double().numpy() * model.calibration.slope
-        return pd.DataFrame(shares, features.index, self.columns_)
+        shares = model.mean(lambda member, block: integrated_gradients(member, block, baseline), features)
+        return pd.DataFrame(shares * model.calibration.slope, features.index, self.columns_)
 
     def predictions(self, features: pd.DataFrame) -> pd.DataFrame:
         """`record`, `score`, `predicted` and `drivers`, for each row."""

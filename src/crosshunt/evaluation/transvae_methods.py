@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from crosshunt.detectors.calibration import Calibration
 from crosshunt.detectors.splits import Rows
-from crosshunt.detectors.table_network import TableNetworks, fit_together
+from crosshunt.detectors.table_network import Kind, TableNetworks, fit_together
 from crosshunt.detectors.transvae_settings import Recipe, changed
 from crosshunt.networks.architecture import Architecture
 from crosshunt.networks.table_baselines import Cnn, CnnLstm, Dnn, Size, TransformerVae
-from crosshunt.networks.transvae import TableNetwork, TransVAE
+from crosshunt.networks.transvae import TransVAE
 from crosshunt.records.encoding import TableEncoder
 
 # Table 4
@@ -82,7 +81,7 @@ class Method:
 
     name: str
     part: str
-    network: type[TableNetwork] | None
+    network: Kind | None
     design: Any
     recipe: Recipe
     ranges: Mapping[str, Sequence[Any]] = field(default_factory=dict)
@@ -123,15 +122,16 @@ class BoostedTrees:
 
         self.encoder = TableEncoder("minmax").fit(train.features)
         nominal = list(range(len(self.encoder.numeric_), len(self.encoder.columns_)))
-        running = {"verbose": -1, "force_col_wise": True, "n_jobs": torch.get_num_threads()}
-        self.trees = LGBMClassifier(random_state=seed, **running, **method.design)
+        self.trees = LGBMClassifier(
+            random_state=seed, n_jobs=1, verbose=-1, force_col_wise=True, **method.design
+        )
         self.trees.fit(self._inputs(train.features), train.attack, categorical_feature=nominal)
         self.calibration = Calibration()
         if method.recipe.calibrate:
             self.calibration = Calibration.fit(self.logits(validation.features), validation.attack)
 
     def logits(self, features: pd.DataFrame) -> np.ndarray:
-        return np.asarray(self.trees.booster_.predict(self._inputs(features), raw_score=True))
+        return np.asarray(self.trees.booster_.predict(self._inputs(features), raw_score=True, num_threads=1))
 
     def _inputs(self, features: pd.DataFrame) -> np.ndarray:
         return np.hstack([features[self.encoder.numeric_].to_numpy(float), self.encoder.codes(features)])

@@ -107,7 +107,9 @@ class Study:
     def _test(self, method: Method, task: Task) -> dict[str, Any]:
         splits = [[task.rows.take(rows) for rows in split(task.fold, n)] for n in range(self.seeds)]
         try:
-            models = fit([(method, self.seed + n, *own[:2]) for n, own in enumerate(splits)], self.device)
+            models = fit(
+                [(method, self.seed + n, own[0], own[1]) for n, own in enumerate(splits)], self.device
+            )
         except Diverged as error:
             logger.warning("%s", error)
             return {"scores": []}
@@ -116,7 +118,7 @@ class Study:
             for n, (model, own) in enumerate(zip(models, splits, strict=True))
         ]
         model, test = models[0], splits[0][2]
-        found = {"scores": scores, "roc": roc_curve(test.attack, model.logits(test.features))}
+        found: dict[str, Any] = {"scores": scores, "roc": roc_curve(test.attack, model.logits(test.features))}
         if isinstance(model, TableNetworks):
             drawn = test.take(np.random.default_rng(self.seed).permutation(len(test.attack))[:DRAWN_ROWS])
             found |= {"vectors": model.representation(drawn.features), "attack": drawn.attack}

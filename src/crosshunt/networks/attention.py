@@ -1,5 +1,7 @@
 """Attention among the few tokens of a table row."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -51,7 +53,8 @@ class EncoderLayer(nn.Module):
         return self.merge(attend(queries, keys, values, self.heads))
 
     def forward(self, tokens: Tensor) -> Tensor:
-        for block, norm in zip((self.attention, self.feedforward), self.norms, strict=True):
+        blocks: list[Callable[[Tensor], Tensor]] = [self.attention, self.feedforward]
+        for block, norm in zip(blocks, self.norms, strict=True):
             if self.norm_first:
                 tokens = tokens + self.dropout(block(norm(tokens)))
             else:

@@ -1,13 +1,15 @@
 """Where networks run."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
+from torch import nn
 
 from crosshunt.errors import UserError, suggest
 
 DEVICES = ("auto", "cpu", "cuda")
+SMALL = 5e7  # parameters times rows
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -20,6 +22,27 @@ def pick_device(name: str = "auto") -> torch.device:
         cause = "finds no NVIDIA GPU" if torch.version.cuda else "was built without CUDA"
         raise UserError(f"device=cuda, but torch {torch.__version__} {cause}. Use device=cpu or device=auto.")
     return torch.device("cpu")
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Run torch on one thread inside the block, and round denormal numbers to zero, as they are slow."""
+    threads, flushing = torch.get_num_threads(), bool(torch.tensor(1e-30) * 1e-10 == 0)
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(flushing)
+        torch.set_num_threads(threads)
+
+
+def threads_for(module: nn.Module, rows: int) -> AbstractContextManager[None]:
+    """One thread if batches of `rows` are little work for `module`.
+
+    More gain little there, and on a busy machine they spend far longer waiting for each other than working.
+    """
+    return one_thread() if sum(p.numel() for p in module.parameters()) * rows < SMALL else nullcontext()
 
 
 @contextmanager

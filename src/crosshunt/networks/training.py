@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from crosshunt.errors import UserError
 from crosshunt.networks.adam import Adam
 from crosshunt.networks.checkpoints import Checkpoint, fingerprint
-from crosshunt.networks.devices import memory_advice
+from crosshunt.networks.devices import memory_advice, threads_for
 from crosshunt.networks.steps import GpuStepper, Loss, Stepper
 from crosshunt.progress import progress
 
@@ -111,10 +111,11 @@ def train_together(trainings: Sequence[Training]) -> list[History]:
 
 
 def _train_group(trainings: Sequence[Training]) -> list[History]:
-    label = trainings[0].label
-    with memory_advice(label, "Lower batch_size"), seeded(0), ExitStack() as stack:
+    first = trainings[0]
+    threads = threads_for(first.module, first.schedule.batch_size)
+    with memory_advice(first.label, "Lower batch_size"), seeded(0), threads, ExitStack() as stack:
         runs = [stack.enter_context(closing(_Run(training))) for training in trainings]
-        for _ in progress(range(max(run.epochs_left for run in runs)), label):
+        for _ in progress(range(max(run.epochs_left for run in runs)), first.label):
             active = [run for run in runs if run.epochs_left]
             if not active:
                 break
