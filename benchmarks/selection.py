@@ -56,7 +56,7 @@ def _speed(name, path, copies):
 
 
 def quality():
-    """Macro F1 of a 50-tree forest on the pooled predictions of 5 folds, with selection inside each."""
+    """Macro F1 of a 30-tree forest on the pooled predictions of 5 folds, with selection inside each."""
     found = {}
     for name, binary in ((NAMES[0], False), (NAMES[1], False), (NAMES[1], True)):
         table, labels = read_table(DATA / "tables" / name)
@@ -74,7 +74,7 @@ def quality():
                     subsets[f"{preset}, {k}"] = selector.selected_
             for method, columns in subsets.items():
                 rows = numbers[columns].to_numpy()
-                forest = RandomForestClassifier(50, random_state=0, n_jobs=-1).fit(
+                forest = RandomForestClassifier(30, random_state=0, n_jobs=-1).fit(
                     rows[training], classes[training]
                 )
                 predicted.setdefault(method, np.zeros_like(classes))[held] = forest.predict(rows[held])

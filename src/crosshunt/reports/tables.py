@@ -66,7 +66,7 @@ def accuracy_sections(evaluation: Mapping[str, Any]) -> list[Section]:
         return []
     names = ["benign", "attack"]
     blocks: list[Block] = [
-        Table(pd.DataFrame([evaluation["metrics"]]), "On labelled rows that the model did not train on"),
+        Table(pd.DataFrame([evaluation["metrics"]]), "On the labelled rows that this run did not train on"),
         charts.heat_map(evaluation["confusion"], names, names, "Confusion", "predicted", "true", height=380),
     ]
     if "roc" in evaluation:
@@ -78,7 +78,7 @@ def flagged(predictions: pd.DataFrame, evaluation: Mapping[str, Any]) -> str:
     """A headline: how many rows are called attacks, and how well if that is known."""
     count, metrics = int(predictions["predicted"].sum()), evaluation.get("metrics")
     measured = (
-        f" Attack F1 is {metrics['f1']:.3f} on {metrics['records']:,} held-out labels." if metrics else ""
+        f" Attack F1 is {metrics['f1']:.3f} on {metrics['records']:,} labelled rows." if metrics else ""
     )
     rows = len(predictions)
     return f"{count:,} of {rows:,} rows ({count / rows:.1%}) are predicted attacks.{measured}"
