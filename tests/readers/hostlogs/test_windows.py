@@ -150,8 +150,24 @@ def as_xml(event):
     return {"Event": {"System": system, "EventData": event}}
 
 
+def as_winlogbeat_6(event):
+    return {
+        "event_id": event["EventID"],
+        "log_name": SYSMON,
+        "computer_name": event["Hostname"],
+        "event_data": event,
+    }
+
+
 @pytest.mark.parametrize(
-    "form", [lambda e: as_winlogbeat(e, {}), lambda e: as_winlogbeat(e, INGESTED), as_xml]
+    "form",
+    [
+        lambda event: as_winlogbeat(event, {}),
+        lambda event: as_winlogbeat(event, INGESTED),
+        lambda event: {"_index": "winlogbeat", "_source": as_winlogbeat(event, INGESTED)},
+        as_winlogbeat_6,
+        as_xml,
+    ],
 )
 def test_nested_forms_equal_the_flat_one(office, tmp_path, views, form):
     _, events, flat = office
@@ -257,15 +273,30 @@ def test_a_start_that_only_the_security_channel_saw_is_kept(tmp_path):
     assert found["command_line"].to_list() == ["cmd /c seen", "cmd /c after Sysmon was stopped"]
 
 
-def test_winlogbeats_4688_names_the_new_process_in_ecs_fields(tmp_path):
+def test_winlogbeats_4688_moves_the_new_pid_but_leaves_the_creators(tmp_path):
     process = {"pid": 100, "executable": CMD, "parent": {"pid": 4, "executable": EXPLORER}}
-    event = {
-        "@timestamp": "2024-01-05T10:00:00Z",
-        "winlog": {"channel": "Security", "event_id": 4688},
-        "process": process,
+    winlog = {
+        "channel": "Security",
+        "event_id": "4688",
+        "computer_name": "a",
+        "event_data": {"ProcessId": "0x4"},
     }
-    found = read_host_logs(write(tmp_path / "log", [event])).processes
-    assert found.select("pid", "program", "parent_program").rows() == [(100, CMD, EXPLORER)]
+    found = read_host_logs(write(tmp_path / "log", [{"winlog": winlog, "process": process}])).processes
+    assert found.select("pid", "program", "parent_id", "parent_program").rows() == [
+        (100, CMD, "a:4", EXPLORER)
+    ]
+
+
+def test_an_event_without_a_guid_goes_by_its_pid(tmp_path, views):
+    zeros = "{00000000-0000-0000-0000-000000000000}"
+    events = [
+        sysmon(1, ProcessId=8),
+        sysmon(3, zeros, ProcessId=8),
+        sysmon(3, zeros, ProcessId=9, Image="<unknown process>"),
+    ]
+    found = read_host_logs(write(tmp_path / "log", events))
+    assert [own["event"] for own in views(found).values()] == [{"EVENT_EXECUTE", "EVENT_CONNECT"}]
+    assert found.notices == ["Skipped 1 record without a process (log)."]
 
 
 @pytest.mark.parametrize(
@@ -325,3 +356,17 @@ def test_a_period_cuts_events_but_keeps_what_a_process_runs(tmp_path, views):
     assert found.notices == ["Skipped 3 of 4 events as outside since and until."]
     with pytest.raises(UserError, match="outside since and until"):
         read_host_logs(log, since="2030-01-01")
+
+
+def test_a_behaviours_id_never_changes(tmp_path):
+    """Users' verdicts name it. If this fails, the change needs a migration of their files."""
+    command = (
+        r"a.exe /id:{AB8902B4-09CA-4BB6-B78D-A8F59079A8D5} -f C:\Temp\tmp9A1C.txt -p 4312 "
+        "-enc RwBlAHQALQBEAGEAdABlACAAfAAgAE8AdQB0AC0ATgB1AGwAbAA="
+    )
+    image = r"C:\Users\ann\AppData\Local\App\12.0.4512\a.exe"
+    events = [
+        sysmon(1, Image=image, CommandLine=command, ParentImage=EXPLORER),
+        sysmon(3, Image=image, DestinationIp="10.0.0.1", DestinationPort=443),
+    ]
+    assert read_host_logs(write(tmp_path / "log", events)).behaviour_ids[0] == "b1e709f30b006ae72"

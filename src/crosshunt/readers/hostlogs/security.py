@@ -13,7 +13,8 @@ EVENTS = {4688: "EVENT_EXECUTE", 4689: "EVENT_EXIT"}
 
 def to_events(records: pl.DataFrame) -> pl.DataFrame:
     """An event for each record that names its process."""
-    new, own = integer(pl.col("NewProcessId")), integer(pl.col("ProcessId"))
+    starts = pl.col("id") == 4688
+    new, own, parent = (integer(pl.col(f"{whose}ProcessId")) for whose in ("New", "", "Parent"))
     # The target is filled in only where the new process runs as another user than its creator.
     target, subject = (
         pl.when(pl.col(f"{side}UserName").is_not_null()).then(
@@ -26,13 +27,13 @@ def to_events(records: pl.DataFrame) -> pl.DataFrame:
         "time",
         "host",
         user=pl.coalesce(target, subject, "User"),
-        # In a 4688, `ProcessId` is the creator's, unless Winlogbeat has moved both to their ECS fields.
-        pid=pl.coalesce(new, own),
-        parent_pid=pl.when(new.is_not_null()).then(own).otherwise(integer(pl.col("ParentProcessId"))),
+        # In a 4688, `ProcessId` is the creator's.
+        pid=pl.when(starts).then(new).otherwise(own),
+        parent_pid=pl.when(starts).then(pl.coalesce(parent, own)),
         program=pl.coalesce("NewProcessName", "ProcessName", "Image"),
         command_line="CommandLine",
         parent_program=pl.coalesce("ParentProcessName", "ParentImage"),
-        starts=pl.col("id") == 4688,
+        starts=starts,
         event=pl.col("id").replace_strict(EVENTS, return_dtype=pl.String),
     )
     return events.drop_nulls("pid")

@@ -64,12 +64,14 @@ def to_events(records: pl.DataFrame) -> pl.DataFrame:
         .then(pl.lit("EVENT_UNLINK_REGISTRY"))
         .otherwise(number.replace_strict(EVENTS, default="EVENT_OTHER", return_dtype=pl.String))
     )
-    return records.filter(_known("ProcessGuid").is_not_null()).select(
+    # The image of a process that Sysmon lost track of is `<unknown process>`.
+    by_pid = integer(pl.col("ProcessId")).is_not_null() & ~pl.col("Image").str.starts_with("<")
+    return records.filter(_known("ProcessGuid").is_not_null() | by_pid).select(
         "place",
         "time",
         "host",
         user="User",
-        process_id="ProcessGuid",
+        process_id=_known("ProcessGuid"),
         pid=integer(pl.col("ProcessId")),
         program="Image",
         command_line="CommandLine",

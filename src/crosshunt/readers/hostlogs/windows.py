@@ -16,6 +16,7 @@ _DATA = {name: (name,) for name in (*sysmon.FIELDS, *security.FIELDS)} | sysmon.
 _ECS = {
     "ProcessGuid": ["process/entity_id"],
     "ProcessId": ["process/pid"],
+    "NewProcessId": ["process/pid"],
     "Image": ["process/executable"],
     "CommandLine": ["process/command_line"],
     "ParentProcessGuid": ["process/parent/entity_id"],
@@ -34,6 +35,11 @@ _ECS = {
     "User": ["user/name"],
 }
 
+
+def _below(branch: str, fields: Fields) -> dict[str, list[str]]:
+    return {name: [f"{branch}/{path}" for path in paths] for name, paths in fields.items()}
+
+
 FLAT: Fields = _DATA | {
     "id": ["EventID", "EventId", "EventCode", "event_id"],
     "channel": ["Channel", "LogName", "SourceName", "ProviderName"],
@@ -41,19 +47,26 @@ FLAT: Fields = _DATA | {
     "logged": ["TimeCreated", "@timestamp", "EventTime"],
 }
 WINLOGBEAT: Fields = {
-    name: [*(f"winlog/event_data/{key}" for key in keys), *_ECS.get(name, [])] for name, keys in _DATA.items()
+    name: [*paths, *_ECS.get(name, [])] for name, paths in _below("winlog/event_data", _DATA).items()
 } | {
     "id": ["winlog/event_id", "event/code"],
     "channel": ["winlog/channel", "winlog/provider_name", "event/provider"],
     "host": ["winlog/computer_name", "host/name"],
     "logged": ["@timestamp"],
 }
-XML: Fields = {name: [f"Event/EventData/{key}" for key in keys] for name, keys in _DATA.items()} | {
+WINLOGBEAT_6: Fields = _below("event_data", _DATA) | {
+    "id": ["event_id"],
+    "channel": ["log_name"],
+    "host": ["computer_name"],
+    "logged": ["@timestamp"],
+}
+XML: Fields = _below("Event/EventData", _DATA) | {
     "id": ["Event/System/EventID"],
     "channel": ["Event/System/Channel"],
     "host": ["Event/System/Computer"],
     "logged": ["Event/System/TimeCreated/#attributes/SystemTime"],
 }
+LAYOUTS = [FLAT, WINLOGBEAT, WINLOGBEAT_6, XML, _below("_source", WINLOGBEAT)]  # the last is Elasticsearch's
 
 
 def recognises(log: Log, head: bytes, reading: Reading) -> bool:
@@ -99,7 +112,7 @@ def to_events(records: pl.DataFrame, log: Log, reading: Reading) -> pl.DataFrame
 
 def _layout(head: bytes) -> Fields | None:
     for record in first_records(head):
-        for layout in (FLAT, WINLOGBEAT, XML):
+        for layout in LAYOUTS:
             if any(_holds(record, path) for path in layout["id"]) and any(
                 _holds(record, path)
                 for name in ("channel", "ProcessGuid", "NewProcessId")
