@@ -13,11 +13,6 @@ from crosshunt.networks.mmd import (
 )
 from crosshunt.networks.training import Schedule, seeded
 
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
-]
-
 
 def domains(members=1, device="cpu", rows=300):
     """Two domains of other widths, and the classes of the unlabelled rows."""
@@ -65,7 +60,6 @@ def test_the_architectures_are_the_papers(name, hidden, common):
     assert network.source(torch.zeros(5, 7)).shape == (1, 5, common)
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_training_classifies_the_target_and_mmd_draws_the_domains_together(device, activation):
     batch, hidden = domains(3, device)
