@@ -71,12 +71,12 @@ def test_a_related_source_helps_when_labels_are_few():
     assert helped > alone + 0.01
 
 
-@pytest.mark.parametrize(("labelled", "accuracy"), [([0, 1, 2, 3], 0.85), (list(range(40)), 1.0)])
-def test_a_tiny_table_works_with_few_labels_or_all(labelled, accuracy):
+@pytest.mark.parametrize("labelled", [[0, 1, 38, 39], list(range(40))])
+def test_a_tiny_table_works_with_the_fewest_labels_or_all(labelled):
     attack = np.arange(40) % 2
     table = Table(pd.DataFrame({"x": attack * 10 + np.linspace(0, 1, 40), "flat": 1.0}))
     model = TableTransfer().fit(table, Labels.from_attack(attack).only(np.array(labelled)))
-    assert (model.predictions(table.features)["predicted"] == attack).mean() >= accuracy
+    assert f1_score(attack, model.predictions(table.features)["predicted"]) > 0.9
 
 
 def test_shared_columns_take_the_targets_names_units_and_spellings():

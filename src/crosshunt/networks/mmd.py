@@ -77,21 +77,16 @@ class TransferNetwork(nn.Module):
 
     def forward(self, target: Tensor) -> Tensor:
         """(members, rows) logits of (rows, target_width)."""
-        return self.classifier(self.target(target)).squeeze(-1)
+        return self.classify(self.target, self.target[:-1](target))
 
+    def classify(self, projection: nn.Sequential, hidden: Tensor) -> Tensor:
+        """(members, rows) logits from a projection's last hidden layer.
 
-def marginal_mmd(source: Tensor, target: Tensor) -> Tensor:
-    """Equation 12: the squared distance between centroids. Inputs are (members, rows, common)."""
-    return (source.mean(dim=1) - target.mean(dim=1)).square().sum(dim=-1)
-
-
-def conditional_mmd(source: Tensor, source_classes: Tensor, target: Tensor, target_classes: Tensor) -> Tensor:
-    """Equation 14. The classes are (members, rows, 2): how much each row counts towards each centroid."""
-    totals = [classes.sum(dim=1).unsqueeze(-1) for classes in (source_classes, target_classes)]
-    gap = source_classes.mT @ source / totals[0].clamp(min=1e-6) - target_classes.mT @ target / totals[
-        1
-    ].clamp(min=1e-6)
-    return (gap.square() * (totals[0] * totals[1] > 0)).sum(dim=(1, 2))
+        The layers into and out of the common space are linear, so their product does the work of both.
+        """
+        into, out_of = projection[-1], self.classifier[0]
+        joined = torch.baddbmm(out_of(into.bias), hidden, into.weight @ out_of.weight)
+        return self.classifier[1:](joined).squeeze(-1)
 
 
 @dataclass(frozen=True)
@@ -115,37 +110,39 @@ def transfer_loss(
     network: TransferNetwork, batch: Domains, alpha: float, ramp: Tensor | float, source_weight: float = 1.0
 ) -> Tensor:
     """Equation 15, as the mean over members. `ramp` is r/R, and `source_weight` that of one source row."""
-    members, labelled = batch.visible.shape
-    target = network.target(torch.cat([batch.labelled, batch.unlabelled]))
-    source = network.source(batch.source)
-    known, classes = [source, target[:, :labelled]], [batch.source_classes, batch.classes]
-    weights = [torch.full_like(source[..., 0], source_weight), batch.visible]
+    members, theirs = len(batch.visible), network.source[:-1](batch.source)
+    labelled, unlabelled = network.target[:-1](batch.labelled), network.target[:-1](batch.unlabelled)
+    with torch.set_grad_enabled(batch.benign_chance is not None and torch.is_grad_enabled()):
+        guesses = network.classify(network.target, unlabelled)
+    terms = [
+        (
+            network.classify(network.source, theirs),
+            batch.source_classes,
+            torch.full_like(theirs[..., 0], source_weight),
+        ),
+        (network.classify(network.target, labelled), batch.classes, batch.visible),
+    ]
     if batch.benign_chance is not None:
-        known.append(target[:, labelled:])
-        classes.append(torch.zeros_like(batch.benign_chance))
-        weights.append(batch.benign_chance.expand(members, -1))
-    logits, weight = network.classifier(torch.cat(known, dim=1)).squeeze(-1), torch.cat(weights, dim=1)
-    loss = (
-        binary_cross_entropy_with_logits(
-            logits, torch.cat(classes).expand_as(logits), weight, reduction="sum"
-        )
-        / weight.sum()
+        terms.append((guesses, torch.zeros_like(guesses), batch.benign_chance))
+    logits, classes, weights = (
+        torch.cat([term.expand(members, -1) for term in part], dim=1) for part in zip(*terms, strict=True)
     )
+    loss = binary_cross_entropy_with_logits(logits, classes, weights, reduction="sum") / weights.sum()
     if not len(batch.source):
         return loss
-    with torch.no_grad():
-        guessed = _two_classes(network.classifier(target[:, labelled:]).squeeze(-1).sigmoid()) * ramp
-        target_classes = torch.cat(
-            [_two_classes(batch.classes) * batch.visible.unsqueeze(-1), guessed], dim=1
-        )
-    source_classes = _two_classes(batch.source_classes).expand(members, -1, -1)
-    return (
-        loss
-        + alpha
-        * (
-            marginal_mmd(source, target) + conditional_mmd(source, source_classes, target, target_classes)
-        ).mean()
+
+    # Equation 12 compares the centroids of all rows, and Equation 14 those of each class. A centroid passes
+    # through the last, linear layer as well as its rows do, and is far cheaper.
+    source_shares = _shares(batch.source_classes.expand(members, -1), 1.0)
+    labelled_shares = _shares(batch.classes.expand(members, -1), batch.visible)
+    unlabelled_shares = _shares(guesses.detach().sigmoid(), ramp)
+    source_total = source_shares.sum(dim=2, keepdim=True)
+    target_total = labelled_shares.sum(dim=2, keepdim=True) + unlabelled_shares.sum(dim=2, keepdim=True)
+    source = network.source[-1](source_shares @ theirs / source_total.clamp(min=1e-6))
+    target = network.target[-1](
+        (labelled_shares @ labelled + unlabelled_shares @ unlabelled) / target_total.clamp(min=1e-6)
     )
+    return loss + alpha * ((source - target).square() * (source_total * target_total > 0)).sum() / members
 
 
 def train_transfer(
@@ -185,5 +182,6 @@ def train_transfer(
     return train(network, loss, rows, schedule, seed=seed, label="MMD network", capture=True)
 
 
-def _two_classes(attack: Tensor) -> Tensor:
-    return torch.stack([1 - attack, attack], dim=-1)
+def _shares(attack: Tensor, weight: Tensor | float) -> Tensor:
+    """(members, 3, rows): how much each row counts towards the centroids of all, benign and attack rows."""
+    return torch.stack([torch.ones_like(attack), (1 - attack) * weight, attack * weight], dim=1)

@@ -85,7 +85,7 @@ def _by_numbers(spelt: str, values: np.ndarray) -> str | None:
 
 
 def _by_texts(column: pd.Series) -> str | None:
-    sample = column.dropna().head(500).astype(str).str.lower().astype(object)
+    sample = pd.Series(column.head(500).dropna().unique().astype(str), dtype=object).str.lower()
     if sample.str.fullmatch(ADDRESS_VALUE).mean() > 0.8:
         return ADDRESS
     if sample.str.fullmatch(DATE_VALUE).mean() > 0.8:
@@ -98,17 +98,22 @@ def _by_texts(column: pd.Series) -> str | None:
 
 def _restates(column: pd.Series, labels: Labels) -> bool:
     """Whether the column is the label in other words, or has a value for the benign rows and no other."""
-    known = labels.known
-    if known.sum() < ENOUGH_ROWS or column.head(2000).nunique() > max(
-        len(labels.names), 100 * (not is_number(column))
-    ):
+    known = labels.positions
+    if len(known) < ENOUGH_ROWS:
         return False
-    codes, values = pd.factorize(column[known], use_na_sentinel=False)
+    # A sample rules out most columns: in both cases, all rows of one class have one value.
+    sample = known[:: len(known) // 1000 + 1]
+    codes, _ = pd.factorize(column.array[sample], use_na_sentinel=False)
+    own = (
+        labels.take(sample).attack == 0 if labels.benign else labels.codes[sample] == labels.codes[sample[0]]
+    )
+    if len(labels.benign or ()) < 2 and len(np.unique(codes[own])) > 1:
+        return False
+    codes, values = pd.factorize(column.array[known], use_na_sentinel=False)
     classes = labels.codes[known]
-    pairs = np.unique(codes * len(labels.names) + classes)
-    if 1 < len(values) == len(pairs) == len(np.unique(classes)):
+    if 1 < len(values) == len(np.unique(classes)) == len(pd.unique(codes * len(labels.names) + classes)):
         return True
-    if labels.benign is None or len(values) < 2:
+    if labels.benign is None or not 2 <= len(values) <= (len(labels.names) if is_number(column) else 100):
         return False
     benign = labels.attack[known] == 0
     return bool(0 < benign.sum() < len(benign) and np.array_equal(codes == codes[benign.argmax()], benign))

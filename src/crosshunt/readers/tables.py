@@ -159,7 +159,7 @@ def _typed(cells: pa.Table, origin: str, decimal_comma: bool, as_text: set, layo
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         columns = dict(zip(cells.column_names, pool.map(convert, cells.column_names), strict=True))
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns, copy=False)
 
 
 def _labels(

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -103,6 +104,11 @@ class Labels:
     @property
     def known(self) -> np.ndarray:
         return self.codes != UNLABELLED
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        """Of the rows that have a label."""
+        return np.flatnonzero(self.known)
 
     @property
     def series(self) -> pd.Series:
