@@ -101,7 +101,15 @@ def test_spark_builds_the_same_windows_and_accounts(log, whole, session, tmp_pat
     assert session.conf.get("spark.driver.bindAddress") == "127.0.0.1"
 
 
-def test_a_file_that_executors_cannot_read_is_a_clear_error(whole, session, tmp_path):
+def test_spark_reads_every_tools_log_alike(shared, session):
+    here, there = (FlowLogs(shared / "flows/formats") for _ in range(2))
+    for logs in (here, there):
+        logs.readers = {name: reader for name, reader in logs.readers.items() if "zeek" not in name}
+    assert_frame_equal(windows(spark.stream_windows(there, session)), windows(local.stream_windows(here)))
+    assert there.files == here.files
+
+
+def test_a_log_with_no_flows_is_a_clear_error_on_spark(whole, session, tmp_path):
     (tmp_path / "conn.csv").write_text(whole.read_text().splitlines()[0] + "\n1,2\n")
     with pytest.raises(UserError, match="line 2"):
         list(spark.stream_windows(FlowLogs(tmp_path), session))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_network
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -97,7 +98,8 @@ def _ipv4(data: np.ndarray, start: int, end: int) -> int:
     stops = (stops & ((uint64(1) << uint64(size)) - uint64(1))) | uint64(1) << uint64(size)
     if count_ones(stops) != 4 or size > 15:
         return -1
-    value = wrong = at = 0
+    value: Any = 0
+    wrong = at = 0
     for number in range(4):
         stop, word = trailing_zeros(stops), word_at(data, start + at)
         length = min(stop - at, 3)

@@ -10,7 +10,7 @@ from numba.core import cgutils
 kernel: Any = njit(cache=True, nogil=True, error_model="numpy")
 # For small steps inside a kernel. They allocate nothing, so they need not count references to their arrays,
 # which would cost more than their work.
-inlined: Any = njit(forceinline=True, error_model="numpy", _nrt=False)
+inlined: Any = njit(forceinline=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 _intrinsic: Any = extending.intrinsic
 _WORD = ir.IntType(64)
 

@@ -84,7 +84,7 @@ def sketch_block(flows: pa.RecordBatch, seconds: int) -> tuple[np.ndarray, Index
 
 def plan_spans(blocks: Sequence[Index], span_bytes: int) -> np.ndarray:
     """The times at which spans of about `span_bytes` start. A window in time is never split."""
-    starts, sizes = np.zeros(0, np.int64), np.zeros(0)
+    starts = sizes = np.zeros(0, np.int64)
     for first in range(0, len(blocks), 32):
         some = blocks[first : first + 32]
         starts, places = np.unique(

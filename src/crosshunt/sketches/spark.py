@@ -50,7 +50,9 @@ def spark_session(master: str = "local[*]") -> Iterator[Any]:
         session = builder.getOrCreate()
     except Exception as error:  # the Java side's errors have no common class
         cause = next((line for line in str(error).splitlines() if "Exception:" in line), str(error)[:200])
-        raise UserError(f"spark_master={master}: Spark did not start ({cause.strip(': ')}).") from error
+        raise UserError(
+            f"spark_master={master}: Spark did not start ({cause.strip(': .')}). Check that address and Java."
+        ) from error
     try:
         yield session
     finally:

@@ -104,7 +104,7 @@ class Tallies(Storable):
     @classmethod
     def of(cls, keys: np.ndarray, groups: np.ndarray, count: int) -> Tallies:
         """A sketch for each of `count` groups, from (rows, 2) keys and each row's group."""
-        return _folded(*_distinct(*_place_keys(keys, groups, count)), {})
+        return _folded(_place_keys(keys, groups, count), {})
 
     @classmethod
     def concatenate(cls, parts: Sequence[Tallies]) -> Tallies:
@@ -118,7 +118,7 @@ class Tallies(Storable):
         for row in self._dense_rows():
             group, sketch = int(groups[row]), self.dense(row)
             merged[group] = merged[group].merge(sketch) if group in merged else sketch
-        return _folded(*_distinct(*_place_lists(*self.arrays, groups, count)), merged)
+        return _folded(_place_lists(*self.arrays, groups, count), merged)
 
     def read(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each sketch's distinct count, its most frequent key (the lowest on a tie), and that key's count."""
@@ -138,8 +138,9 @@ class Tallies(Storable):
         return np.flatnonzero(np.diff(self.offsets) > LIST_LIMIT).tolist()
 
 
-def _folded(offsets: np.ndarray, listed: np.ndarray, dense: dict[int, DenseTally]) -> Tallies:
-    """Fold into dense sketches the lists that are too long, and those of sketches that are dense already."""
+def _folded(placed: tuple[np.ndarray, np.ndarray], dense: dict[int, DenseTally]) -> Tallies:
+    """Add up equal keys, then fold in the lists that are too long or whose sketch is dense already."""
+    offsets, listed = _distinct(*placed)
     sizes, pieces, start = np.diff(offsets), [], 0
     rows = sorted({*dense, *np.flatnonzero(sizes > LIST_LIMIT).tolist()})
     if not rows:

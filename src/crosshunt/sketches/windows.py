@@ -125,13 +125,13 @@ def _radix_order(keys: np.ndarray, columns: int) -> np.ndarray:
             varying |= values[row] ^ values[0]
         for shift in range(0, 64, 11):
             if varying >> uint64(shift) & uint64(2047):
-                starts = np.zeros(2049, np.int64)
+                sizes = np.zeros(2049, np.int64)
                 for value in values:
-                    starts[(value >> uint64(shift) & uint64(2047)) + uint64(1)] += 1
-                starts = np.cumsum(starts)
-                for row in order:
-                    digit = values[uint64(row)] >> uint64(shift) & uint64(2047)
-                    spare[uint64(starts[digit])] = row
+                    sizes[(value >> uint64(shift) & uint64(2047)) + uint64(1)] += 1
+                starts = np.cumsum(sizes)
+                for place in order:
+                    digit = values[uint64(place)] >> uint64(shift) & uint64(2047)
+                    spare[uint64(starts[digit])] = place
                     starts[digit] += 1
                 order, spare = spare, order
     return order

@@ -46,6 +46,8 @@ def _kinds() -> dict[str, pl.Expr]:
     # A peer that many of the network's hosts use is less likely to be one intruder's.
     shared = _ramp(col("peer_hosts").log(), 0, 3)
     odd_port = ~col("web") & ~col("housekeeping") & (col("port_hosts") <= 1 + col("own_hosts") / 20)
+    # Steady use of a housekeeping service is no probe, even where the sensor misses the answers.
+    client = col("solicited") | (col("housekeeping") & (col("series_openings") > 20))
     return {
         "port scan": col("probing")
         * _past(col("pair_probed_ports"), 10)
@@ -78,7 +80,7 @@ def _kinds() -> dict[str, pl.Expr]:
         * (0.9 - 0.5 * shared),
         "rare peer": (col("outbound") & (col("peer_hosts") == 1))
         * (0.1 * _past(col("own_hosts"), 5) + odd_port * (0.2 + 0.2 * _past(col("own_hosts"), 5))),
-        "unsolicited": (col("inbound") & (col("tcp") | ~col("solicited")))
+        "unsolicited": (col("inbound") & (col("tcp") | ~client))
         * 0.6
         * _mostly("series_failed", "series_openings"),
     }

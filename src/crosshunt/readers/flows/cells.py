@@ -169,7 +169,7 @@ def _closing_quote(data: np.ndarray, opening: int, separator: int) -> tuple[int,
 def _numbers(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, whole: bool) -> np.ndarray:
     values = np.empty(len(starts), np.float64)
     for row in range(len(starts)):
-        start, end = np.int64(starts[row]), np.int64(ends[row])
+        start, end = starts[row] + 0, ends[row] + 0  # as 64 bits
         word = word_at(data, start)
         spare = uint64(64 - 8 * min(max(end - start, 1), 8))
         if 0 < end - start <= 8 and not non_digits(word) << spare:  # up to eight digits at once
@@ -181,7 +181,7 @@ def _numbers(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, whole: bool
         digits, point, points, at = 0, end - 1, 0, start
         last = min(end, start + 18)
         while at < end:
-            digit = np.int64(data[uint64(at)]) - _ZERO
+            digit = data[uint64(at)] - _ZERO
             if uint64(digit) <= uint64(9):
                 digits = digits * 10 + digit if at < last else digits
             elif digit == _DOT - _ZERO and not points and start < at < last:

@@ -133,7 +133,7 @@ class Conversion:
             header[rows] = np.array([word == self.names[field] for word in distinct])[places]
             link[rows] = np.array([words.is_mac_address(word) for word in distinct])[places]
             self.kept &= ~header  # of files that were joined end to end
-            self._not_flows(link | (~valid & (protocol == OTHER) & (self.layout is ARGUS)))
+            self._not_flows(link | (~valid & (protocol == OTHER) & (self.layout == ARGUS)))
             self._reject(~valid, field, "is not an IP address")
         return packed
 
@@ -171,7 +171,7 @@ class Conversion:
 
     def _port(self, field: str) -> np.ndarray:
         ports = self._number(field, words.port, MAX_PORT)
-        return ports if self.layout is NFDUMP else ports.round()  # nfdump writes ICMP's type.code here
+        return ports if self.layout == NFDUMP else ports.round()  # nfdump writes ICMP's type.code here
 
     def _duration(self, time: pl.Series, clock: Clock) -> np.ndarray:
         if "duration_ms" in self.columns:
@@ -219,7 +219,7 @@ class Conversion:
                 & (packets_out <= 3)
                 & (bytes_in <= BARE_PACKET_BYTES * packets_in)
             )
-            read = partial(words.tcp_flags, base=16 if self.layout is SURICATA else 10)
+            read = partial(words.tcp_flags, base=16 if self.layout == SURICATA else 10)
             flags = self._meaning("tcp_flags", read, np.int16, -1)
             known, opened, acknowledged = tcp & (flags > 0), flags & words.SYN > 0, flags & words.ACK > 0
             opening_only = (

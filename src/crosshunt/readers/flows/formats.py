@@ -143,7 +143,7 @@ class DelimitedFlows(FlowFile):
         blank = not line.strip(b' "\t\x1a' + self.separator.encode())
         # A spreadsheet's #N/A at the start of a whole row makes no comment of it.
         comment = line.startswith(b"#") and (cells != len(self.header) or line[1:2].islower())
-        return blank or comment or (self.layout is NFDUMP and bool(_NFDUMP_SUMMARY.fullmatch(line)))
+        return blank or comment or (self.layout == NFDUMP and bool(_NFDUMP_SUMMARY.fullmatch(line)))
 
 
 @dataclass

@@ -241,7 +241,7 @@ class FlowLogs:
         unsettled = []
         for reader in self.readers.values():
             first = reader.file.first_time()
-            if _SPREADSHEET_DAYS.fullmatch(first) and reader.file.layout is not ZEEK:
+            if _SPREADSHEET_DAYS.fullmatch(first) and reader.file.layout != ZEEK:
                 raise UserError(
                     f"{reader.file.path}: the time {first} may be seconds or a spreadsheet's count of days. "
                     "Format the column as 2024-04-19 13:00:00, and save it again."
