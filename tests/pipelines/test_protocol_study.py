@@ -9,7 +9,7 @@ from uuid import uuid4
 import polars as pl
 import pytest
 
-from crosshunt.detectors.study.registry import code_version, find_detector
+from crosshunt.detectors.study.registry import find_detector
 from crosshunt.evaluation.protocols import portraits
 from crosshunt.evaluation.protocols import study as study_module
 from crosshunt.reports.frame import Table
@@ -192,7 +192,6 @@ def test_a_study_resumes_and_never_reuses_what_changed(study, folders, plug_ins,
 
     def fits(**changes):
         calls.clear()
-        code_version.cache_clear()
         study(**{"detectors": f"{plug_ins}:Light", "systems": "a", "data_dir": data_dir} | changes)
         return len(calls)
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import sys
-from functools import cache
 from importlib import import_module
 from inspect import signature
 from pathlib import Path
@@ -27,7 +26,6 @@ YARDSTICKS = {"avf": "yardsticks:Avf", "default": "yardsticks:Default"}
 BUILT_IN = PAPERS | YARDSTICKS
 
 
-@cache
 def find_detector(name: str) -> type:
     """The class called `name`. One of PyOD's is wrapped in its adapter."""
     if ":" not in name and name not in BUILT_IN:
@@ -59,11 +57,11 @@ def build_detector(name: str, offered: dict[str, Any], **settings: Any) -> Detec
     return kind(**{key: value for key, value in offered.items() if key in named} | settings)
 
 
-@cache
 def code_version(name: str) -> str:
     """A hash of a plug-in's package, or of the Python files beside it if it is a lone module."""
     if name in BUILT_IN:
         return ""
+    find_detector(name)
     top = sys.modules[name.partition(":")[0].partition(".")[0]]
     if hasattr(top, "__path__"):
         return hash_files([file for folder in top.__path__ for file in Path(folder).rglob("*.py")])

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -19,7 +18,6 @@ from crosshunt.simulate.synthetic import Labelled
 PRESENTATION = {"pipelines", "datasets", "reports", "explain"}  # packages that cannot change a result
 
 
-@cache
 def installation() -> str:
     """A hash of crosshunt's source, and of the version of Python and of every installed package."""
     root = Path(crosshunt.__file__).parent

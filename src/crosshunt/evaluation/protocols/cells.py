@@ -1,6 +1,6 @@
 """The cells of the grid and of the ablation: where each stands in its table, and the step that fills it."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from crosshunt.detectors.study.contract import trait
-from crosshunt.detectors.study.registry import code_version, find_detector
+from crosshunt.detectors.study.registry import find_detector
 from crosshunt.evaluation.protocols.cache import Cache, digest
 from crosshunt.evaluation.protocols.scenarios import SOURCE, TARGET, Group, Scenario
 from crosshunt.evaluation.protocols.trials import Transfer, Trial
@@ -34,9 +34,9 @@ class Cell:
 
 
 def grid_cells(
-    group: Group, detectors: Collection[str], scenarios: Collection[int], cache: Cache
+    group: Group, detectors: Mapping[str, str], scenarios: Collection[int], cache: Cache
 ) -> Iterator[Cell]:
-    """P0 on the source, and P1 to P3 on each other scenario."""
+    """P0 on the source, and P1 to P3 on each other scenario. `detectors` gives each one's code version."""
     source = group[SOURCE].data
     trials = {name: Trial(name, source, group.columns, group.setup) for name in detectors}
     for number in scenarios:
@@ -51,7 +51,7 @@ def grid_cells(
                     yield Cell(row, "", "", Failure(obstacle or f"the detector has no {protocol}"))
                     continue
                 batch = digest(group.place, number if protocol == "P3" else name)
-                key = group.key(number, protocol, name, code_version(name))
+                key = group.key(number, protocol, name, detectors[name])
                 yield Cell(row, batch, key, partial(_measure_trial, trial, protocol, scenario, transfer))
 
 

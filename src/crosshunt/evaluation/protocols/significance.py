@@ -167,9 +167,10 @@ def _power(row: dict[str, Any], family: int) -> str | None:
     """A warning if even blocks that all agree could not pass the test, whose exact p is then k!^(1-n)."""
     orders = math.factorial(row["treatments"])
     needed = next(size for size in count(2) if family / orders ** (size - 1) < ALPHA)
+    if (least := 1 / orders ** (row["blocks"] - 1)) >= ALPHA:
+        return f"too few blocks to reach p < .05: the least exact p is {least:.3g}"
     if row["blocks"] < needed:
-        least = 1 / orders ** (row["blocks"] - 1)
-        return f"too few blocks to reach p < .05: the least exact p is {least:.3g}, and Holm needs {needed}"
+        return f"too few blocks to reach p < .05 after Holm's correction, which takes {needed}"
     if row["test"] == "friedman" and row["blocks"] <= CHI_SQUARE_BLOCKS:
         return "p is a chi-square approximation, which is rough with so few blocks"
     return None

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from crosshunt.bundle import Storable
-from crosshunt.detectors.study.registry import BUILT_IN, find_detector
+from crosshunt.detectors.study.registry import BUILT_IN, code_version
 from crosshunt.evaluation.protocols import portraits
 from crosshunt.evaluation.protocols.cache import Cache, installation
 from crosshunt.evaluation.protocols.cells import Cell, ablation_cells, grid_cells
@@ -96,8 +96,7 @@ class Study:
         folder: Path,
     ) -> Findings:
         """Each mapping is by system. `folder` keeps finished cells, so that a later run resumes."""
-        for name in self.detectors:
-            find_detector(name)
+        versions = {name: code_version(name) for name in self.detectors}
         real = {
             system: {
                 SOURCE: Scenario.real(sources.get(system), source_labels.get(system)),
@@ -118,7 +117,7 @@ class Study:
                 for cell in ablation_cells(group, self.detectors, cache)
             ]
             grid = [
-                cell for group in groups for cell in grid_cells(group, self.detectors, self.scenarios, cache)
+                cell for group in groups for cell in grid_cells(group, versions, self.scenarios, cache)
             ]
             done = workers.run(_batches([*drawings, *grid, *ablation]), "Cells")
 
