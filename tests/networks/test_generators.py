@@ -7,15 +7,11 @@ import torch
 from crosshunt.networks.generators import GENERATORS, ConditionalGan
 from crosshunt.networks.training import seeded
 
-gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-devices = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=gpu)])
-
 ROWS = np.repeat([[1, 0, 0], [0, 1, 0], [0, 0, 1]], 4, axis=1)
 CLASSES, COUNTS = np.array([0, 0, 1]), np.array([700, 300, 2])
 FREQUENCIES = np.stack([COUNTS[:2] @ ROWS[:2] / 1000, ROWS[2]])
 
 
-@devices
 @pytest.mark.parametrize("method", GENERATORS)
 def test_samples_keep_frequencies_co_occurrence_and_class(method, device):
     with seeded(0):

@@ -1,20 +1,15 @@
 """Deep SVDD and DevNet on rows whose odd one out is known."""
 
 import numpy as np
-import pytest
 import torch
 
 from crosshunt.networks.one_class import DeepSvdd, DevNet, deviation_loss
 from crosshunt.networks.training import Schedule, seeded
 
-gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-devices = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=gpu)])
-
 SCHEDULE = Schedule(20, 64, 1e-2, draws=640)
 ROWS = torch.eye(3).repeat_interleave(3, dim=1)
 
 
-@devices
 def test_deep_svdd_draws_the_rows_it_trained_on_to_its_centre(device):
     rows, counts = ROWS.to(device), np.array([900, 100])
     with seeded(0):
@@ -28,7 +23,6 @@ def test_deep_svdd_draws_the_rows_it_trained_on_to_its_centre(device):
     assert centre.abs().min() >= 0.1
 
 
-@devices
 def test_devnet_lifts_known_attacks_by_the_margin(device):
     rows = ROWS.to(device)
     with seeded(0):

@@ -1,7 +1,6 @@
 """The cells of the grid and of the ablation: where each stands in its table, and the step that fills it."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -17,7 +16,6 @@ from crosshunt.evaluation.protocols.workers import Failure, Step
 
 if TYPE_CHECKING:
     from crosshunt.detectors.evidence import Signals
-    from crosshunt.detectors.ranker import TransferRanker
 
 WHOLE = "whole"
 SWITCHES = ("attention", "selection", "contrastive", "siamese")
@@ -96,14 +94,21 @@ def ablation_cells(group: Group, detectors: Collection[str], cache: Cache) -> It
         for variant, each in variants.items():
             yield cell("aae", variant, partial(_reconstruction, each), variant)
     if "default" in detectors:
-        from crosshunt.detectors.ranker import LABELLED_WEIGHTS, UNLABELLED_WEIGHTS
-
-        evidence = _Evidence(transfer("none"))
-        yield cell("default", WHOLE, evidence.score, WHOLE)
-        for part in LABELLED_WEIGHTS if group[SOURCE].data.attacks.any() else UNLABELLED_WEIGHTS:
-            yield cell("default", f"without {part}", partial(evidence.score, part), WHOLE)
+        weights, evidence = _weights(group), _Evidence(transfer("none"))
+        yield cell("default", WHOLE, partial(evidence.score, weights), WHOLE)
+        for part in filter(weights.get, weights):
+            yield cell("default", f"without {part}", partial(evidence.score, weights | {part: 0}), WHOLE)
         for kind in ("cgan", "vae"):
-            yield cell("default", augmented[kind], _Evidence(transfer(kind)).score, kind)
+            yield cell("default", augmented[kind], partial(_Evidence(transfer(kind)).score, weights), kind)
+
+
+def _weights(group: Group) -> dict[str, float]:
+    """What the default ranker gives each kind of evidence on this target."""
+    from crosshunt.detectors import ranker
+    from crosshunt.detectors.kinship import Kinship
+
+    weights = ranker.LABELLED_WEIGHTS if group[SOURCE].data.attacks.any() else ranker.UNLABELLED_WEIGHTS
+    return weights | ranker.LOG_WEIGHTS if Kinship(group[TARGET].data.behaviours).is_logged else weights
 
 
 def _measure(scenario: Scenario, score: Callable[[], np.ndarray]) -> dict[str, float]:
@@ -121,15 +126,15 @@ class _Evidence:
     transfer: Transfer
 
     @cached_property
-    def examined(self) -> tuple["TransferRanker", tuple["Signals", Any]]:
+    def signals(self) -> "Signals":
         from crosshunt.detectors.ranker import TransferRanker
 
         source, target, setup = self.transfer.source, self.transfer.target, self.transfer.setup
         ranker = TransferRanker(seed=setup.seed, device=setup.device)
         networks = ranker.networks().fit(*self.transfer.training_data())
-        return ranker.assemble(networks, source.behaviours, source.attacks, target), ranker.examine(target)
+        return ranker.assemble(networks, source.behaviours, source.attacks, target).examine(target)[0]
 
-    def score(self, without: str | None = None) -> np.ndarray:
-        ranker, examined = copy(self.examined[0]), self.examined[1]
-        ranker.weights_ = {part: weight for part, weight in ranker.weights_.items() if part != without}
-        return ranker.weigh(self.transfer.target, *examined)["score"].to_numpy()
+    def score(self, weights: dict[str, float]) -> np.ndarray:
+        from crosshunt.detectors.evidence import fuse
+
+        return np.sum([part.round(5) for part in fuse(self.signals, weights).values()], axis=0).round(5)

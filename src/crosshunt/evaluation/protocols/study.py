@@ -116,9 +116,7 @@ class Study:
                 for group in widest * self.ablation
                 for cell in ablation_cells(group, self.detectors, cache)
             ]
-            grid = [
-                cell for group in groups for cell in grid_cells(group, versions, self.scenarios, cache)
-            ]
+            grid = [cell for group in groups for cell in grid_cells(group, versions, self.scenarios, cache)]
             done = workers.run(_batches([*drawings, *grid, *ablation]), "Cells")
 
         drawn = {(cell.row["system"], cell.row["kind"]): done[cell.key] for cell in drawings}
