@@ -27,7 +27,7 @@ def test_samples_keep_frequencies_co_occurrence_and_class(method, device):
 
 
 def test_the_generators_loss_does_not_train_the_discriminator():
-    """Against a discriminator that says 0 to all, its own two terms cancel, and only the generator's could push."""
+    """If the discriminator says 0 to all, its own two terms cancel, and only the generator's could push."""
     with seeded(0):
         gan = ConditionalGan(torch.from_numpy(FREQUENCIES))
         last = gan.discriminator[-1]

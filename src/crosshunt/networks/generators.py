@@ -105,7 +105,7 @@ class ConditionalGan(Generator):
         self.discriminator = _perceptron(frequencies.shape[1], 1)
 
     def loss(self, rows: Tensor, classes: Tensor, weights: Tensor) -> Tensor:
-        # The discriminator sees Boolean rows, or it would tell them by their fractions. Gradients pass straight through.
+        # Fractions would give fake rows away, so they are Boolean and gradients pass straight through.
         logits = self._noisy_logits(classes)
         soft = logits.sigmoid()
         fake = _with_class((logits > 0).float() + soft - soft.detach(), classes)

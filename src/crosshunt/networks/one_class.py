@@ -57,7 +57,7 @@ class DevNet(nn.Module):
     def fit(
         self, rows: Tensor, unlabelled: np.ndarray, attacks: np.ndarray, schedule: Schedule, *, seed: int
     ) -> History:
-        """`unlabelled` and `attacks` count each row's copies. Half of a batch is known attacks, on average."""
+        """`unlabelled` and `attacks` count each row's copies. About half of a batch is known attacks."""
         sides = [np.flatnonzero(counts) for counts in (unlabelled, attacks)]
         chances, weights = np.hstack([split_counts(unlabelled[sides[0]]), split_counts(attacks[sides[1]])])
         rows = rows[torch.from_numpy(np.concatenate(sides))]

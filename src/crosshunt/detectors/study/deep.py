@@ -124,7 +124,10 @@ class DeepSvdd(Narrowed):
 
 
 class DevNet(Narrowed):
-    """The source's attacks are its known anomalies, and all of `target` is its unlabelled data."""
+    """The source's attacks are its known anomalies, and all other processes its unlabelled data.
+
+    Against the target's processes alone, it would learn to tell the two sides apart instead.
+    """
 
     uses_source_labels = True
 
@@ -132,13 +135,13 @@ class DevNet(Narrowed):
         if source_labels is None or not source_labels.any():
             raise UserError("DevNet needs a known attack in the source")
         rows = torch.cat(self._read(source, target))
-        unlabelled = target.counts - source_labels if target is source else target.counts
+        unlabelled = np.concatenate([source.counts - source_labels, target.counts * (target is not source)])
         schedule = self.recipe.schedule(target.counts.sum())
         with seeded(self.seed):
             self.network_ = network = one_class.DevNet(len(self.columns_)).to(rows.device)
         network.fit(
             rows,
-            np.pad(unlabelled, (len(source), 0)),
+            unlabelled,
             np.pad(source_labels, (0, len(target))),
             replace(schedule, learning_rate=max(schedule.learning_rate, OWN_RATE), weight_decay=1e-3),
             seed=self.seed,

@@ -117,7 +117,7 @@ class Study:
                 for cell in ablation_cells(group, self.detectors, cache)
             ]
             grid = [cell for group in groups for cell in grid_cells(group, versions, self.scenarios, cache)]
-            done = workers.run(_batches([*drawings, *grid, *ablation]), "Cells")
+            done = workers.run(_batches([*grid, *drawings, *ablation]), "Cells")
 
         drawn = {(cell.row["system"], cell.row["kind"]): done[cell.key] for cell in drawings}
         sides = [*sources.values(), *targets.values()]

@@ -48,7 +48,7 @@ def protocol_scatter(results: pl.DataFrame, metric: str, against: str) -> list[F
                 },
             }
         )
-    title, axis = f"{NAMES[metric]}: P3 against {against}", {"range": [0, 1.04]}
+    title, axis = f"{NAMES[metric]}: P3 against {against}", {"range": [-0.04, 1.04]}
     return [charts.figure(traces, title, against, "P3", xaxis=axis, yaxis=axis, height=440)] * bool(
         len(table)
     )

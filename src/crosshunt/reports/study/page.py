@@ -119,7 +119,7 @@ def _verdict(significance: pl.DataFrame) -> str:
         return "One system is too few blocks to reach p < .05, so nothing is tested."
     # Wilcoxon's least two-sided p is 2 / 2^n.
     return passed + (
-        f"; {systems} systems are too few blocks for any Wilcoxon test to."
+        f"; {systems} systems are too few blocks for a Wilcoxon test to reach it."
         if 2 ** (1 - float(systems)) >= ALPHA
         else "."
     )

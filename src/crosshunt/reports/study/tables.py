@@ -96,11 +96,11 @@ def ablations(ablation: pl.DataFrame) -> list[Table]:
     table = cells.group_by(keys, maintain_order=True).agg(
         *(pl.col("ndcg").filter(pl.col("system") == each).mean().alias(f"nDCG {each}") for each in systems),
         pl.col("ndcg").mean().alias("mean nDCG"),
-        pl.col("change").mean().round(6),
+        pl.col("change").mean().round(3) + 0.0,
         pl.col("auc").mean().alias("mean AUC"),
     )
     by_seed = cells.group_by(*keys, "seed").agg(pl.col("change").mean())
-    deviation = by_seed.group_by(keys).agg(pl.col("change").std().round(6).alias("spread of the change"))
+    deviation = by_seed.group_by(keys).agg(pl.col("change").std().round(3).alias("spread of the change"))
     table = _without_empty(table.join(deviation, on=keys, maintain_order="left"))
     return [
         Table(
