@@ -18,7 +18,6 @@ from crosshunt.errors import UserError
 from crosshunt.networks import checkpoints, training
 
 BUNDLES = Path(__file__).parents[1] / "bundles"
-gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 def logins(rows, seed=0):
@@ -103,11 +102,12 @@ def test_validation_labels_choose_the_threshold_and_never_train():
     assert first.threshold_ != second.threshold_
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=gpu)])
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_a_saved_model_scores_the_same_on_a_cpu(tmp_path, preset, device):
     frame, attack = logins(300)
-    trained = quick(preset=preset, device=device, epochs=3, members=2, explain=10).fit(frame, attack)
+    trained = quick(preset=preset, device=torch.device(device).type, epochs=3, members=2, explain=10).fit(
+        frame, attack
+    )
     trained.save(tmp_path / "model.zip")
     opened = TransVAEClassifier.load(tmp_path / "model.zip")
     assert opened.device == "cpu"

@@ -18,11 +18,6 @@ gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 ROWS = 203
 
 
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=gpu)])
-def device(request):
-    return pick_device(request.param)
-
-
 class Problem:
     """A small regression, and a network for it."""
 

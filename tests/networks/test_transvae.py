@@ -8,14 +8,10 @@ from torch import nn
 from crosshunt.errors import UserError
 from crosshunt.networks.architecture import Architecture
 from crosshunt.networks.attention import CrossAttention, EncoderLayer, attend, attend_packed
-from crosshunt.networks.devices import pick_device
 from crosshunt.networks.table_baselines import Cnn, CnnLstm, Dnn, Size, TransformerVae
 from crosshunt.networks.tokens import Basis
 from crosshunt.networks.training import Schedule, seeded, train
 from crosshunt.networks.transvae import GaussianEncoder, TransVAE
-
-gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-devices = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=gpu)])
 
 
 @pytest.fixture(autouse=True)
@@ -37,7 +33,6 @@ def test_numbers_become_ramps_and_categories_flags():
     torch.testing.assert_close(expand(torch.tensor([[0.1, 0], [0.6, 2 / 3]])), torch.tensor(expected))
 
 
-@devices
 @pytest.mark.parametrize("tokens", [1, 7, 70])
 @pytest.mark.parametrize("norm_first", [False, True])
 def test_an_encoder_layer_equals_torchs(device, norm_first, tokens):
@@ -57,7 +52,6 @@ def test_cross_attention_equals_torchs():
     torch.testing.assert_close(ours(query, context), theirs(query, context, context)[0])
 
 
-@devices
 @pytest.mark.parametrize(("rows", "asked", "tokens"), [(16, 13, 13), (6, 1, 9), (7, 5, 5), (4, 130, 130)])
 def test_packing_rows_together_does_not_change_attention(device, rows, asked, tokens):
     parts = [torch.randn(rows, length, 32, device=device) for length in (asked, tokens, tokens)]
@@ -65,9 +59,8 @@ def test_packing_rows_together_does_not_change_attention(device, rows, asked, to
     torch.testing.assert_close(packed.float(), attend(*parts, heads=2), atol=0.04, rtol=0.02)
 
 
-@devices
 def test_the_same_seed_gives_the_same_network(device):
-    device, results = pick_device(device), []
+    results = []
     inputs, labels = torch.rand(300, 3).to(device), torch.rand(300).round().to(device)
     for _ in range(2):
         with seeded(1):
@@ -124,7 +117,6 @@ def test_impossible_designs_are_refused():
         Architecture(transformer=False, vae=False)
 
 
-@devices
 @pytest.mark.parametrize(
     ("kind", "design"),
     [
@@ -141,7 +133,6 @@ def test_impossible_designs_are_refused():
     ],
 )
 def test_a_network_learns_a_rule_and_scores_the_same_on_a_cpu(device, kind, design):
-    device = pick_device(device)
     inputs = torch.rand(512, 3).to(device)
     labels = (inputs[:, 0] > 0.7).float()
     inputs[:, 0] = 0.2 * inputs[:, 0] + 0.8 * labels
