@@ -105,9 +105,7 @@ def test_validation_labels_choose_the_threshold_and_never_train():
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_a_saved_model_scores_the_same_on_a_cpu(tmp_path, preset, device):
     frame, attack = logins(300)
-    trained = quick(preset=preset, device=torch.device(device).type, epochs=3, members=2, explain=10).fit(
-        frame, attack
-    )
+    trained = quick(preset=preset, device=device, epochs=3, members=2, explain=10).fit(frame, attack)
     trained.save(tmp_path / "model.zip")
     opened = TransVAEClassifier.load(tmp_path / "model.zip")
     assert opened.device == "cpu"
