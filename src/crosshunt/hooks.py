@@ -14,7 +14,7 @@ from kedro.pipeline.node import Node
 from crosshunt.datasets.versioned import Versioned
 from crosshunt.errors import UserError
 from crosshunt.pipeline_registry import JOBS
-from crosshunt.pipelines.parameters import Common, Logs, Scoring, Tasks, check_names, check_values
+from crosshunt.pipelines.parameters import Common, check_names, check_values
 from crosshunt.pipelines.provenance import describe_run, hash_inputs
 
 logger = logging.getLogger(__name__)
@@ -39,7 +39,6 @@ class RunHooks:
         taken = {name for job in jobs for name in job.parameters.model_fields}
         known = {name for job in JOBS.values() for name in job.parameters.model_fields}
         check_names(run_params["runtime_params"], taken, "+".join(job.name for job in jobs), known)
-        known |= {*Logs.model_fields, *Tasks.model_fields, *Scoring.model_fields}
         check_names(dict.fromkeys(self._configured, True), known, "", ())
 
         self._jobs = {}

@@ -41,6 +41,8 @@ def resaved(**dialect):
         CLEAN,
         CLEAN.rstrip(),
         "\ufeff" + CLEAN,
+        CLEAN.replace("\n", ",\n"),
+        "," + CLEAN.replace("\n", "\n,"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", "\n\n"),
         CLEAN.replace("p2", ",,,\np2") + ",,,\n",
@@ -72,6 +74,8 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, content):
         (CLEAN.partition("\n")[0], "no process"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         (CLEAN.encode("utf-16"), "UTF-8"),
+        (CLEAN.replace("p2,0", "p2,\uff10"), "line 3, column 2"),
+        ("a,b,c\n0,1,0\n1,1,0\n0,0,1\n", "not process ids"),
         ("", "empty"),
     ],
 )

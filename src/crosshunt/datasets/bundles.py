@@ -47,9 +47,11 @@ def choose_model(job: str, data_dir: Path, model_path: Path | None, *, simulated
         return inside[-1] if inside else model_path
     folder = data_dir / "06_models" / job
     saved = saved_versions(folder / "model.zip")
-    for path in saved:
-        if simulated_target or not read_manifest(path)["simulated"]:
-            logger.info("Scoring with %s", path)
-            return path
+    alike = (path for path in saved if read_manifest(path)["simulated"] == simulated_target)
+    if chosen := next(alike, saved[0] if saved and simulated_target else None):
+        logger.info("Scoring with %s", chosen)
+        return chosen
     cause = "only models trained on simulated data" if saved else "no saved model"
-    raise UserError(f"{folder} holds {cause}. Run the job {job} on your own data first, or give model_path.")
+    raise UserError(
+        f"{folder} holds {cause}. Run the job {job}{'' if simulated_target else ' on your own data'} first, or give model_path."
+    )

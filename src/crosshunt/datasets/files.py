@@ -22,9 +22,7 @@ class CsvFile(Versioned):
     def read(self, path: Path, rows: int | None = None) -> Any:
         import pandas as pd
 
-        return pd.read_csv(
-            path, nrows=rows, keep_default_na=False, na_values=[""], float_precision="round_trip"
-        )
+        return pd.read_csv(path, nrows=rows, keep_default_na=False, na_values=[""])
 
     def write(self, data: Any, path: Path) -> None:
         from crosshunt.reports.spreadsheet import write_csv
@@ -97,6 +95,9 @@ class TextFile(Versioned):
 
     def write(self, data: Any, path: Path) -> None:
         path.write_text(data, encoding="utf-8")
+
+    def preview(self) -> JSONPreview:
+        return JSONPreview(json.dumps([line[:200] for line in self.load().splitlines()[:PREVIEW_ROWS]]))
 
 
 class ReportFile(TextFile):

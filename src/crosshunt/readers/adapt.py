@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.sparse import csc_array, csr_array, hstack
 
@@ -21,6 +22,7 @@ from crosshunt.records.behaviours import VIEWS, Behaviours
 
 _FILE_NAME = re.compile(rf"process({'|'.join(VIEWS)}|all)\.(csv|tsv|txt)")
 _PREFIX = re.compile(r"x([0-3])_(.*)", re.IGNORECASE | re.DOTALL)  # of ProcessAll's columns, in VIEWS' order
+_IDS = ("object_id", "uuid")
 _CELLS = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "false": 0, "true": 1}
 
 _Rows = tuple[pl.Series, np.ndarray, np.ndarray]  # ids, ones in each row, their columns
@@ -93,7 +95,7 @@ def _on_common_rows(matrices: list[_Matrix]) -> tuple[pl.Series, list[csr_array]
 
 
 def _open(path: Path) -> Delimited:
-    return open_delimited(path, lambda cells: len(cells) > 1 and cells[0] in {"object_id", "uuid"})
+    return open_delimited(path, lambda cells: len(cells) > 1 and not set(cells).isdisjoint(_IDS))
 
 
 def _is_placeholder(table: Delimited) -> bool:
@@ -108,11 +110,14 @@ def _read_matrix(table: Delimited) -> _Matrix:
         )
     if len(table.header) > 2 and set(table.header[1:]) <= {"0", "1"}:
         raise UserError(f"{table.path}: the first row holds cells, not names. Is the header missing?")
-    attributes = [_attribute(table.path, name) for name in table.header[1:]]
-    parts = _plain_rows(table)
-    if parts is None:
-        parts = list(_any_rows(table))
+    id_column = table.find(*_IDS) or 0
+    attributes = [_attribute(table.path, name) for at, name in enumerate(table.header) if at != id_column]
+    parts = (None if id_column else _plain_rows(table)) or list(_any_rows(table, id_column))
     ids = pl.concat([pl.Series(dtype=pl.String), *(part[0] for part in parts)], rechunk=True)
+    if len(ids) > 2 and ids.head(100).is_in(["0", "1"]).all():
+        raise UserError(
+            f"{table.path}: the first column holds cells, not process ids. Is that column missing?"
+        )
     ends = np.cumsum(np.concatenate([[0], *(part[1] for part in parts)]))
     columns = np.concatenate([np.zeros(0, np.int32), *(part[2] for part in parts)])
     starts = ends.astype(np.int32) if len(columns) < 2**31 else ends
@@ -123,7 +128,7 @@ def _read_matrix(table: Delimited) -> _Matrix:
 def _attribute(path: Path, name: str) -> tuple[str, str]:
     """View and name, in the one letter case under which a source and a target are matched."""
     view = str(view_of(path))
-    if view == "all":
+    if view == "all" and name:
         if not (found := _PREFIX.fullmatch(name)):
             raise UserError(f"{path}: the column '{name[:60]}' lacks the prefix of its view, X0_ to X3_.")
         view, name = VIEWS[int(found[1])], found[2].strip()
@@ -146,41 +151,41 @@ def _plain_rows(table: Delimited) -> list[_Rows] | None:
             continue
         cells = sliding_window_view(text, 2 * width)[tails].view("<u2").ravel()
         ones = np.flatnonzero(cells == one)
+        if len(ones) + np.count_nonzero(cells == zero) != len(cells):
+            return None
         # Every other piece between these offsets is an id.
         offsets = pa.py_buffer(np.column_stack([starts, tails]).ravel())
         pieces = pa.Array.from_buffers(
             pa.large_binary(), 2 * len(starts) - 1, [None, offsets, pa.py_buffer(text)]
         )
-        ids = pl.Series(pieces.take(np.arange(0, len(pieces), 2))).cast(pl.String, strict=False)
-        needs_parsing = ids.has_nulls() or ids.str.contains_any([table.separator, '"', " ", "\r"]).any()
-        if needs_parsing or len(ones) + np.count_nonzero(cells == zero) != len(cells):
+        ids = pieces.take(np.arange(0, len(pieces), 2))
+        if pc.any(pc.match_substring_regex(ids, rf'[^!-~]|["{table.separator}]')).as_py():
             return None
-        parts.append(_sparse(ids, ones, width))
+        parts.append(_sparse(pl.Series(ids).cast(pl.String), ones, width))
     return parts
 
 
-def _any_rows(table: Delimited) -> Iterator[_Rows]:
+def _any_rows(table: Delimited, id_column: int) -> Iterator[_Rows]:
     """Read quoted, padded or spelt-out cells, and name the place of anything else."""
-    width = len(table.header) - 1
+    columns = [at for at in range(len(table.header)) if at != id_column]
     rows = table.rows()
-    while chunk := list(islice(rows, 1 + (1 << 18) // width)):
-        values = bytearray()
+    while chunk := list(islice(rows, 1 + (1 << 18) // len(columns))):
+        ids, values = [], bytearray()
         for line, cells in chunk:
             table.check_width(line, cells)
-            if not cells[0].strip():
+            ids.append(cells.pop(id_column).strip())
+            if not ids[-1]:
                 raise UserError(f"{table.path}, line {line}: the process id is empty.")
             try:
-                values += bytes(map(_CELLS.__getitem__, cells[1:]))
+                values += bytes(map(_CELLS.__getitem__, cells))
             except KeyError:
-                values += bytes(_cell(table, line, column, cells[column]) for column in range(1, width + 1))
-        yield _sparse(
-            pl.Series([cells[0].strip() for _, cells in chunk]),
-            np.flatnonzero(np.frombuffer(values, bool)),
-            width,
-        )
+                values += bytes(_cell(table, line, at, cell) for at, cell in zip(columns, cells, strict=True))
+        yield _sparse(pl.Series(ids), np.flatnonzero(np.frombuffer(values, bool)), len(columns))
 
 
 def _cell(table: Delimited, line: int, column: int, text: str) -> int:
+    if not text and not table.header[column]:  # a spreadsheet's empty column
+        return 0
     value = _CELLS.get(text.strip(' \t"').lower())
     if value is None:
         raise UserError(

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from crosshunt.bundle import Storable
 from crosshunt.networks.autoencoder import Autoencoder
+from crosshunt.networks.devices import one_thread
 from crosshunt.records.behaviours import Behaviours
 
 TERM_WEIGHT = 0.5  # alpha, beta and gamma
@@ -99,7 +100,8 @@ def _shap_values(surrogate: Autoencoder, background: Tensor, rows: Tensor, seed:
     state = np.random.get_state()  # noqa: NPY002 (shap seeds NumPy's global generator)
     try:
         explainer = shap.GradientExplainer(_RowError(surrogate), background, batch_size=SHAP_SAMPLES)
-        values = explainer.shap_values(rows, nsamples=SHAP_SAMPLES, rseed=seed)
+        with one_thread():
+            values = explainer.shap_values(rows, nsamples=SHAP_SAMPLES, rseed=seed)
     finally:
         np.random.set_state(state)  # noqa: NPY002
     return np.reshape(values, rows.shape)
