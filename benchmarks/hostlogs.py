@@ -92,12 +92,17 @@ def speed(folder, large):
         theirs = peer and script(f"import pandas; pandas.{peer}({str(log)!r}{options})")
         return Comparison(what, script(ours), f"pandas.{peer}" if peer else "", theirs)
 
+    if recordings := sorted((DATA / "hostlogs/sysmon").glob("*.gz")):
+        content = b"".join(gzip.decompress(recording.read_bytes()) for recording in recordings)
+        with log.open("wb") as file:
+            file.writelines([content] * (33 if large else 1))
+        yield compared("Sysmon, the public recordings repeated", "read_json", ", lines=True")
     write_sysmon(log, 5000, repeats=40 if large else 1)
-    yield compared("Sysmon, 5,000 processes", "read_json", ", lines=True")
+    yield compared("Sysmon, 5,000 simulated processes", "read_json", ", lines=True")
     yield Comparison("The same, `transfer_p3`", job("transfer_p3", target=log))
     if large:
         write_sysmon(log, 140_000)
-        yield compared("Sysmon, 140,000 processes", "read_json", ", lines=True")
+        yield compared("Sysmon, 140,000 simulated processes", "read_json", ", lines=True")
 
     processes = 200_000 if large else 5000
     _write_auditd(log, processes)
