@@ -1,9 +1,10 @@
 """The job protocol_study, as a researcher uses it."""
 
 import json
+import re
 import shutil
 import sys
-from textwrap import dedent
+from pathlib import Path
 from uuid import uuid4
 
 import polars as pl
@@ -73,7 +74,7 @@ def folders(tmp_path_factory):
 def plug_ins(tmp_path, monkeypatch):
     """The name of a new module of plug-ins."""
     name = f"plug_{uuid4().hex}"
-    (tmp_path / f"{name}.py").write_text(dedent(PLUG_INS))
+    (tmp_path / f"{name}.py").write_text(PLUG_INS)
     monkeypatch.syspath_prepend(tmp_path)
     return name
 
@@ -90,7 +91,7 @@ def study(run_job, folders):
 
 @pytest.fixture(scope="module")
 def whole(run_job, folders):
-    """Every detector on one system, with a synthetic scenario. UMAP's compilation is left to its own test."""
+    """Every detector on one system, with a synthetic scenario. PCA stands in for UMAP, which is slow."""
 
     def project(vectors, method, seed, real=portraits.project):
         return real(vectors, "pca" if method == "umap" else method, seed)
@@ -210,6 +211,28 @@ def test_a_study_resumes_and_never_reuses_what_changed(study, folders, plug_ins,
     assert fits() == 4
     monkeypatch.setattr(study_module, "installation", lambda: "a later crosshunt")
     assert fits() == 4
+
+
+def test_the_manuals_plug_ins_run_from_the_current_folder(run_job, folders, tmp_path, monkeypatch):
+    pytest.importorskip("pyod")
+    manual = (Path(__file__).parents[2] / "docs/protocol-study.md").read_text()
+    (tmp_path / "from_the_manual.py").write_text(
+        "\n".join(re.findall(r"```python\n(.*?)```", manual, re.S)[:2])
+    )
+    monkeypatch.setattr(Path, "cwd", lambda: tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    detectors = "from_the_manual:FromTheMean+from_the_manual:Histograms+pyod.models.ecod:ECOD"
+    sides = {side: path / "a" for side, path in folders.items()}
+    run = run_job("protocol_study", **sides, detectors=detectors, views="event", scenarios="1+2", workers=0)
+    results = pl.read_csv(run.path("results.csv"))
+    assert (len(results), results["ndcg"].null_count()) == (12, 0)
+    assert results["tuned"].drop_nulls().item().startswith("n_bins=")
+
+
+def test_avf_on_android_matches_an_independent_measure(study, shared):
+    sides = {"source": shared / "adapt/pandex", "target": shared / "adapt/bovia"}
+    _, results = study(**sides, systems="clearscope", detectors="avf")
+    assert results["ndcg"].round(2).to_list() == [0.84, 0.42, 0.42, 0.42]
 
 
 def test_a_target_without_truth_still_reports(study, folders, tmp_path):

@@ -1,7 +1,7 @@
 """Synthetic processes that a cGAN or a VAE has learnt from real ones."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -101,7 +101,7 @@ def imitate(
     return replace(made, behaviours=replace(made.behaviours, simulated=real.behaviours.simulated))
 
 
-def fidelity(real: Labelled, made: Labelled) -> list[dict[str, str | float]]:
+def fidelity(real: Labelled, made: Labelled) -> list[dict[str, Any]]:
     """For each class: how well attribute frequencies are kept, and the share of copies of real rows.
 
     `frequency_error` is the summed absolute difference of the frequencies, over the sum of the real ones.

@@ -55,13 +55,13 @@ def grid_cells(
 
 def _measure_trial(trial: Trial, protocol: str, scenario: Scenario, transfer: Transfer) -> dict[str, Any]:
     target = scenario.data.behaviours
-    score: Callable[[], np.ndarray] = {
+    protocols: dict[str, Callable[[], np.ndarray]] = {
         "P0": trial.p0,
         "P1": partial(trial.p1, target),
         "P2": partial(trial.p2, target),
         "P3": partial(trial.p3, target, transfer),
-    }[protocol]
-    measured = scenario.measure(score())
+    }
+    measured = scenario.measure(protocols[protocol]())
     tuned = trial.tuned if protocol == "P2" else {}
     return measured | {"tuned": " ".join(f"{name}={value}" for name, value in tuned.items()) or None}
 

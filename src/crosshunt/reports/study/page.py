@@ -1,5 +1,7 @@
 """The study's page."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from crosshunt.evaluation.protocols.significance import (
@@ -19,7 +21,7 @@ def study_report(findings: Findings, significance: pl.DataFrame) -> Report:
     """A section appears if the study measured something for it."""
     results, portraits = findings.results, findings.portraits
     measured = bool(len(real(results)))
-    parts: dict[str, tuple[str, list[Block]]] = {
+    parts: dict[str, tuple[str, Sequence[Block]]] = {
         "Overview": (
             "P0 trains on the source and ranks it. P1 ranks the target with that model. P2 adapts the "
             "detector to the target, and P3 fits it on the Siamese network's outputs. Improvement is the "
