@@ -40,7 +40,7 @@ def surprise(target: Behaviours) -> np.ndarray:
 
 
 def _as_rare(rows: pl.DataFrame, value: str, context: str) -> np.ndarray:
-    """(2, behaviours): how many processes of the same `context` have as rare a `value`, and how many it has."""
+    """(2, behaviours): the processes in its `context` with as rare a `value`, and all in that context."""
     count = pl.col("count")
     rows = rows.select(context, count, seen=count.sum().over(context, value))
     levels = rows.group_by(context, "seen").agg(count.sum()).sort("seen")
@@ -53,7 +53,7 @@ def _as_rare(rows: pl.DataFrame, value: str, context: str) -> np.ndarray:
 
 
 def _program(target: Behaviours, view: str) -> np.ndarray:
-    """(behaviours,) a number for each row's commonest name in `view`, which is its program. 0 if it has none."""
+    """(behaviours,) a number for each row's commonest name in `view`, which is its program, or else 0."""
     columns = target.columns_of(view)
     # A program's name sorts before that name with arguments, which may be just as common.
     order = np.lexsort((-columns, target.attribute_counts[columns]))

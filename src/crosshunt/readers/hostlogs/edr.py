@@ -166,7 +166,7 @@ def _events(rows: pl.DataFrame, positions: dict[str, int], log: Log) -> pl.DataF
 
     names_program = pl.any_horizontal(pl.col("program", "command_line").is_not_null())
     names_process = pl.any_horizontal(pl.col("process_id", "pid").is_not_null())
-    event = pl.when(names_program).then(pl.lit("EVENT_EXECUTE"))
+    event: pl.Expr = pl.when(names_program).then(pl.lit("EVENT_EXECUTE"))
     if "event" in positions:
         event = pl.lit(each_distinct(rows["event"], _event_name)).fill_null("EVENT_OTHER")
     by_record = pl.format("{}#{}", pl.lit(log.name), pl.col("place") - log.places(0, 1)[0])
