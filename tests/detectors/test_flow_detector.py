@@ -103,6 +103,11 @@ def test_a_source_that_never_saw_a_scan_does_not_hide_one(source, target):
     assert {"port scan", "sweep", "flood"} <= set(alerts_of(target[1], detector)["behaviour"])
 
 
+def test_the_open_ports_that_a_scan_finds_are_part_of_its_incident(source, target):
+    alerts = alerts_of(target[1], FlowDetector().fit(*source[1:])).filter(origin="home")
+    assert len(alerts) == 6 and alerts.filter(behaviour="port scan")["ports"].item() == 400
+
+
 def test_labels_teach_an_attack_that_the_evidence_misses(read):
     def network(seed):
         traffic = Traffic(seed)

@@ -139,7 +139,9 @@ def test_a_late_date_settles_the_order_of_day_and_month(tmp_path, small_blocks):
 
 
 def test_column_map_reads_any_csv_and_leaves_known_layouts_alone(tmp_path):
-    odd = write(tmp_path, CLEAN.replace("time,src_ip,dst_ip", "Start,From,To"), "odd.csv")
+    odd = write(
+        tmp_path, CLEAN.replace("time,src_ip,dst_ip", "Start,From,To").replace("protocol", "proto"), "odd.csv"
+    )
     names = {"time": "start", "src_ip": "From", "dst_ip": "To"}
     clean = frame(write(tmp_path, CLEAN), column_map=names)
     assert_frame_equal(frame(odd, column_map=names).drop("file"), clean.drop("file"))

@@ -75,43 +75,57 @@ ZEEK = Layout(
 ARGUS = Layout(
     "Argus",
     {
-        **{"time": "starttime", "src_ip": "srcaddr", "dst_ip": "dstaddr", "src_port": "sport"},
-        **{"dst_port": "dport", "protocol": "proto", "duration": "dur", "end": "lasttime", "state": "state"},
-        **{"packets": "totpkts", "packets_out": "srcpkts", "packets_in": "dstpkts"},
-        **{"bytes": "totbytes", "bytes_out": "srcbytes", "bytes_in": "dstbytes"},
+        "time": "starttime",
+        "src_ip": "srcaddr",
+        "dst_ip": "dstaddr",
+        "src_port": "sport",
+        "dst_port": "dport",
+        "protocol": "proto",
+        "duration": "dur",
+        "end": "lasttime",
+        "state": "state",
+        "packets": "totpkts",
+        "packets_out": "srcpkts",
+        "packets_in": "dstpkts",
+        "bytes": "totbytes",
+        "bytes_out": "srcbytes",
+        "bytes_in": "dstbytes",
     },
 )
 NFDUMP = Layout(
     "nfdump",
     {
-        **{"time": "ts firstseen", "src_ip": "sa srcaddr", "dst_ip": "da dstaddr", "src_port": "sp srcport"},
-        **{"dst_port": "dp dstport", "protocol": "pr proto", "duration": "td duration"},
-        **{
-            "tcp_flags": "flg flags",
-            "packets_out": "ipkt inpackets packets",
-            "packets_in": "opkt outpackets",
-        },
-        **{"bytes_out": "ibyt inbytes bytes", "bytes_in": "obyt outbytes"},
+        "time": "ts firstseen",
+        "src_ip": "sa srcaddr",
+        "dst_ip": "da dstaddr",
+        "src_port": "sp srcport",
+        "dst_port": "dp dstport",
+        "protocol": "pr proto",
+        "duration": "td duration",
+        "tcp_flags": "flg flags",
+        "packets_out": "ipkt inpackets packets",
+        "packets_in": "opkt outpackets",
+        "bytes_out": "ibyt inbytes bytes",
+        "bytes_in": "obyt outbytes",
     },
 )
 SURICATA = Layout(
     "Suricata EVE",
     {
-        **{
-            "time": "flow.start",
-            "icmp_type": "icmp_type",
-            "end": "flow.end",
-            "src_ip": "src_ip",
-            "dst_ip": "dest_ip",
-        },
-        **{
-            "src_port": "src_port",
-            "dst_port": "dest_port",
-            "protocol": "proto",
-            "tcp_flags": "tcp.tcp_flags",
-        },
-        **{"packets_out": "flow.pkts_toserver", "packets_in": "flow.pkts_toclient"},
-        **{"bytes_out": "flow.bytes_toserver", "bytes_in": "flow.bytes_toclient", "event": "event_type"},
+        "time": "flow.start",
+        "icmp_type": "icmp_type",
+        "end": "flow.end",
+        "src_ip": "src_ip",
+        "dst_ip": "dest_ip",
+        "src_port": "src_port",
+        "dst_port": "dest_port",
+        "protocol": "proto",
+        "tcp_flags": "tcp.tcp_flags",
+        "packets_out": "flow.pkts_toserver",
+        "packets_in": "flow.pkts_toclient",
+        "bytes_out": "flow.bytes_toserver",
+        "bytes_in": "flow.bytes_toclient",
+        "event": "event_type",
     },
     flow_event="flow",
 )
@@ -120,16 +134,20 @@ NPROBE = Layout(
     {
         "time": "flow_start_milliseconds first_switched",
         "end": "flow_end_milliseconds last_switched",
-        **{"src_ip": "ipv4_src_addr ipv6_src_addr", "dst_ip": "ipv4_dst_addr ipv6_dst_addr"},
-        **{"src_ip6": "ipv6_src_addr", "dst_ip6": "ipv6_dst_addr"},
-        **{"src_port": "l4_src_port", "dst_port": "l4_dst_port", "protocol": "protocol protocol_map"},
-        **{"duration_ms": "flow_duration_milliseconds", "tcp_flags": "tcp_flags", "label": "label alert"},
-        **{
-            "packets_out": "in_pkts",
-            "packets_in": "out_pkts",
-            "bytes_out": "in_bytes",
-            "bytes_in": "out_bytes",
-        },
+        "src_ip": "ipv4_src_addr ipv6_src_addr",
+        "dst_ip": "ipv4_dst_addr ipv6_dst_addr",
+        "src_ip6": "ipv6_src_addr",
+        "dst_ip6": "ipv6_dst_addr",
+        "src_port": "l4_src_port",
+        "dst_port": "l4_dst_port",
+        "protocol": "protocol protocol_map",
+        "duration_ms": "flow_duration_milliseconds",
+        "tcp_flags": "tcp_flags",
+        "label": "label alert",
+        "packets_out": "in_pkts",
+        "packets_in": "out_pkts",
+        "bytes_out": "in_bytes",
+        "bytes_in": "out_bytes",
         "threat": "attack",
     },
 )
@@ -186,6 +204,11 @@ def _best(header: Sequence[str], column_map: Mapping[str, str]) -> tuple[Layout,
     mapped = {field: known[name] for field, name in wanted.items() if name in known}
     readings = []
     for layout in reversed(LAYOUTS):  # so that plain names win a tie
-        own = {field: name for field, name in layout.match(header).items() if name not in mapped.values()}
-        readings.append((layout, own | mapped))
+        fields = dict(mapped)
+        for names in (layout, PLAIN) if column_map else (layout,):
+            taken = set(fields.values())
+            fields = {
+                field: name for field, name in names.match(header).items() if name not in taken
+            } | fields
+        readings.append((layout, fields))
     return max(readings, key=lambda pair: (sum(field in pair[1] for field in REQUIRED), len(pair[1])))
