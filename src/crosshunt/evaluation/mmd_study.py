@@ -135,10 +135,12 @@ def _run(
             continue
         verdicts, start, threshold = truth.draw(count, seed), time.perf_counter(), 0.5
         if method == FOREST:
+            # Ranks, since min-max scaling squeezes long-tailed columns.
+            ranks = TableEncoder().fit(table.features).ordinal(table.features)
             forest = RandomForestClassifier(random_state=seed).fit(
-                ours[verdicts.known], verdicts.attack[verdicts.known]
+                ranks[verdicts.known], verdicts.attack[verdicts.known]
             )
-            score = forest.predict_proba(ours)[:, 1]
+            score = forest.predict_proba(ranks)[:, 1]
         elif method in linear_transfer.METHODS:
             score = linear_transfer.linear_transfer(
                 method, theirs, source[1].attack[sample], ours, verdicts.attack, seed
