@@ -58,14 +58,14 @@ def reviewed(task, seed, with_verdicts):
     return found
 
 
-def left_out(weights, **settings):
+def left_out(weights, seeds, **settings):
     """(seeds, tasks) nDCG under the weights that do best on the other two systems. Rarity's stays at 1."""
     choices = {
         name: (0, weight / 2, weight, weight * 2) for name, weight in weights.items() if name != "rarity"
     }
     grid = [{"rarity": 1, **dict(zip(choices, values, strict=True))} for values in product(*choices.values())]
     table = np.array(
-        [[[measure(task, each, seed=seed, **settings) for task in TASKS] for seed in SEEDS] for each in grid]
+        [[[measure(task, each, seed=seed, **settings) for task in TASKS] for seed in seeds] for each in grid]
     )
     others = [[other[0] != task[0] for other in TASKS] for task in TASKS]
     # Many settings tie on the other systems, so the result is the mean over the best tenth of them.
@@ -87,11 +87,10 @@ def avf(task):
 def quality():
     def show(name, table):
         table = np.atleast_2d(table)
-        spread = f" ± {table.mean(axis=1).std(ddof=1):.3f}" if len(table) > 1 else ""
-        print(
-            f"| {name} | {' | '.join(f'{value:.2f}' for value in table.mean(axis=0))} | {table.mean():.3f}{spread} |",
-            flush=True,
-        )
+        deviation = table.mean(axis=1).std(ddof=1) if len(table) > 1 else 0
+        spread = f" ± {deviation:.3f}" if deviation > 5e-4 else ""
+        cells = " | ".join(f"{value:.2f}" for value in table.mean(axis=0))
+        print(f"| {name} | {cells} | {table.mean():.3f}{spread} |", flush=True)
 
     def row(name, weights=None, seeds=SEEDS, **settings):
         show(name, [[measure(task, weights, seed=seed, **settings) for task in TASKS] for seed in seeds])
@@ -99,10 +98,10 @@ def quality():
     names = [f"{SYSTEMS[system]} {old[0].upper()}>{new[0].upper()}" for system, old, new in TASKS]
     print(f"| nDCG | {' | '.join(names)} | Mean |\n|{'---|' * 8}")
     row("Default, labelled source")
-    show("… weights chosen with the system left out", left_out(LABELLED_WEIGHTS))
+    show("… weights chosen with the system left out", left_out(LABELLED_WEIGHTS, SEEDS))
     row("… without the Netflow view", views=WITHOUT_NETFLOW)
     row("Default, unlabelled source", seeds=[0], source="unlabelled")
-    show("… weights chosen with the system left out", left_out(UNLABELLED_WEIGHTS, source="unlabelled"))
+    show("… weights chosen with the system left out", left_out(UNLABELLED_WEIGHTS, [0], source="unlabelled"))
     row("… without the Netflow view", seeds=[0], source="unlabelled", views=WITHOUT_NETFLOW)
     row("Default, target alone", seeds=[0], source="none")
     show("AVF", [avf(task) for task in TASKS])
@@ -117,5 +116,4 @@ def quality():
             show(
                 f"Found in {count}, {'with' if with_verdicts else 'no'} verdicts", found[:, :, count // 5 - 1]
             )
-    for protocol in ("p1", "p2", "p3"):
-        row(f"`preset=paper`, {protocol.upper()}", seeds=range(3), preset="paper", protocol=protocol)
+    row("`preset=paper`", seeds=[0], preset="paper")

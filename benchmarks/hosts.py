@@ -89,7 +89,8 @@ def training(name, behaviours):
     with torch.no_grad():
         their_error = np.square(theirs.model.eval()(torch.from_numpy(full)).numpy() - full).mean()
     our_error = behaviours.counts @ ours.score(behaviours) ** 2 / full.size
-    what = f"Autoencoder training, {name}, {len(full):,} x {full.shape[1]:,} (squared error {our_error:.1e} against {their_error:.1e})"
+    errors = f"squared error {our_error:.1e} against {their_error:.1e}"
+    what = f"Autoencoder training, {name}, {len(full):,} x {full.shape[1]:,} ({errors})"
     return Comparison(what, our_cost, "PyOD AutoEncoder", their_cost)
 
 

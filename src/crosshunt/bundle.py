@@ -43,7 +43,7 @@ class Storable:
     def to_state(self) -> dict[str, Any]:
         """What to store."""
         if dataclasses.is_dataclass(self):
-            return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+            return _fields(self)
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     @classmethod
@@ -152,7 +152,7 @@ class _Packer:
         # Classes are told apart by name, so that saving imports no library that the job did not use.
         library, name = type(value).__module__.partition(".")[0], type(value).__name__
         if library == "crosshunt" and (isinstance(value, Storable) or dataclasses.is_dataclass(value)):
-            state = value.to_state() if isinstance(value, Storable) else Storable.to_state(value)
+            state = value.to_state() if isinstance(value, Storable) else _fields(value)
             return "object", [type(value).__module__, name, self.pack(state)]
         if isinstance(value, dict):
             return "dict", [[self.pack(key), self.pack(item)] for key, item in value.items()]
@@ -187,6 +187,10 @@ class _Packer:
         name = f"frame{len(self.files)}.parquet"
         self.files[name] = buffer.getvalue()
         return name
+
+
+def _fields(record: Any) -> dict[str, Any]:
+    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
 
 
 def _unpack(pair: dict[str, Any], arrays: dict[str, np.ndarray], archive: zipfile.ZipFile) -> Any:

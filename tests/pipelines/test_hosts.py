@@ -101,7 +101,7 @@ def test_real_data_is_never_scored_by_a_model_of_simulated_data(run_job, hosts):
 def test_what_was_cleared_today_stays_cleared_tomorrow(run_job, trained, model, hosts, tmp_path):
     process, behaviour = ranking(trained).row(0)[:2]
     verdicts = tmp_path / "verdicts.csv"
-    verdicts.write_text(f"process_id,verdict\n{process.upper()},benign\n")
+    verdicts.write_text(f"process_id,verdict\n{{{process.upper()}}},benign\n")
     today = run_job("score_hosts", target=hosts["target"], model_path=model, verdicts=verdicts)
     assert ranking(today)["behaviour_id"][-1] == behaviour
     assert json.loads(today.path("metrics.json").read_text())["attacks_ranked"] < 7

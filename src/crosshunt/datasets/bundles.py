@@ -51,7 +51,6 @@ def choose_model(job: str, data_dir: Path, model_path: Path | None, *, simulated
     if chosen := next(alike, saved[0] if saved and simulated_target else None):
         logger.info("Scoring with %s", chosen)
         return chosen
+    whose = "" if simulated_target else " on your own data"
     cause = "only models trained on simulated data" if saved else "no saved model"
-    raise UserError(
-        f"{folder} holds {cause}. Run the job {job}{'' if simulated_target else ' on your own data'} first, or give model_path."
-    )
+    raise UserError(f"{folder} holds {cause}. Run the job {job}{whose} first, or give model_path.")

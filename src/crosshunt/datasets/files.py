@@ -83,7 +83,7 @@ class MetricsFile(JsonFile):
 class FigureFile(JsonFile):
     """A figure from `crosshunt.reports.charts`, which Kedro-Viz draws."""
 
-    def preview(self) -> PlotlyPreview:  # type: ignore[override]
+    def preview(self) -> PlotlyPreview:
         return PlotlyPreview(self.load())
 
 

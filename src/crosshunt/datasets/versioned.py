@@ -17,7 +17,7 @@ class Versioned(AbstractVersionedDataset):
     """A local file at `filepath/VERSION/NAME`. Within a run, it loads that run's own version."""
 
     # Kedro's versioned wrapper warns whenever another run has saved since, which is harmless here.
-    _save_wrapper = classmethod(AbstractDataset._save_wrapper.__func__)  # type: ignore[attr-defined,assignment]
+    _save_wrapper = vars(AbstractDataset)["_save_wrapper"]
 
     def __init__(
         self, filepath: str, version: Version | None = None, metadata: dict[str, Any] | None = None

@@ -43,7 +43,6 @@ def rarity(target: Behaviours) -> np.ndarray:
     Taking each view apart stops one scanner's thousands of ports from drowning the rest. The pattern is
     counted over processes and again over behaviours, so that an attack does not hide by repeating itself.
     """
-    target = target.generalised
     total, processes = np.zeros(len(target)), len(target.processes)
     for view in target.views:
         columns = target.columns_of(view)

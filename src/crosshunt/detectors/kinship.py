@@ -55,7 +55,7 @@ class Kinship:
 
 
 def row_max(matrix: csr_array, values: np.ndarray) -> np.ndarray:
-    """The largest of each row's `values`, which are in the order of the matrix's cells. 0 for an empty row."""
+    """The largest of each row's `values`, which are in the order of the cells. 0 for an empty row."""
     filled = np.diff(matrix.indptr) > 0
     largest = np.zeros(matrix.shape[0])
     largest[filled] = np.maximum.reduceat(values, matrix.indptr[:-1][filled])

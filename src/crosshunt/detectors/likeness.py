@@ -18,8 +18,8 @@ CHUNK_CELLS = 1 << 20
 
 
 def unit_vectors(sides: list[Behaviours], views: Collection[str]) -> list[csr_array]:
-    """Each side's behaviours in one space. Every view that a behaviour has weighs the same, however many ports."""
-    sides = [side.generalised for side in sides]
+    """Each side's behaviours in one space. A behaviour's views weigh the same, however full they are."""
+    sides = [side.with_words for side in sides]
     columns = pooled_attributes(*sides).filter(pl.col("view").is_in(list(views)))
     weights = np.log1p(sum(len(side.processes) for side in sides) / columns["processes"].to_numpy())
     weights = (weights * np.where(columns["sides"] == len(sides), 1, ONE_SIDED_WEIGHT)).astype(np.float32)

@@ -18,16 +18,14 @@ from crosshunt.records.behaviours import Behaviours
 
 # `python -m benchmarks hosts --quality` repeats the choice of these with each system left out.
 TARGET_WEIGHTS = {"rarity": 1.0, "lineage": 0.5, "namesakes": 0.25}
-LABELLED_WEIGHTS = TARGET_WEIGHTS | {"likeness": 2.0, "alignment": 0.5}
+LABELLED_WEIGHTS = TARGET_WEIGHTS | {"likeness": 2.0, "alignment": 0.25}
 UNLABELLED_WEIGHTS = TARGET_WEIGHTS | {"novelty": 0.5}
-# In event logs about half of all behaviours occur once, so rarity cannot tell them apart. The process tree can.
+# In event logs about half of all behaviours occur once, so rarity cannot tell them apart.
 LOG_WEIGHTS = {"rarity": 0.0, "namesakes": 0.0, "habit": 1.0, "lineage": 1.0, "offspring": 1.0}
 
 FAMILIAR_DISTANCE = 0.1
-TRUST_RAMP = (
-    0.2,
-    0.6,
-)  # the shares of familiar behaviours at which the source counts for nothing, and in full
+# The shares of familiar behaviours at which the source counts for nothing, and in full.
+TRUST_RAMP = (0.2, 0.6)
 
 
 class TransferRanker(Storable):

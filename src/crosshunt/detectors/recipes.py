@@ -28,7 +28,7 @@ class Recipe:
     dropout: float = 0.1
     """While fine-tuning under P2."""
     attack_aware: bool = False
-    """Train for ranking: on the words of names too, each behaviour alike, and the source's attacks as a group."""
+    """Train for ranking: on words of names too, each behaviour alike, the source's attacks as a group."""
     noise: float = 0.0
     """The share of attributes hidden from the pairs."""
     attention: bool = True
@@ -47,7 +47,7 @@ class Recipe:
 
 PAPER = Recipe()
 QUICK = Recipe(epochs=30, learning_rate=1e-2, pair_epochs=15, pair_learning_rate=5e-4, batches=(6, 10))
-# Short on purpose: with longer training the space keeps the clusters and forgets the details that tell attacks apart.
+# Short on purpose: trained longer, the space keeps the clusters and forgets what tells attacks apart.
 RANKING = replace(
     QUICK,
     epochs=10,

@@ -28,7 +28,7 @@ ATTACK_SHARE = 0.2  # of the anchors of attack-aware pairs
 
 
 class SiameseTransfer(Storable):
-    """An attention autoencoder that is trained on a source, and adapted to a target as far as `protocol` says.
+    """An attention autoencoder, trained on a source and adapted to a target as far as `protocol` says.
 
     `fit` runs the protocol's steps. Each step also stands alone, and returns a new model.
     `attacks` is always the number of known attack processes in each of the source's behaviours.
@@ -172,7 +172,7 @@ class SiameseTransfer(Storable):
         return model
 
     def _seen(self, side: Behaviours) -> Behaviours:
-        return side.generalised if self.recipe.attack_aware else side
+        return side.with_words if self.recipe.attack_aware else side
 
     def _counts(self, side: Behaviours) -> np.ndarray:
         return np.ones(len(side)) if self.recipe.attack_aware else side.counts.astype(float)
@@ -204,7 +204,7 @@ class SiameseTransfer(Storable):
     def _training_rows(
         self, side: Behaviours, keep: np.ndarray | None = None
     ) -> tuple[Tensor, np.ndarray, np.ndarray]:
-        """Distinct rows as bytes, their counts, and which behaviours they are. Too many are sampled, but for `keep`."""
+        """Distinct rows as bytes, their counts and their places. Too many are sampled, all but `keep`."""
         counts, chosen = self._counts(side), np.arange(len(side))
         if len(side) > MAX_TRAINING_ROWS:
             chances = np.minimum(1, MAX_TRAINING_ROWS * np.sqrt(counts) / np.sqrt(counts).sum())

@@ -25,7 +25,7 @@ class RankingQuality(Storable):
 
     metrics: dict[str, float]
     places: pl.DataFrame
-    """The `rank`, `attacks` and `processes` of each behaviour that has an attack, and its `behaviour` in words."""
+    """`rank`, `attacks`, `processes` and `behaviour` (in words) of each behaviour that has an attack."""
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Alignment(Storable):
 
 
 def measure_ranking(target: Behaviours, evidence: pl.DataFrame, truth: pl.DataFrame) -> RankingQuality:
-    """nDCG in both conventions and AUC. Behaviours with a verdict are left out, since they taught the ranker."""
+    """nDCG in both conventions and AUC. Behaviours with a verdict taught the ranker, so are left out."""
     attacks, scores = count_attacks(target, truth), evidence["score"].to_numpy()
     unjudged = evidence["verdict"].is_null().to_numpy()
     rows = np.flatnonzero(attacks)
@@ -49,7 +49,7 @@ def measure_ranking(target: Behaviours, evidence: pl.DataFrame, truth: pl.DataFr
             "rank": target.ranks(scores)[rows],
             "attacks": attacks[rows],
             "processes": target.counts[rows],
-            "behaviour": pl.Series([target.summary(row) for row in rows], dtype=pl.String),
+            "behaviour": pl.Series([target.summary(row) for row in rows.tolist()], dtype=pl.String),
         }
     )
     listed = int(max(len(attack_ids(truth)), attacks.sum()) - attacks[~unjudged].sum())
@@ -69,7 +69,7 @@ def measure_ranking(target: Behaviours, evidence: pl.DataFrame, truth: pl.DataFr
 def embeddings(before: SiameseTransfer, after: SiameseTransfer, sides: dict[str, Behaviours]) -> pl.DataFrame:
     """A row for each sampled behaviour: `side`, `behaviour_id`, its K-Means `group`, and three vectors.
 
-    They are its latent vector `before` and `after` the contrastive and Siamese steps, and its `siamese` output.
+    They are its latent vector `before` and `after` the steps that train on pairs, and its `siamese` output.
     """
     groups = before.groups(sides["source"], sides["target"])
     frames = []

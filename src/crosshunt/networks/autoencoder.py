@@ -73,5 +73,5 @@ def reconstruct(
 
 @torch.no_grad()
 def start_at_the_mean(autoencoder: Autoencoder, means: np.ndarray) -> None:
-    """Begin with each attribute's frequency as the output, which would otherwise take most of the training."""
+    """Begin with each attribute's frequency as the output, which would take most of the training."""
     autoencoder.decoder.bias.copy_(torch.from_numpy(means).logit(eps=0.01))

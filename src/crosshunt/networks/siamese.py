@@ -47,7 +47,7 @@ def info_nce(anchors: Tensor, positives: Tensor, groups: Tensor) -> Tensor:
 
 
 class Pairs:
-    """Draws partners for rows: one of the same group, from the other domain if it has any, and one of another."""
+    """Draws a row's partners: one of its group, from the other domain if possible, and one of another."""
 
     def __init__(self, groups: np.ndarray, in_target: np.ndarray, device: torch.device) -> None:
         cells = groups * 2 + in_target

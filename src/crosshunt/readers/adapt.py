@@ -42,7 +42,7 @@ def view_of(path: Path) -> str | None:
 
 
 def read_adapt(files: list[Path]) -> Behaviours:
-    """Join one folder's matrices on the process id. A process that a view leaves out has none of its attributes."""
+    """Join one folder's matrices on the process id. Every process of any view is kept."""
     notices: list[str] = []
     chosen: dict[str | None, Path] = {}
     for path in files:
@@ -76,12 +76,8 @@ def _on_common_rows(matrices: list[_Matrix]) -> tuple[pl.Series, list[csr_array]
     ) and first.str.to_lowercase().n_unique() == len(first):
         return first, [matrix.cells for matrix in matrices]
     every = pl.concat([matrix.ids for matrix in matrices])
-    firsts = (
-        every.str.to_lowercase()
-        .to_frame("key")
-        .select(pl.int_range(pl.len(), dtype=pl.Int32).alias("at"), "key")
-    )
-    firsts = firsts.select(pl.col("at").first().over("key")).to_series().to_numpy()
+    keys = every.str.to_lowercase().to_frame("key").with_row_index("at")
+    firsts = keys.select(pl.col("at").first().over("key")).to_series().to_numpy()
     is_first = firsts == np.arange(len(every))
     rows = (np.cumsum(is_first, dtype=np.int32) - 1)[firsts]
     blocks = []

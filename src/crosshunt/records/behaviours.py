@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import blake2b
 from itertools import pairwise
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,8 @@ from crosshunt.bundle import Storable
 
 VIEWS = ("event", "exec", "parent", "netflow")
 MAX_WORDS = 32
-FIRST_DYNAMIC_PORT = 49152  # RFC 6335
+
+Ids = TypeVar("Ids", pl.Series, pl.Expr)
 
 
 @dataclass(eq=False)
@@ -160,15 +161,10 @@ class Behaviours(Storable):
         return self.matrix @ _moving(mine, position[mine], (len(position), len(attributes)))
 
     @cached_property
-    def generalised(self) -> Self:
-        """The same rows, under attributes that carry over better, though rows may then be equal.
-
-        Each word of a program's name is an attribute too, and the ports that a system hands out are one.
-        """
+    def with_words(self) -> Self:
+        """The same rows, with an attribute for each word in a program's name, so that names can be alike."""
         name, view = pl.col("name"), pl.col("view")
-        handed_out = (view == "netflow") & (name.cast(pl.Int64, strict=False) >= FIRST_DYNAMIC_PORT)
         own = self.attributes.with_row_index("column")
-        own = own.with_columns(name=pl.when(handed_out).then(pl.lit("dynamic port")).otherwise(name))
         words = (
             own.filter(view.is_in(["exec", "parent"]))
             .with_columns(name.str.extract_all(r"\p{L}[\p{L}\d]+").list.unique(maintain_order=True))
@@ -203,11 +199,11 @@ class Behaviours(Storable):
         return "; ".join(parts) or "no attributes"
 
     def is_among(self, process_ids: Collection[str] | pl.Series) -> np.ndarray:
-        """(processes,) whether each process has one of these ids, in any letter case."""
-        wanted = pl.Series(list(process_ids), dtype=pl.String).str.to_lowercase()
+        """(processes,) whether each process has one of these ids."""
+        wanted = id_key(pl.Series(list(process_ids), dtype=pl.String))
         if wanted.is_empty():
             return np.zeros(len(self.processes), bool)
-        return self.processes["process_id"].str.to_lowercase().is_in(wanted.implode()).to_numpy()
+        return id_key(self.processes["process_id"]).is_in(wanted.implode()).to_numpy()
 
     def count_among(self, process_ids: Collection[str] | pl.Series) -> np.ndarray:
         """(behaviours,) how many of these processes have each."""
@@ -234,8 +230,13 @@ class Behaviours(Storable):
         return pl.DataFrame([column for frame in columns for column in frame])
 
 
+def id_key(ids: Ids) -> Ids:
+    """Process ids as they are compared. Tools write a GUID in either case, with or without braces."""
+    return ids.str.strip_chars("{}").str.to_lowercase()
+
+
 def pooled_attributes(*sides: Behaviours) -> pl.DataFrame:
-    """Every attribute of any side, with how many `processes` and `behaviours` have it, and on how many `sides`."""
+    """Every attribute of any side, with the number of `processes`, `behaviours` and `sides` that have it."""
     each = [
         side.attributes.with_columns(
             processes=side.attribute_counts,

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from crosshunt.records.behaviours import Behaviours
+from crosshunt.records.behaviours import Behaviours, id_key
 
 SCHEMA = {"process_id": pl.String, "behaviour_id": pl.String, "attack": pl.Boolean}
 """A row a label, later ones overruling earlier ones. Either id may be null."""
@@ -18,7 +18,7 @@ def as_attacks(process_ids: Iterable[str] = ()) -> pl.DataFrame:
 
 def attack_ids(labels: pl.DataFrame) -> pl.Series:
     """The distinct processes whose last label is attack."""
-    named = labels.drop_nulls("process_id").with_columns(pl.col("process_id").str.to_lowercase())
+    named = labels.drop_nulls("process_id").with_columns(id_key(pl.col("process_id")))
     return named.unique("process_id", keep="last", maintain_order=True).filter("attack")["process_id"]
 
 
@@ -34,11 +34,11 @@ def count_attacks(behaviours: Behaviours, labels: pl.DataFrame) -> np.ndarray:
 
 
 def attach(labels: pl.DataFrame, target: Behaviours) -> pl.DataFrame:
-    """The labels, with the `behaviour_id` of each that names only a process. It stays null if the target lacks it.
+    """Fill in the `behaviour_id` of each label that names only a process, if the target has the process.
 
-    A process that was judged an attack also taints what it has gone on to do. A cleared one clears nothing new.
+    A process judged an attack also taints what it has gone on to do. A cleared one clears nothing new.
     """
-    key = pl.col("process_id").str.to_lowercase()
+    key = id_key(pl.col("process_id"))
     named = target.processes.filter(target.is_among(labels["process_id"].drop_nulls()))
     named = named.select(key=key, now=target.behaviour_ids.gather(named["behaviour"])).unique("key")
     rows = labels.with_columns(key=key).join(named, on="key", how="left", maintain_order="left")
@@ -51,6 +51,6 @@ def attach(labels: pl.DataFrame, target: Behaviours) -> pl.DataFrame:
 
 
 def settle(labels: pl.DataFrame) -> pl.DataFrame:
-    """A row a behaviour, from attached labels. Where two of its processes were judged differently, attack wins."""
+    """A row a behaviour, from attached labels. Where its processes' verdicts differ, attack wins."""
     known = labels.drop_nulls("behaviour_id")
     return known.sort("attack", maintain_order=True).unique("behaviour_id", keep="last", maintain_order=True)

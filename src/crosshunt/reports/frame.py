@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
 from importlib.metadata import distribution
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -56,7 +57,7 @@ class Report:
     def to_html(self) -> str:
         """The whole page. Plotly is included only if there is a figure."""
         drawn = any(isinstance(block, dict) for section in self.sections for block in section.blocks)
-        script = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
+        script = Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
         return render(
             "report.html",
             report=self,

@@ -22,7 +22,8 @@ def headline(target: Behaviours, quality: RankingQuality) -> str:
     if metrics := quality.metrics:
         text += (
             f" nDCG {metrics['ndcg']:.3f} over the {metrics['attacks_ranked']} attacks among them"
-            f" ({metrics['ndcg_all_attacks']:.3f} over all {metrics['attacks_listed']} listed), AUC {metrics['auc']:.3f}."
+            f" ({metrics['ndcg_all_attacks']:.3f} over all {metrics['attacks_listed']} listed),"
+            f" AUC {metrics['auc']:.3f}."
         )
     return f"{text} The data is simulated." if target.simulated else text
 
@@ -35,7 +36,7 @@ def evidence_section(target: Behaviours, evidence: pl.DataFrame) -> Section:
     parts = [name for name in PARTS if (top[name] != 0).any()]
     names = [target.describe(row) for row in rows]
     labels = [
-        f"{rank}. {next((found[view][0] for view in ('exec', 'netflow', 'event', 'parent') if view in found), '')}"
+        f"{rank}. {(found.get('exec') or found.get('netflow') or next(iter(found.values()), ['']))[0]}"
         for rank, found in zip(target.ranks(scores)[rows], names, strict=True)
     ]
     figure = charts.bars(
@@ -67,7 +68,7 @@ def attacks_section(target: Behaviours, evidence: pl.DataFrame, quality: Ranking
         },
     ]
     figure = charts.figure(traces, "Score by rank", "rank", "score", xaxis={"type": "log"}, wide=True)
-    note = "The ground truth was read for this section alone. Equal behaviours tie, so an attack may share its rank."
+    note = "The ground truth played no part in the ranking. Equal behaviours tie, and share a rank."
     return Section("The attacks' places", [note, figure, Table(places)])
 
 
@@ -116,8 +117,9 @@ def selection_section(selection: AttributeSelection, scores: Figure) -> Section:
     )
     kept, total = selection.scores["kept"].sum(), len(selection.scores)
     note = (
-        "A source attribute's score adds its reconstruction error under a surrogate autoencoder, its entropy and its "
-        f"mean SHAP value. Selection kept {kept:,} of {total:,}, and every attribute that only the target has."
+        "A source attribute's score adds its reconstruction error under a surrogate autoencoder, "
+        f"its entropy and its mean SHAP value. Selection kept {kept:,} of {total:,}, "
+        "and every attribute that only the target has."
     )
     return Section("Feature scores", [note, scores, summary])
 
@@ -151,8 +153,9 @@ def alignment_blocks(alignment: Alignment, before: Figure, after: Figure) -> lis
     ]
     pairs = charts.figure(traces, "Pair similarities", "cosine of the Siamese outputs", "share of pairs")
     note = (
-        f"The Siamese distance is {alignment.distance:.3f}: the mean distance from a target behaviour to the nearest "
-        "of the source, where dissimilar pairs are trained to be 1 apart. The lower it is, the more can be carried over."
+        f"The Siamese distance is {alignment.distance:.3f}: the mean distance from a target behaviour "
+        "to the nearest of the source, where dissimilar pairs are trained to be 1 apart. "
+        "The lower it is, the more can be carried over."
     )
     return [pairs, before, after, note]
 

@@ -25,7 +25,7 @@ class AttributeSelection(Storable):
     """Scores of a source's attributes, best first."""
 
     scores: pl.DataFrame
-    """`view`, `name`, the scaled terms `error`, `entropy` and `shap`, their weighted sum `score`, and `kept`."""
+    """`view`, `name`, `frequency`, the scaled terms `error`, `entropy` and `shap`, `score` and `kept`."""
     shap_values: np.ndarray
     """(explained rows, attributes), for the first `SHOWN` attributes of `scores`."""
     present: np.ndarray
@@ -50,12 +50,12 @@ def select_attributes(
     """Keep the best attributes until they hold `share` of the total score.
 
     `surrogate` was trained on `rows`, the source's distinct rows under `columns`, which occur `counts` times.
-    An attribute outside `columns` is never reconstructed: its error is its frequency, and it has no SHAP value.
+    An attribute outside `columns` is never reconstructed: its error is its frequency, and its SHAP value 0.
     """
     weights = counts / counts.sum()
     with torch.no_grad():
         parts = zip(rows.split(4096), np.split(weights, range(4096, len(rows), 4096)), strict=True)
-        error = sum(weight @ surrogate(part.float()).cpu().numpy() for part, weight in parts)
+        error = np.sum([weight @ surrogate(part.float()).numpy() for part, weight in parts], axis=0)
     generator = np.random.default_rng(seed)
     explained = np.sort(generator.permutation(len(rows))[:EXPLAINED_ROWS])
     background = generator.choice(len(rows), EXPLAINED_ROWS, p=weights)

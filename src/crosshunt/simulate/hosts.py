@@ -22,7 +22,7 @@ _OPTIONAL = [
 ]
 _NETWORK = ["CONNECT", "SENDTO", "RECVFROM"]
 
-# Program: its parents, and the endpoints that it may use. The earlier a program stands, the more often it runs.
+# Program: its parents, and the endpoints that it may use. Earlier programs run more often.
 _PROGRAMS = {
     "sh": ("cron sshd bash make", ""),
     "grep": ("sh bash", ""),
@@ -47,7 +47,7 @@ _PROGRAMS = {
 
 
 def simulate_host(seed: int = 0, processes: int = 4000) -> tuple[Behaviours, pl.DataFrame]:
-    """A host's behaviours and the labels of its attacks. Hosts of different seeds meet the same kind of intrusion."""
+    """A host's behaviours and the labels of its attacks. Every seed meets the same kind of intrusion."""
     generator = np.random.default_rng(seed)
     names = list(_PROGRAMS)
     popularity = 1 / np.arange(1, len(names) + 1) ** 1.6

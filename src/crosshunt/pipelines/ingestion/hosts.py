@@ -70,20 +70,19 @@ def read_verdicts(target: Behaviours, path: Path | None, data_dir: Path) -> pl.D
     """Add the given verdicts to those kept in `data_dir`, and return them all, a row a behaviour."""
     from crosshunt.datasets.verdicts import recall, remember
     from crosshunt.readers.labels import read_labels
+    from crosshunt.records.behaviours import id_key
     from crosshunt.records.labels import attach, settle
 
     kept = data_dir / "verdicts.csv"
     if path is not None:
         given = attach(read_labels(path), target)
-        earlier = set(recall(kept, target)["process_id"].str.to_lowercase())
-        lost = [
-            name
-            for name in given.filter(given["behaviour_id"].is_null())["process_id"]
-            if name.lower() not in earlier
-        ]
+        unmatched = given.filter(given["behaviour_id"].is_null())["process_id"]
+        earlier = id_key(recall(kept, target)["process_id"])
+        lost = unmatched.filter(~id_key(unmatched).is_in(earlier.implode())).to_list()
         if lost and len(lost) == len(given):
             raise UserError(
-                f"{path}: the target has none of these processes, such as '{lost[0]}'. Are they from other logs?"
+                f"{path}: the target has none of these processes, such as '{lost[0]}'. "
+                "Are they from other logs?"
             )
         if lost:
             logger.warning(
