@@ -16,6 +16,7 @@ from crosshunt.errors import UserError
 from crosshunt.pipeline_registry import JOBS
 from crosshunt.pipelines.parameters import Common, check_names, check_values
 from crosshunt.pipelines.provenance import describe_run, hash_inputs
+from crosshunt.readers.files import DATA_DIR_MARK
 
 logger = logging.getLogger(__name__)
 
@@ -81,10 +82,9 @@ def _check_machine(parameters: Common) -> None:
     """Fail now, rather than after the inputs have been read."""
     try:
         parameters.data_dir.mkdir(parents=True, exist_ok=True)
+        (parameters.data_dir / DATA_DIR_MARK).touch()
     except OSError as error:
-        raise UserError(
-            f"data_dir={parameters.data_dir}: cannot make this folder ({error.strerror})."
-        ) from error
+        raise UserError(f"data_dir={parameters.data_dir}: cannot write there ({error.strerror}).") from error
     if parameters.device == "cuda":
         from crosshunt.networks.devices import pick_device
 

@@ -125,6 +125,15 @@ def test_what_was_cleared_today_stays_cleared_tomorrow(run_job, trained, model, 
     ]
 
 
+def test_results_among_the_logs_are_not_read_as_logs(run_job, model, hosts, tmp_path):
+    target = shutil.copytree(hosts["target"], tmp_path / "target")
+    runs = [
+        run_job("score_hosts", target=target, model_path=model, data_dir=target / "data") for _ in range(2)
+    ]
+    assert len(json.loads(runs[1].path("run.json").read_text())["sha256"]["target"]) == 5
+    assert "were not read" not in runs[1].stdout
+
+
 def test_verdicts_on_other_logs_are_refused(run_job, model, hosts, tmp_path):
     (tmp_path / "verdicts.csv").write_text("process_id,verdict\nnobody,attack\n")
     run = run_job(
@@ -151,6 +160,8 @@ def test_verdicts_on_other_logs_are_refused(run_job, model, hosts, tmp_path):
         ({"shots": 3}, "does not take 'shots'"),
         ({"views": "events"}, "views=events: it should be 'event'"),
         ({"seed": "one"}, "seed=one"),
+        ({"views": "event,exec"}, "join a list with +"),
+        *[({"target": name}, f"target={name}: no such") for name in ("no", "007", "1.10", "it's #1: a")],
     ],
 )
 def test_a_mistake_ends_in_one_line_and_leaves_earlier_results(

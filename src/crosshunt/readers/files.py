@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,11 +15,13 @@ from crosshunt.errors import UserError
 MAX_LINE_BYTES = 64 << 20
 MAX_UNPACKED_BYTES = 64 << 30  # of one gzip file
 BLOCK_BYTES = 4 << 20
+DATA_DIR_MARK = ".crosshunt"  # so that results which lie among the logs are never read as logs
+VERDICTS_FILE = "verdicts.csv"
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
 def find_files(path: str | Path, *, recursive: bool = True) -> list[Path]:
-    """The file itself, or a folder's files in name order. Hidden files and folders are passed over."""
+    """The file itself, or a folder's files in name order. Hidden files and results are passed over."""
     path = Path(path)
     if path.is_file():
         return [path]
@@ -30,6 +33,9 @@ def find_files(path: str | Path, *, recursive: bool = True) -> list[Path]:
             subfolders.clear()
             continue
         seen.add(real)
+        if DATA_DIR_MARK in names:
+            subfolders[:] = [name for name in subfolders if not re.match(r"0[2-8]_", name)]
+            names = [name for name in names if name != VERDICTS_FILE]
         subfolders[:] = sorted(name for name in subfolders if recursive and not _hidden(name))
         found += [Path(folder, name) for name in names if not _hidden(name)]
     found = sorted(file for file in found if file.is_file())

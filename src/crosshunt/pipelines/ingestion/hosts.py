@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from kedro.pipeline import Node, Pipeline
 
 from crosshunt.errors import UserError
+from crosshunt.readers.files import VERDICTS_FILE
 
 if TYPE_CHECKING:
     import polars as pl
@@ -73,7 +74,7 @@ def read_verdicts(target: Behaviours, path: Path | None, data_dir: Path) -> pl.D
     from crosshunt.records.behaviours import id_key
     from crosshunt.records.labels import attach, settle
 
-    kept = data_dir / "verdicts.csv"
+    kept = data_dir / VERDICTS_FILE
     if path is not None:
         given = attach(read_labels(path), target)
         unmatched = given.filter(given["behaviour_id"].is_null())["process_id"]
