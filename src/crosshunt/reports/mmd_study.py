@@ -60,6 +60,7 @@ def _headline(rows: pd.DataFrame) -> str:
 def _curves(means: pd.DataFrame, metric: str, name: str) -> Figure:
     traces = [
         {"mode": "lines+markers", "name": method, "x": own["labels"], "y": own[metric]}
+        | {"line": {"dash": "dot" if method == NO_SOURCE else "solid"}}  # it often lies on the default
         for method, own in means.groupby("method", sort=False)
     ]
     axis = {"type": "log", "tickvals": sorted(set(means["labels"]))}
