@@ -10,6 +10,10 @@ from typing import Any
 from crosshunt.pipelines.parameters import Common
 from crosshunt.readers.files import find_files
 
+# After each read and update the thread waits 5 ms for the interpreter, which the job's imports keep busy.
+# In `hashlib.file_digest`'s small blocks it would hardly start before the job needs every core.
+BLOCK_BYTES = 32 << 20
+
 
 def hash_inputs(parameters: Common) -> Future[dict[str, Any]]:
     """SHA-256 of every input file, by parameter, worked out while the job runs."""
@@ -40,7 +44,10 @@ def describe_run(job: str, parameters: Common, hashes: dict[str, Any]) -> dict[s
 
 def _sha256(path: Path) -> str | None:
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        with path.open("rb", buffering=0) as file:
+            digest, block = hashlib.sha256(), memoryview(bytearray(min(path.stat().st_size + 1, BLOCK_BYTES)))
+            while size := file.readinto(block):
+                digest.update(block[:size])
+        return digest.hexdigest()
     except OSError:  # the readers report a file that matters
         return None
