@@ -1,18 +1,49 @@
 """Numba's decorators, and the few machine instructions that the compiled loops need and Numba lacks."""
 
+import logging
+from functools import cache
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import extending, njit, types, uint64
-from numba.core import cgutils
+from numba.core import cgutils, event
 
-kernel: Any = njit(cache=True, nogil=True, error_model="numpy")
+logger = logging.getLogger(__name__)
+
 # For small steps inside a kernel. They allocate nothing, so they need not count references to their arrays,
 # which would cost more than their work.
 inlined: Any = njit(forceinline=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 _intrinsic: Any = extending.intrinsic
 _WORD = ir.IntType(64)
+
+
+def kernel(function: Any) -> Any:
+    """Compile on first use. Numba keeps the code beside the source, or else in the user's cache folder."""
+    try:
+        return njit(cache=True, nogil=True, error_model="numpy")(function)
+    except RuntimeError:  # neither can be written
+        _say_once("Compiled code cannot be kept for later runs. Set NUMBA_CACHE_DIR to a writable folder.")
+        return njit(nogil=True, error_model="numpy")(function)
+
+
+class _Announcer(event.Listener):
+    """Explains the pause. Numba calls it only for code that is not in the cache."""
+
+    def on_start(self, started: event.Event) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith("crosshunt."):
+            _say_once("Compiling for this machine. It takes up to a minute, on first use only.")
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+@cache
+def _say_once(message: str) -> None:
+    logger.info(message)
+
+
+event.register("numba:compile", _Announcer())
 
 
 @_intrinsic
