@@ -74,3 +74,11 @@ def test_only_text_is_decoded():
 @settings(max_examples=200, derandomize=True, deadline=None)
 def test_any_text_gives_short_names(program, command_line):
     assert all(len(name) <= LONGEST_NAME for name in exec_names(program, command_line))
+
+
+def test_stored_verdicts_keep_their_names():
+    command = r'a.exe  "C:\Users\ann lee\x 12" \10.0.0.1 \\10.0.0.1 %WINDIR%\Temp\tmp9A1C.bat  --id=0x1f'
+    assert exec_names(r"C:\App\1.2.3\a.exe", command) == [
+        r"\app\#\a.exe",
+        r"\app\#\a.exe \users\*\x # \# \\10.0.0.1 \windows\temp\*.bat --id=#",
+    ]

@@ -21,6 +21,7 @@ _SYSTEM_DRIVE = re.compile(
 _SYSTEM_ROOT = re.compile(r"\\systemroot(?=\\)|%systemroot%|%windir%", re.IGNORECASE)
 _HOME = re.compile(r"(?i)(\\users\\|/home/|/users/)(?!(?:public|default|shared)\b)[^\\/\"']{1,40}(?=[\\/])")
 _FIRST_WORD = re.compile(r"""\s*(?:"([^"]*)"?|'([^']*)'|(\S+))""")
+_WORDS = re.compile(r" *[^ ]+| +")
 _TEMPORARY = re.compile(r"(?i)([\\/]te?mp[\\/])([^\s\"';|&]+)")
 _RANDOM_STEM = re.compile(r"(?i:^~?te?mp[.\w]{4})|\d[A-Za-z]|[A-Za-z]\d{3}|[a-z][A-Z]{2}|[A-Z]{2}[a-z][A-Z]")
 _CHANGING = re.compile(
@@ -38,7 +39,8 @@ _CHANGING = re.compile(
 @lru_cache(REMEMBERED)
 def program_name(path: str) -> str:
     """A program's path, without what differs between users, machines and versions."""
-    return _shortened(_cased(_steady(path.strip().strip('"'), runs=True), path))
+    name = _steady_words(_steady_folders(path.strip().strip('"')), runs=True)
+    return _shortened(name.lower() if _is_windows(path) else name)
 
 
 def exec_names(program: str | None, command_line: str | None) -> list[str]:
@@ -54,7 +56,7 @@ def exec_names(program: str | None, command_line: str | None) -> list[str]:
     if not program:
         return []
     name = program_name(program)
-    arguments = _cased(_arguments(arguments), program)
+    arguments = _arguments(arguments).lower() if _is_windows(program) else _arguments(arguments)
     return [name, _shortened(f"{name} {arguments}")] if arguments else [name]
 
 
@@ -95,9 +97,20 @@ def _arguments(text: str) -> str:
     return " ".join(_steady(text).replace('"', "").split())
 
 
-def _steady(text: str, runs: bool = False) -> str:
-    """Mask what changes between runs. In a path that `runs`, a temporary file's own name is kept."""
-    text = _HOME.sub(r"\1*", _SYSTEM_ROOT.sub(r"\\windows", _SYSTEM_DRIVE.sub("", text)))
+def _steady(text: str) -> str:
+    """Mask what changes between runs. Even a new command is mostly made of words that are remembered."""
+    return "".join(map(_steady_words, _WORDS.findall(_steady_folders(text))))
+
+
+def _steady_folders(text: str) -> str:
+    if "\\" in text or "%" in text:
+        text = _SYSTEM_ROOT.sub(r"\\windows", _SYSTEM_DRIVE.sub("", text))
+    return _HOME.sub(r"\1*", text) if "\\" in text or "/" in text else text
+
+
+@lru_cache(REMEMBERED)
+def _steady_words(text: str, runs: bool = False) -> str:
+    """No mask here reaches across a space. In a path that `runs`, a temporary file's own name is kept."""
     return _CHANGING.sub(_masked, _TEMPORARY.sub(lambda found: _temporary(found, runs), text))
 
 
@@ -138,8 +151,9 @@ def _decoded(text: str) -> str | None:
     return raw.decode() if re.fullmatch(rb"[\t\n\r -~]+", raw) else None
 
 
-def _cased(text: str, program: str) -> str:
-    return text.lower() if _WINDOWS.search(program) else text
+@lru_cache(REMEMBERED)
+def _is_windows(program: str) -> bool:
+    return bool(_WINDOWS.search(program))
 
 
 def _shortened(name: str) -> str:
