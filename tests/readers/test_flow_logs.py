@@ -150,6 +150,45 @@ def test_column_map_reads_any_csv_and_leaves_known_layouts_alone(tmp_path):
             frame(odd, column_map=wrong)
 
 
+def test_fields_and_columns_go_by_the_names_that_users_guess(tmp_path):
+    header = (
+        "Start,Source,Destination,sport,Destination Port,P,dur,src_pkts,dst_pkts,Bytes Sent,Bytes Received"
+    )
+    path = write(tmp_path, CLEAN.replace(HEADER, header), "odd.csv")
+    with pytest.raises(UserError, match=r"column_map\.time=Start,column_map\.src_ip=Source,"):
+        frame(path)
+    found = frame(
+        path, column_map={"timestamp": "Start", "src": "Source", "dest_ip": "Destination", "proto": "P"}
+    )
+    assert_frame_equal(found.drop("file"), frame(write(tmp_path, CLEAN)).drop("file"))
+
+
+def test_a_named_duration_goes_before_one_that_was_found(tmp_path):
+    path = write(tmp_path, "time,src_ip,dst_ip,Seconds,duration_ms\n5,10.0.0.1,10.0.0.2,7,1\n")
+    assert frame(path, column_map={"duration": "Seconds"})["duration"].to_list() == [7]
+
+
+def test_columns_that_were_not_found_are_told(tmp_path, caplog):
+    frame(write(tmp_path, CLEAN))
+    assert "no column" not in caplog.text
+    frame(write(tmp_path, CLEAN.replace("dst_port", "to")), column_map={"label": "class"})
+    assert "column_map.dst_port=NAME" in caplog.text and "'class' (column_map.label)" in caplog.text
+
+
+def test_a_protocol_without_ports_may_have_anything_there(tmp_path):
+    rows = [f"5,{protocol},10.0.0.1,10.0.0.2,0xc1a2b3d4" for protocol in ("esp", "tcp")]
+    flows, _ = read_flows(write(tmp_path, "\n".join(["StartTime,Proto,SrcAddr,DstAddr,Dport", *rows])))
+    assert (flows.to_frame()["protocol", "dst_port"].rows(), flows.files[0].malformed) == ([(50, 0)], 1)
+
+
+def test_a_label_that_starts_with_normal_is_benign(tmp_path):
+    rows = [
+        f"5,10.0.0.1,10.0.0.2,{label}" for label in ("Normal Traffic", "normal.", "Abnormal", "BENIGN_web")
+    ]
+    _, labels = read_flows(write(tmp_path, "\n".join(["time,src_ip,dst_ip,label", *rows])))
+    assert labels["label"].to_list() == [0, 0, 1, 0]
+
+
 def test_other_files_in_a_folder_are_listed_and_skipped(tmp_path):
     ends = {"ts": 1.5, "id.orig_h": "10.0.0.1", "id.resp_h": "10.0.0.2"}
     write(tmp_path, json.dumps(ends | {"conn_state": "S0"}), "conn.log")

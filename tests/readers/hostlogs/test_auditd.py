@@ -148,3 +148,26 @@ def test_a_last_line_is_skipped_only_if_it_is_cut(tmp_path):
     found = read_host_logs(tmp_path / "log")
     assert len(found.processes) == 1
     assert "cut short" in found.notices[0]
+
+
+@pytest.mark.parametrize(
+    "prefix", ["Nov 14 22:13:21 {} audispd: ", "2023-11-14T22:13:21+00:00 {} audit[7]: "]
+)
+def test_hosts_that_syslog_gathered_stay_apart(tmp_path, prefix):
+    events = (
+        [prefix.format(host) + line for line in execve(1, 5, ["/bin/a", host])] for host in ("web", "db")
+    )
+    found = read_host_logs(write(tmp_path / "messages", *events)).processes
+    assert sorted(found["host", "command_line"].rows()) == [("db", "/bin/a db"), ("web", "/bin/a web")]
+
+
+def test_a_record_that_is_there_twice_counts_once(tmp_path):
+    event = execve(1, 5, ["/bin/a", "-x"])
+    found = read_host_logs(write(tmp_path / "audit.log", event, event)).processes
+    assert found["command_line"].to_list() == ["/bin/a -x"]
+
+
+def test_programs_start_on_any_architecture(tmp_path, views):
+    starts = [execve(serial, 5, ["/bin/a", f"-{serial}"], arch="40000028") for serial in (1, 2)]
+    found = views(read_host_logs(write(tmp_path / "audit.log", *starts)))
+    assert [process["event"] for process in found.values()] == [{"EVENT_EXECUTE"}] * 2

@@ -139,3 +139,47 @@ def test_serial_ids_beside_pids_link_parents(tmp_path):
         ("1", 500, None),
         ("2", 500, "/bin/a"),
     ]
+
+
+def test_fields_go_by_the_names_that_users_guess(tmp_path, views):
+    guessed = dict(zip(("timestamp", "Hostname", "PID", "ppid", "image", "cmdline"), ROWS[0], strict=True))
+    path = write(tmp_path / "edr.csv", ROWS)
+    assert views(read_host_logs(path, column_map=guessed)) == views(read_host_logs(path, column_map=MAP))
+    with pytest.raises(UserError, match="program is already the column 'Path'"):
+        read_host_logs(path, column_map=MAP | {"exe": "Args"})
+
+
+def test_a_parent_process_id_need_not_be_a_number(tmp_path):
+    rows = [["process_id", "parent_process_id", "image"], ["a-1", "", "/bin/a"], ["b-2", "a-1", "/bin/b"]]
+    assert read_host_logs(write(tmp_path / "edr.csv", rows)).processes["parent_program"][1] == "/bin/a"
+
+
+def test_in_a_table_of_4688_the_process_id_is_the_creators(tmp_path):
+    rows = [
+        ["EventID", "NewProcessId", "NewProcessName", "ProcessId"],
+        ["4688", "0x10", "a.exe", "0x4"],
+        ["4688", "0x14", "b.exe", "0x10"],
+    ]
+    found = read_host_logs(write(tmp_path / "edr.csv", rows)).processes
+    assert found["pid", "parent_program"].rows() == [(16, None), (20, "a.exe")]
+
+
+def test_winlogbeats_name_for_a_start_is_one(tmp_path, views):
+    rows = [["event.action", "process_id", "image"], ["Process Create (rule: ProcessCreate)", "p", "/bin/a"]]
+    assert views(read_host_logs(write(tmp_path / "edr.csv", rows)))["p"]["event"] == {"EVENT_EXECUTE"}
+
+
+def test_what_could_not_be_read_is_told(tmp_path):
+    path = write(tmp_path / "edr.csv", [*ROWS, ["yesterday", *ROWS[1][1:]]])
+    host, parent, times = read_host_logs(path, column_map={"time": "When", "program": "Path"}).notices
+    assert "column_map.host" in host and "column_map.parent_pid" in parent and "1 of the times" in times
+
+
+@pytest.mark.parametrize(
+    ("column_map", "cause"), [({}, "Set column_map.program"), ({"program": "Pth"}, "no column 'Pth'")]
+)
+def test_a_table_of_unknown_columns_is_told_what_to_set(tmp_path, column_map, cause):
+    for path in (write(tmp_path / "edr.csv", ROWS), tmp_path):
+        with pytest.raises(UserError, match=cause) as refusal:
+            read_host_logs(path, column_map=column_map)
+        assert "UTF-8" not in str(refusal.value)

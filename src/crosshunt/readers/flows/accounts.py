@@ -19,7 +19,8 @@ def summary(files: Iterable[FileAccount]) -> str:
     accounts = list(files)
     counts = {words: sum(getattr(file, fate) for file in accounts) for fate, words in _FATES.items()}
     parts = ", ".join(f"{count:,} {words}" for words, count in counts.items() if count or words == "flows")
-    return f"{sum(counts.values()):,} rows read: {parts}."
+    rows = sum(counts.values())
+    return f"{rows:,} row{'s' * (rows != 1)} read: {parts}."
 
 
 def files_table(files: Iterable[FileAccount], skipped: Mapping[str, str]) -> pl.DataFrame:

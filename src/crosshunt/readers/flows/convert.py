@@ -14,7 +14,7 @@ from crosshunt.readers.flows import words
 from crosshunt.readers.flows.cells import UNREAD, Cells
 from crosshunt.readers.flows.layouts import ARGUS, FUSED_LABELS, NFDUMP, SURICATA, Layout
 from crosshunt.records import addresses
-from crosshunt.records.flows import ATTACK, LABEL_SCHEMA, OTHER, SCHEMA, TCP, State
+from crosshunt.records.flows import ATTACK, LABEL_SCHEMA, OTHER, SCHEMA, SCTP, TCP, UDP, State
 from crosshunt.records.keys import spans_of
 
 MAX_COUNT = 2.0**50
@@ -54,9 +54,9 @@ class Conversion:
         time = self._time("time", clock)
         if time.null_count():
             self._reject(time.is_null().to_numpy(), "time", "is not a time")
-        ports = [self._port(name).astype(np.uint16) for name in ("src_port", "dst_port")]
+        ports = [self._port(name, protocol).astype(np.uint16) for name in ("src_port", "dst_port")]
         if "icmp_type" in self.columns:  # into the source port, where Zeek has it
-            ports[0] = np.where(ports[0] > 0, ports[0], self._port("icmp_type").astype(np.uint16))
+            ports[0] = np.where(ports[0] > 0, ports[0], self._port("icmp_type", protocol).astype(np.uint16))
         duration = self._duration(time, clock)
         counts = self._counts()
         state = self._state(protocol, *counts)
@@ -147,8 +147,14 @@ class Conversion:
                 return clock(pl.Series(numbers))
         return clock(pl.Series(column.text()))
 
-    def _number(self, field: str, read: Callable[[str], float], limit: float) -> np.ndarray:
-        """The column as floats, with 0 where it is missing or rejected."""
+    def _number(
+        self,
+        field: str,
+        read: Callable[[str], float],
+        limit: float,
+        needed: Callable[[], np.ndarray] | None = None,
+    ) -> np.ndarray:
+        """The column as floats, with 0 where it is missing or wrong. A wrong one is rejected if `needed`."""
         column = self.columns.get(field)
         if column is None:
             return np.zeros(self.rows)
@@ -165,12 +171,14 @@ class Conversion:
             places, distinct = self._cells(field).only(rows).words()
             values[rows] = np.array([read(word) for word in distinct])[places]
         wrong = (values < 0) | (values > limit)
-        self._reject(wrong, field, f"is not a number from 0 to {limit:,.0f}")
+        self._reject(wrong & needed() if needed else wrong, field, f"is not a number from 0 to {limit:,.0f}")
         values[wrong] = 0
         return np.fmax(values, 0, out=values)
 
-    def _port(self, field: str) -> np.ndarray:
-        ports = self._number(field, words.port, MAX_PORT)
+    def _port(self, field: str, protocol: np.ndarray) -> np.ndarray:
+        """Where a protocol has no ports, tools put anything there: Argus puts ESP's 32-bit index."""
+        has_ports = partial(np.isin, protocol, [TCP, UDP, SCTP]) if "protocol" in self.columns else None
+        ports = self._number(field, words.port, MAX_PORT, has_ports)
         return ports if self.layout == NFDUMP else ports.round()  # nfdump writes ICMP's type.code here
 
     def _duration(self, time: pl.Series, clock: Clock) -> np.ndarray:

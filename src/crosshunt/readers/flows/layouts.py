@@ -1,20 +1,36 @@
 """What each tool calls the fields of a flow. A new tool is one entry of `LAYOUTS`."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from crosshunt.errors import UserError, suggest
+from crosshunt.readers.columns import by_field, plain
 
 REQUIRED = ("time", "src_ip", "dst_ip")
-FIELDS = (
-    *REQUIRED,
-    *("src_port", "dst_port", "protocol", "duration", "duration_ms", "end", "state", "tcp_flags"),
-    *("packets_out", "packets_in", "bytes_out", "bytes_in", "packets", "bytes"),
-    *("src_ip6", "dst_ip6", "icmp_type", "src_local", "dst_local", "event", "label", "threat"),
-)
+# The fields of `column_map`, and the other names that each goes by.
+FIELDS = {
+    "time": "timestamp ts start start_time first_seen",
+    "src_ip": "src source source_ip src_addr source_address",
+    "dst_ip": "dst dest destination dest_ip destination_ip dst_addr destination_address",
+    "src_port": "sport source_port",
+    "dst_port": "dport dest_port destination_port",
+    "protocol": "proto network.transport",
+    "duration": "dur",
+    "duration_ms": "",
+    "end": "end_time last_seen",
+    "state": "conn_state",
+    "tcp_flags": "",
+    "packets_out": "packets_sent src_packets source_packets src_pkts spkts orig_pkts",
+    "packets_in": "packets_received dst_packets destination_packets dst_pkts dpkts resp_pkts",
+    "bytes_out": "bytes_sent src_bytes source_bytes sbytes orig_bytes",
+    "bytes_in": "bytes_received dst_bytes destination_bytes dbytes resp_bytes",
+    "packets": "pkts total_packets",
+    "bytes": "total_bytes",
+    **dict.fromkeys(("src_ip6", "dst_ip6", "icmp_type", "src_local", "dst_local", "label", "threat"), ""),
+}
 # IoT-23's Zeek logs set the last three columns apart with spaces, so to a tab they are one.
 FUSED_LABELS = "tunnel_parents   label   detailed-label"
+_LENGTHS = {"duration", "duration_ms", "end"}
 _LABELS = {"label": "label", "threat": "threat detailed-label detailedlabel detailed_label"}
 
 
@@ -42,11 +58,6 @@ class Layout:
         }
         found["label"] = known.get(plain(FUSED_LABELS), found["label"])
         return {field: name for field, name in found.items() if name is not None}
-
-
-def plain(name: str) -> str:
-    """A column's name without its letter case, spaces and marks, which exports change."""
-    return re.sub(r"[\W_]", "", name.lower())
 
 
 ZEEK = Layout(
@@ -102,6 +113,7 @@ NFDUMP = Layout(
         "dst_port": "dp dstport",
         "protocol": "pr proto",
         "duration": "td duration",
+        "end": "te lastseen",
         "tcp_flags": "flg flags",
         "packets_out": "ipkt inpackets packets",
         "packets_in": "opkt outpackets",
@@ -151,18 +163,20 @@ NPROBE = Layout(
         "threat": "attack",
     },
 )
-PLAIN = Layout("named columns", {field: field for field in FIELDS if field != "event"})
+# Logs of look-ups or alerts have a time and two addresses too, so those count only under their own names.
+PLAIN = Layout(
+    "named columns",
+    {field: field if field in REQUIRED else f"{field} {names}" for field, names in FIELDS.items()},
+)
 LAYOUTS = (ZEEK, ARGUS, NFDUMP, SURICATA, NPROBE, PLAIN)
 _REQUIRED_NAMES = {
     plain(name) for layout in LAYOUTS for field in REQUIRED for name in layout.columns[field].split()
 }
 
 
-def check_column_map(column_map: Mapping[str, str]) -> None:
-    """Refuse a field that flows do not have."""
-    for field in column_map:
-        if field not in PLAIN.columns:
-            raise UserError(f"column_map.{field}: flows have no such field. {suggest(field, PLAIN.columns)}")
+def mapped_fields(column_map: Mapping[str, str]) -> dict[str, str]:
+    """`column_map` under the fields' own names. A field that flows do not have is refused."""
+    return by_field(column_map, {field: names.split() for field, names in FIELDS.items()}, "flows")
 
 
 def could_be_header(cells: Sequence[str], column_map: Mapping[str, str]) -> bool:
@@ -185,9 +199,11 @@ def recognise(header: Sequence[str], column_map: Mapping[str, str]) -> tuple[Lay
         name, kind = column_map[field], NotFlows if missing else UserError
         raise kind(f"no column is called '{name}' (column_map.{field}). {suggest(name, header[:40])}")
     if missing:
+        guesses = Layout("", FIELDS).match(header)
+        example = ",".join(f"column_map.{field}={guesses.get(field, 'NAME')}" for field in missing)
         raise NotFlows(
             f"no column is known to hold {' or '.join(missing)}. "
-            f"If these are flows, name the columns, as in column_map.{missing[0]}=NAME."
+            f"If these are flows, name the columns, as in {example}."
         )
     if (
         layout.telling
@@ -210,5 +226,9 @@ def _best(header: Sequence[str], column_map: Mapping[str, str]) -> tuple[Layout,
             fields = {
                 field: name for field, name in names.match(header).items() if name not in taken
             } | fields
+        if mapped.keys() & _LENGTHS:  # only one of them is read, so it must be the user's
+            fields = {
+                field: name for field, name in fields.items() if field in mapped or field not in _LENGTHS
+            }
         readings.append((layout, fields))
     return max(readings, key=lambda pair: (sum(field in pair[1] for field in REQUIRED), len(pair[1])))

@@ -18,13 +18,14 @@ import pyarrow as pa
 
 from crosshunt.errors import UserError
 from crosshunt.progress import progress
+from crosshunt.readers.columns import no_column
 from crosshunt.readers.files import find_files
 from crosshunt.readers.flows.accounts import summary
 from crosshunt.readers.flows.captures import Rule, capture_of
 from crosshunt.readers.flows.cells import Cells
 from crosshunt.readers.flows.convert import PROBLEMS_KEPT, Conversion
 from crosshunt.readers.flows.formats import FlowFile, open_flow_file
-from crosshunt.readers.flows.layouts import ZEEK, NotFlows, check_column_map
+from crosshunt.readers.flows.layouts import ZEEK, NotFlows, mapped_fields
 from crosshunt.readers.times import Period, check_timezone, date_order_of, parse_times
 from crosshunt.records.flows import LABEL_SCHEMA, SCHEMA, FileAccount, Flows
 
@@ -37,6 +38,8 @@ PROBLEMS_LOGGED = 10
 _DAY_OR_MONTH_FIRST = re.compile(r"\D*\d\d?[/.-]\d\d?[/.-]\d\d")
 _SPREADSHEET_DAYS = re.compile(r"4\d{4}[.,]\d+")  # the years 2009 to 2036
 LABELS = ("label", "threat")
+# Without these, flows can still be ranked, but badly. Any one field of a group will do.
+_WANTED = [("dst_port",), ("protocol",), ("bytes_out", "bytes_in", "bytes")]
 
 
 @dataclass
@@ -124,7 +127,7 @@ class FlowLogs:
 
     def __post_init__(self) -> None:
         check_timezone(self.timezone)
-        check_column_map(self.column_map)
+        column_map = mapped_fields(self.column_map)
         root = Path(self.path).absolute()
         period = Period.parse(self.since, self.until, self.timezone)
         benign = frozenset(word.lower() for word in self.benign)
@@ -133,7 +136,7 @@ class FlowLogs:
         for path in find_files(root):
             name = path.name if path == root else path.relative_to(root).as_posix()
             try:
-                file = open_flow_file(path, self.column_map)
+                file = open_flow_file(path, column_map)
                 self.readers[name] = LogReader(file, period, self.timezone, self.date_order, benign)
             except NotFlows as error:
                 if path == root:
@@ -186,6 +189,14 @@ class FlowLogs:
             raise UserError(f"{cause}. {summary(self.files.values())}")
         for name, cause in self.skipped.items():
             logger.warning("Skipped %s: %s", name, cause)
+        for wanted in _WANTED:
+            if lacking := [
+                name for name, one in self.readers.items() if one.file.names.keys().isdisjoint(wanted)
+            ]:
+                logger.warning("%s", no_column(wanted[0], lacking))
+        asked = mapped_fields(self.column_map).get("label", "").strip().lower()
+        if asked and all(one.file.names.get("label", "").lower() != asked for one in self.readers.values()):
+            logger.warning("%s: no column is called '%s' (column_map.label).", self.path, asked)
         for place in places[: 10 * PROBLEMS_LOGGED]:
             logger.warning("Skipped %s", place)
         logger.info("%s: %s", self.path, summary(self.files.values()))

@@ -19,14 +19,11 @@ _STATES = {
     "REJ": State.REFUSED,
 }
 _BENIGN = {
-    "benign",
-    "normal",
     "none",
     "0",
     "0.0",
     "false",
     "no",
-    "normal flow",
     "clean",
     "legitimate",
     "good",
@@ -131,7 +128,7 @@ def label(word: str, benign: Collection[str] = ()) -> tuple[int, str]:
         if lowered.startswith("flow=from-botnet"):
             return ATTACK, "Botnet"
         return BENIGN if lowered.startswith(("flow=from-normal", "flow=normal")) else UNLABELLED, ""
-    if lowered in benign or lowered in _BENIGN:
+    if lowered in benign or lowered in _BENIGN or re.match(r"(benign|normal)(?![a-z])", lowered):
         return BENIGN, ""
     if lowered in _UNLABELLED:
         return UNLABELLED, ""

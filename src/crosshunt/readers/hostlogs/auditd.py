@@ -15,6 +15,8 @@ from crosshunt.readers.hostlogs.jsonlines import CUT_SHORT
 from crosshunt.readers.times import UTC_TIME
 
 OPENING = r"(?:node=(\S+) )?type=(\S+) msg=audit\((\d{1,11}\.\d{3}):(\d+)\)"
+# What syslog puts before a record: its own time, the host and the program.
+SYSLOG = r"^[^=]*[\d:.+Z-]{8} (\S+) [\w-]+(?:\[\d+\])?: type="
 LINES_HELD_BACK = 500  # an event with a line this near a block's end may go on in the next
 PARTS = ["EXECVE", "PATH", "CWD", "SOCKADDR", "PROCTITLE", "EOE"]
 MESSAGES = {
@@ -69,7 +71,8 @@ def _split(lines: pl.DataFrame, log: Log) -> pl.DataFrame:
         pl.col("text").str.extract_groups(OPENING).struct.rename_fields(["host", "type", "seconds", "serial"])
     )
     lines = lines.with_columns(opening.alias("opening")).unnest("opening").drop_nulls("type")
-    return lines.with_columns(pl.col("host").fill_null(log.host))
+    forwarded = pl.when(~pl.col("text").str.starts_with("type=")).then("text").str.extract(SYSLOG)
+    return lines.with_columns(pl.coalesce("host", forwarded, pl.lit(log.host)))
 
 
 def _events(lines: pl.DataFrame, log: Log, reading: Reading) -> pl.DataFrame:
@@ -116,6 +119,8 @@ def _calls(calls: pl.DataFrame, parts: pl.DataFrame) -> pl.DataFrame:
     )
     calls = calls.join(_syscalls(), on=["arch", "number"], how="left")
     calls = calls.join(_details(parts), on=_STAMP, how="left")
+    # Arguments show an `execve` even on an architecture whose numbers are unknown.
+    calls = calls.with_columns(pl.col("event").fill_null(pl.when("executed").then(pl.lit("EVENT_EXECUTE"))))
 
     event, name = pl.col("event"), pl.col("name")
     opens = pl.when(name.is_in(["open", "openat"])).then("text").str
@@ -152,6 +157,8 @@ def _details(parts: pl.DataFrame) -> pl.DataFrame:
     def of(wanted: str, pattern: str) -> pl.Expr:
         return pl.when(kind == wanted).then(text).str.extract(pattern)
 
+    # Overlapping exports hold a record twice, and its arguments must not be joined to themselves.
+    parts = parts.filter(pl.when(kind == "EXECVE").then(text).is_first_distinct() | (kind != "EXECVE"))
     parts = parts.filter(kind != "EOE", ~text.str.contains("type=PARENT", literal=True)).select(
         *_STAMP,
         arguments=of("EXECVE", r"\):([^\x1d]*)"),
@@ -169,6 +176,7 @@ def _details(parts: pl.DataFrame) -> pl.DataFrame:
     return found.select(
         *_STAMP,
         command_line=arguments.fill_null(title),
+        executed=arguments.is_not_null(),
         object=pl.when(path.str.starts_with("/")).then(path).otherwise(folder + "/" + path),
         remote_address=each_distinct(found["socket"], lambda socket: _endpoint(socket)[0]),
         port=each_distinct(found["socket"], lambda socket: _endpoint(socket)[1], pl.Int64),

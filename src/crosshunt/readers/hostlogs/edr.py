@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import polars as pl
 
 from crosshunt.errors import UserError, suggest
+from crosshunt.readers.columns import by_field, plain
 from crosshunt.readers.delimited import Delimited, open_delimited
 from crosshunt.readers.hostlogs import security, sysmon
 from crosshunt.readers.hostlogs.events import Log, Reading, each_distinct, integer
@@ -14,23 +15,40 @@ from crosshunt.readers.times import date_order_of, parse_times
 
 # The fields of `column_map`. Each is also found under its own name, and under ECS's and Sysmon's.
 FIELDS = {
-    "time": ["@timestamp", "timestamp", "UtcTime"],
-    "host": ["host.name", "hostname", "Computer"],
-    "user": ["user.name", "username"],
+    "time": ["@timestamp", "timestamp", "UtcTime", "TimeCreated"],
+    "host": ["host.name", "hostname", "Computer", "ComputerName", "DeviceName"],
+    "user": ["user.name", "username", "AccountName"],
     "process_id": ["ProcessGuid", "process.entity_id"],
     "pid": ["process.pid", "ProcessId"],
-    "program": ["process.executable", "Image"],
-    "command_line": ["process.command_line"],
+    "program": [
+        "process.executable",
+        "Image",
+        "NewProcessName",
+        "executable",
+        "exe",
+        "ProcessPath",
+        "ProcessName",
+    ],
+    "command_line": ["process.command_line", "cmdline"],
     "parent_id": ["process.parent.entity_id", "ParentProcessGuid"],
     "parent_pid": ["process.parent.pid", "ParentProcessId", "ppid"],
-    "parent_program": ["process.parent.executable", "ParentImage"],
-    "parent_command_line": ["process.parent.command_line"],
-    "event": ["event.action", "EventID"],
+    "parent_program": ["process.parent.executable", "ParentImage", "ParentProcessName"],
+    "parent_command_line": ["process.parent.command_line", "parent_cmdline"],
+    "event": ["event.action", "EventID", "ActionType"],
     "object": ["file.path", "TargetFilename"],
-    "remote_address": ["destination.ip"],
-    "port": ["destination.port"],
+    "remote_address": ["destination.ip", "RemoteIP", "dst_ip"],
+    "port": ["destination.port", "RemotePort", "dst_port"],
     "domain": ["dns.question.name", "QueryName"],
 }
+# As a column's name these could mean anything, but as a field's they are clear.
+_FIELD_NAMES = FIELDS | {
+    "time": [*FIELDS["time"], "ts", "start"],
+    "program": [*FIELDS["program"], "path"],
+    "command_line": [*FIELDS["command_line"], "command", "cmd"],
+    "event": [*FIELDS["event"], "action", "event_type"],
+}
+# Without these a file can still be ranked, but badly. Any one field of a group will do.
+_WANTED = [("time",), ("host",), ("parent_pid", "parent_id", "parent_program", "parent_command_line")]
 # The first pattern that an event's name matches, once it is in lower case with spaces between its words.
 EVENT_WORDS = {
     r"\breg.*(delet|remov)": "EVENT_UNLINK_REGISTRY",
@@ -58,11 +76,9 @@ SPREADSHEET_DAYS, UNIX_EPOCH_DAY = (
 _EITHER_ORDER = re.compile(rb"\b\d\d?[/.-]\d\d?[/.-]\d{4}|\b\d\d?/\d\d?/")
 
 
-def check_column_map(column_map: Mapping[str, str]) -> None:
-    """Refuse a field that does not exist."""
-    for name in column_map:
-        if name not in FIELDS:
-            raise UserError(f"column_map.{name}: host logs have no such field. {suggest(name, FIELDS)}")
+def mapped_fields(column_map: Mapping[str, str]) -> dict[str, str]:
+    """`column_map` under the fields' own names. A field that host logs do not have is refused."""
+    return by_field(column_map, _FIELD_NAMES, "host logs")
 
 
 def recognises(log: Log, head: bytes, reading: Reading) -> bool:
@@ -76,17 +92,37 @@ def recognises(log: Log, head: bytes, reading: Reading) -> bool:
     return _is_header(table.header, reading)
 
 
+def why_unread(log: Log, reading: Reading) -> str | None:
+    """What is wrong with the columns, if the file is a table at all."""
+    try:
+        table = _open(log, reading)
+    except UserError:
+        return None
+    if len(table.header) < 2 or table.header[0].startswith(("{", "[")):
+        return None
+    try:
+        _positions(table, reading)
+    except UserError as error:
+        return "As a table, it has " + str(error).removeprefix(f"{log.path}: ")
+    return None
+
+
 def read(logs: Sequence[Log], reading: Reading) -> Iterator[pl.DataFrame]:
     """An event for each row. Without an `event` column, each row is the start of a process."""
     for log in logs:
         table = _open(log, reading)
         positions = _positions(table, reading)
+        if len(set(positions.values())) < sum(map(bool, table.header)):
+            for group in _WANTED:
+                if positions.keys().isdisjoint(group):
+                    reading.lacking.setdefault(group[0], []).append(log.name)
         order = reading.date_order
         if order is None and "time" in positions and _EITHER_ORDER.search(log.head()):
             order = date_order_of(rows["time"] for rows in _rows(table, {"time": positions["time"]}, []))
         done, uneven = 0, list[str]()
         for rows in _rows(table, positions, uneven):
             times = _times(rows["time"], log, reading.timezone, order)
+            reading.untimed[log.name] += rows["time"].count() - times.count()
             rows = rows.with_columns(log.places(done, len(rows)), time=times)
             done += len(rows)
             rows = rows.filter(pl.any_horizontal(pl.exclude("place").is_not_null()))
@@ -96,14 +132,10 @@ def read(logs: Sequence[Log], reading: Reading) -> Iterator[pl.DataFrame]:
         reading.skip(f"with too few or too many cells, or {CUT_SHORT}", log, len(uneven))
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_.-]", "", name.lower())
-
-
 def _is_header(cells: list[str], reading: Reading) -> bool:
     names = [name for field in ("program", "command_line") for name in (field, *FIELDS[field])]
-    known = set(map(_plain, [*names, *map(str, reading.column_map.values())]))
-    return len(cells) > 1 and not known.isdisjoint(map(_plain, cells))
+    known = set(map(plain, [*names, *map(str, reading.column_map.values())]))
+    return len(cells) > 1 and not known.isdisjoint(map(plain, cells))
 
 
 def _open(log: Log, reading: Reading) -> Delimited:
@@ -117,18 +149,25 @@ def _positions(table: Delimited, reading: Reading) -> dict[str, int]:
             hint = suggest(str(name), table.header)
             raise UserError(f"{table.path}: no column '{name}', which column_map.{field} names. {hint}")
         positions[field] = position
-    free = {_plain(name): at for at, name in enumerate(table.header) if at not in positions.values()}
+    free = {plain(name): at for at, name in enumerate(table.header) if at not in positions.values()}
+    if "newprocessid" in free and "pid" not in positions:  # in a 4688, `ProcessId` is the creator's
+        positions["pid"] = free.pop("newprocessid")
+        if "processid" in free:
+            positions.setdefault("parent_pid", free.pop("processid"))
     for field, names in FIELDS.items():
-        found = [name for name in map(_plain, [*names, field]) if name in free]
+        found = [name for name in map(plain, [*names, field]) if name in free]
         if found and field not in positions:
             positions[field] = free.pop(found[0])
+    # Beside a `process_id` and no pid, a `parent_process_id` is of the same kind, which need not be a number.
+    if positions.keys() & {"process_id", "pid", "parent_id", "parent_pid"} == {"process_id", "parent_pid"}:
+        positions["parent_id"] = positions["parent_pid"]
     if not positions.keys() & {"program", "command_line"}:
         raise UserError(
-            f"{table.path}: no column names the program. Set column_map.program or column_map.command_line."
+            f"{table.path}: no column for the program. Set column_map.program or column_map.command_line."
         )
     if "event" in positions and not positions.keys() & {"process_id", "pid"}:
         raise UserError(
-            f"{table.path}: no column names the process. Set column_map.process_id or column_map.pid."
+            f"{table.path}: no column for the process. Set column_map.process_id or column_map.pid."
         )
     return positions
 
@@ -182,11 +221,11 @@ def _whole(field: str) -> pl.Expr:
     """A whole number, also as a spreadsheet writes it: 11,200 or 11200.0 or 1.12E+04."""
     text = pl.col(field)
     grouped = text.str.contains(r"^\d{1,3}([,.'\s]\d{3})+$")
-    plain = pl.when(grouped).then(text.str.replace_all(r"\D", "")).otherwise(text)
+    digits = pl.when(grouped).then(text.str.replace_all(r"\D", "")).otherwise(text)
     decimal = (
         pl.when(text.str.contains(r"[.,]")).then(text.str.replace(",", ".")).cast(pl.Float64, strict=False)
     )
-    return integer(plain).fill_null(decimal.cast(pl.Int64, strict=False)).alias(field)
+    return integer(digits).fill_null(decimal.cast(pl.Int64, strict=False)).alias(field)
 
 
 def _event_name(name: str) -> str:
@@ -194,6 +233,7 @@ def _event_name(name: str) -> str:
         return (sysmon.EVENTS | security.EVENTS).get(int(name), "EVENT_OTHER")
     if re.fullmatch(r"EVENT_[A-Z_]+", name):
         return name
+    name = name.partition(" (rule: ")[0]  # the Event Viewer's name for a Sysmon event
     words = " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name[:100])).lower()
     known = (event for pattern, event in EVENT_WORDS.items() if re.search(pattern, words))
     return next(known, f"EVENT_{words.upper().replace(' ', '_') or 'OTHER'}")

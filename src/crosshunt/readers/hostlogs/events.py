@@ -10,6 +10,7 @@ from typing import Any
 
 import polars as pl
 
+from crosshunt.readers.columns import first_few, no_column
 from crosshunt.readers.files import line_blocks
 from crosshunt.readers.times import UTC_TIME
 
@@ -70,6 +71,10 @@ class Reading:
     date_order: str | None = None
     column_map: Mapping[str, str] = field(default_factory=dict)
     skipped: dict[str, Counter[str]] = field(default_factory=dict)
+    lacking: dict[str, list[str]] = field(default_factory=dict)
+    """For a field, the tables that have no known column for it, though they have unknown ones."""
+    untimed: Counter[str] = field(default_factory=Counter)
+    """For each file, the records whose time could not be read."""
 
     def skip(self, reason: str, log: Log, count: int = 1) -> None:
         """Count records that were left out. `reason` completes "Skipped records ..."."""
@@ -77,18 +82,17 @@ class Reading:
             self.skipped.setdefault(reason, Counter())[log.name] += count
 
     def notices(self) -> list[str]:
-        """A sentence for each reason."""
+        """What the user should know, in sentences."""
         notices = []
         for reason, counts in self.skipped.items():
             files = first_few([name for name, _ in counts.most_common()])
             noun = "record" if counts.total() == 1 else "records"
             notices.append(f"Skipped {counts.total():,} {noun} {reason} ({files}).")
+        for name, tables in self.lacking.items():
+            notices.append(no_column(name, tables))
+        if untimed := +self.untimed:
+            notices.append(f"Could not read {untimed.total():,} of the times ({first_few(list(untimed))}).")
         return notices
-
-
-def first_few(names: list[str]) -> str:
-    """Up to three names, and a count of the others."""
-    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
 
 
 def conform(events: pl.DataFrame) -> pl.DataFrame:

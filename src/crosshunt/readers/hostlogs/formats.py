@@ -9,9 +9,10 @@ import polars as pl
 
 from crosshunt.errors import UserError
 from crosshunt.progress import progress
+from crosshunt.readers.columns import first_few
 from crosshunt.readers.files import find_files
 from crosshunt.readers.hostlogs import auditd, cdm, edr, evtx, windows
-from crosshunt.readers.hostlogs.events import Log, Reading, conform, first_few
+from crosshunt.readers.hostlogs.events import Log, Reading, conform
 from crosshunt.readers.hostlogs.tracking import Tracker
 from crosshunt.readers.labels import is_label_file
 from crosshunt.readers.times import Period, check_timezone
@@ -40,14 +41,12 @@ def read_host_logs(
     """The processes in a log, or in a folder of logs of any formats, plain or gzipped."""
     path = Path(path)
     check_timezone(timezone)
-    edr.check_column_map(column_map or {})
-    reading = Reading(timezone, date_order, column_map or {})
+    reading = Reading(timezone, date_order, edr.mapped_fields(column_map or {}))
     tracker = Tracker(Period.parse(since, until, timezone))
     logs, others = _sort_files(path, reading)
     if not logs:
-        raise UserError(
-            f"{path}: {_why_unread(path)}. The formats are ADAPT's matrices, {', '.join(FORMATS)}."
-        )
+        cause = _why_unread(path, others, reading)
+        raise UserError(f"{path}: {cause} The formats are ADAPT's matrices, {', '.join(FORMATS)}.")
 
     for events in progress(_batches(logs, reading), f"Reading {path.name}, blocks"):
         tracker.add(events)
@@ -81,13 +80,24 @@ def _sort_files(path: Path, reading: Reading) -> tuple[dict[ModuleType, list[Log
     return logs, others
 
 
-def _why_unread(path: Path) -> str:
-    if path.is_dir():
-        return "no file here is a host log in UTF-8"
-    head = Log(path, path.name, 0).head().strip()
+def _why_unread(path: Path, others: list[str], reading: Reading) -> str:
+    """The cause for a file, or for the first of a folder's."""
+    if not others:
+        return "not a host log, since " + (
+            "it holds only labels or empty files." if path.is_dir() else "it is empty."
+        )
+    log = Log(path / others[0] if path.is_dir() else path, others[0], 0)
+    head = log.head().strip()
     if head.startswith((b"[", b"{\n", b"{\r")):
-        return "not a host log that can be read. JSON needs one event a line, as `jq -c` writes it"
-    return "not a host log in UTF-8" if head else "not a host log, since the file is empty"
+        cause = "JSON needs one event a line, as `jq -c` writes it."
+    elif b"\0" in head or "\ufffd" in head.decode(errors="replace"):
+        cause = "If it is text, save it again as UTF-8."
+    else:
+        cause = edr.why_unread(log, reading) or ""
+    start = (
+        f"no file here is a host log, such as {log.name}." if path.is_dir() else "not a host log as it is."
+    )
+    return f"{start} {cause}".strip()
 
 
 def _batches(logs: dict[ModuleType, list[Log]], reading: Reading) -> Iterator[pl.DataFrame]:
