@@ -25,7 +25,7 @@ def _longtable(table: Table) -> str:
     columns = "".join("r" if kind.is_numeric() else "l" for kind in table.frame.dtypes)
     head = rf"\toprule {_row(table.frame.columns)} \midrule"
     lines = [
-        r"{\scriptsize\setlength{\tabcolsep}{2pt}",
+        r"{\tiny\setlength{\tabcolsep}{2pt}" if len(columns) > 10 else r"{\footnotesize",
         rf"\begin{{longtable}}{{{columns}}}",
         rf"\caption{{{table.caption.translate(_ESCAPES)}}} \\",
         rf"{head} \endfirsthead",

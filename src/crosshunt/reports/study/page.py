@@ -1,6 +1,6 @@
 """The study's page."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
@@ -20,15 +20,18 @@ from crosshunt.reports.study import figures, tables
 def study_report(findings: Findings, significance: pl.DataFrame) -> Report:
     """A section appears if the study measured something for it."""
     results, portraits = findings.results, findings.portraits
-    measured = bool(len(real(results)))
+    overviews: list[Callable[[pl.DataFrame, str], Block]] = (
+        [figures.protocol_means, tables.overview] if len(real(results)) else []
+    )
     parts: dict[str, tuple[str, Sequence[Block]]] = {
         "Overview": (
             "P0 trains on the source and ranks it. P1 ranks the target with that model. P2 adapts the "
             "detector to the target, and P3 fits it on the Siamese network's outputs. Improvement is the "
             "paper's: the mean of the relative gains from P1 to P2 and from P2 to P3. A detector that sees "
-            "labels is scored out of fold under P0.",
-            [figures.protocol_means(results, metric) for metric in METRICS if measured]
-            + [tables.overview(results, metric) for metric in METRICS if measured],
+            "labels is scored out of fold under P0."
+            + " One seed shows no spread: pass seeds=3 or more."
+            * (results["seed"].n_unique() == 1),
+            [draw(results, metric) for draw in overviews for metric in METRICS],
         ),
         "By system and view": (
             "The paper's figures are context, not a like-for-like target: its second scenario has other "
