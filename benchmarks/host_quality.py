@@ -110,6 +110,8 @@ def quality():
     for part in LABELLED_WEIGHTS:
         row(f"Default without `{part}`", LABELLED_WEIGHTS | {part: 0})
     row("Default with `misfit` added at 0.5", LABELLED_WEIGHTS | {"misfit": 0.5})
+    for part in ("novelty", "namesakes"):
+        row(f"Unlabelled source, without `{part}`", UNLABELLED_WEIGHTS | {part: 0}, [0], source="unlabelled")
     for with_verdicts in (False, True):
         found = np.array([[reviewed(task, seed, with_verdicts) for task in TASKS] for seed in SEEDS])
         for count in (20, 50):
