@@ -31,6 +31,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
 
 # Section 4.4
 WIDTHS = [16, 32, 64, 128, 256, 512, 1024]
+NARROW = 64  # a search this narrow is meant for a CPU, where each deep trial takes minutes
 TRAINING_RANGES: dict[str, list[Any]] = {
     "learning_rate": [5e-3, 2e-3, 1e-3, 5e-4, 2e-4, 1e-4],
     "dropout": [0.1, 0.2, 0.3, 0.4, 0.5, 0.6],
@@ -96,9 +97,12 @@ def methods(design: Architecture, recipe: Recipe, widest: int) -> list[Method]:
     """Every method. The networks share their inputs and their training, so only the network differs."""
     ours = Method("DF-TransVAE", "model", TransVAE, design, recipe)
     widths = [width for width in WIDTHS if width <= widest]
+    ranges = RANGES | {"d_model": widths}
+    if widest <= NARROW:
+        ranges["num_layers"] = RANGES["num_layers"][:1]
     return [
         ours,
-        replace(ours, name="DF-TransVAE, searched", part="search", ranges=RANGES | {"d_model": widths}),
+        replace(ours, name="DF-TransVAE, searched", part="search", ranges=ranges),
         Method("DNN", "baselines", Dnn, Size(), recipe, SIZE_RANGES),
         Method("CNN", "baselines", Cnn, Size(), recipe, SIZE_RANGES),
         Method("CNN-LSTM", "baselines", CnnLstm, Size(), recipe, SIZE_RANGES),
