@@ -7,6 +7,7 @@ Networks", section 3.1. Every tensor has a first axis of members, so that an ens
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -84,7 +85,7 @@ class TransferNetwork(nn.Module):
 
         The layers into and out of the common space are linear, so their product does the work of both.
         """
-        into, out_of = projection[-1], self.classifier[0]
+        into, out_of = cast(Linears, projection[-1]), cast(Linears, self.classifier[0])
         joined = torch.baddbmm(out_of(into.bias), hidden, into.weight @ out_of.weight)
         return self.classifier[1:](joined).squeeze(-1)
 
