@@ -15,7 +15,6 @@ import polars as pl
 from crosshunt.errors import UserError
 
 UTC_TIME = pl.Datetime("us", "UTC")
-DATE_ORDERS = ("dmy", "mdy")
 
 # Every spelling is cut into these parts by one of the date patterns followed by the clock pattern.
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?"
