@@ -59,15 +59,18 @@ def _cosines(vectors: csr_array | np.ndarray, references: csr_array | np.ndarray
     if isinstance(vectors, np.ndarray) or isinstance(references, np.ndarray):
         yield from (vectors[start : start + step] @ references.T for start in starts)
         return
-    # The few columns that many rows share are fastest as a dense product, and the long tail as a sparse one.
     width = vectors.shape[1]
+    if width <= DENSE_COLUMNS:
+        dense = references.toarray().T
+        yield from (vectors[start : start + step].toarray() @ dense for start in starts)
+        return
+    # The few columns that many rows share are fastest as a dense product, and the long tail as a sparse one.
     work = np.bincount(vectors.indices, minlength=width) * np.bincount(references.indices, minlength=width)
     head, tail = np.split(np.argsort(-work, kind="stable")[: np.count_nonzero(work)], [DENSE_COLUMNS])
     dense, sparse = references[:, head].toarray().T, references[:, tail].T.tocsr()
     for start in starts:
         part = vectors[start : start + step]
-        cosines = part[:, head].toarray() @ dense
-        yield cosines + (part[:, tail] @ sparse).toarray() if len(tail) else cosines
+        yield part[:, head].toarray() @ dense + (part[:, tail] @ sparse).toarray()
 
 
 def nearer_to_attack(to_attack: np.ndarray, to_benign: np.ndarray, slack: float = 0.03) -> np.ndarray:

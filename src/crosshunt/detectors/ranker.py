@@ -97,7 +97,7 @@ class TransferRanker(Storable):
     def examine(self, target: Behaviours) -> tuple[Signals, pl.DataFrame]:
         """The costly half of `evidence`: the unweighted signals, and the columns that are not parts."""
         check_common_views(self.source_, target)
-        error = self.networks_.score(target)
+        latent, error = self.networks_.encode(target)
         facts = pl.DataFrame({"reconstruction": error}).with_columns(
             nearest_attack=pl.lit(None, pl.String), nearest_attack_similarity=pl.lit(None, pl.Float64)
         )
@@ -118,7 +118,7 @@ class TransferRanker(Storable):
                 to_attack, which = likeness.nearest(new, old[attacks])
                 to_any = np.minimum(to_attack, to_benign)
                 values["likeness"] = likeness.nearer_to_attack(to_attack, to_benign)
-                values["alignment"] = self._alignment(target, attacks, benign)
+                values["alignment"] = self._alignment(latent, attacks, benign)
                 names = pl.Series([self.source_.summary(row) for row in attacks], dtype=pl.Categorical)
                 facts = facts.with_columns(
                     nearest_attack=names[which], nearest_attack_similarity=1 - to_attack
@@ -157,9 +157,9 @@ class TransferRanker(Storable):
     def _labelled(self) -> bool:
         return bool(0 < self.attacks_.sum() < len(self.source_.processes))
 
-    def _alignment(self, target: Behaviours, attacks: np.ndarray, benign: np.ndarray) -> np.ndarray:
+    def _alignment(self, latent: np.ndarray, attacks: np.ndarray, benign: np.ndarray) -> np.ndarray:
         """As `likeness`, but by distance in the latent space that the joint loss aligned."""
-        old, new = (likeness.unit(self.networks_.embed(side)[0]) for side in (self.source_, target))
+        old, new = likeness.unit(self.networks_.encode(self.source_)[0]), likeness.unit(latent)
         to_attack, to_benign = (np.sqrt(likeness.nearest(new, old[rows])[0]) for rows in (attacks, benign))
         return likeness.nearer_to_attack(to_attack, to_benign, slack=0.07)
 

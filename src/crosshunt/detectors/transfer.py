@@ -1,13 +1,11 @@
 """The method of "From One Attack Domain to Another", step by step: its protocols P0 to P3."""
 
-from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
 import torch
-from scipy.sparse import csr_array
 from torch import Tensor
 
 from crosshunt.bundle import Storable
@@ -23,7 +21,7 @@ from crosshunt.selection.attributes import AttributeSelection, select_attributes
 Protocol = Literal["p0", "p1", "p2", "p3"]
 
 MAX_TRAINING_ROWS = 20_000  # of each side; about as many as training draws
-CHUNK_ROWS = 8192
+CHUNK_ROWS = 2048
 ATTACK_SHARE = 0.2  # of the anchors of attack-aware pairs
 
 
@@ -125,34 +123,42 @@ class SiameseTransfer(Storable):
             steps["Joint"].add("contrast")
         return self._train_on_pairs(source, attacks, target, steps)
 
-    @torch.no_grad()
     def score(self, target: Behaviours) -> np.ndarray:
-        """Step 7: each behaviour's reconstruction error (Equation 21).
+        """Step 7: each behaviour's reconstruction error (Equation 21)."""
+        return self.encode(target)[1]
+
+    @torch.no_grad()
+    def encode(self, side: Behaviours) -> tuple[np.ndarray, np.ndarray]:
+        """Each behaviour's latent vector, and its reconstruction error.
 
         An attribute that the network has no column for is reconstructed as 0, unless selection dropped it.
         """
-        seen = self._seen(target)
+        seen = self._seen(side)
         inside = seen.aligned(self.columns_)
-        outside = (
-            np.diff(seen.matrix.indptr) - np.diff(inside.indptr) - np.diff(seen.aligned(self.dropped_).indptr)
-        )
-        squared = torch.cat([self.autoencoder_(rows).sum(dim=1) for rows in _chunks(inside)])
-        return np.sqrt(squared.double().numpy() + outside).round(5)
+        outside = np.diff(seen.matrix.indptr) - np.diff(inside.indptr)
+        if len(self.dropped_):
+            outside -= np.diff(seen.aligned(self.dropped_).indptr)
+        latent, squared = torch.empty(len(side), self.recipe.latent), torch.empty(len(side))
+        for start in range(0, len(side), CHUNK_ROWS):
+            part = slice(start, start + CHUNK_ROWS)
+            rows = torch.from_numpy(inside[part].toarray())
+            latent[part] = self.autoencoder_.encode(rows)[0]
+            squared[part] = self.autoencoder_.decode(latent[part]).sub_(rows).square_().sum(dim=1)
+        return latent.numpy(), np.sqrt(squared.double().numpy() + outside).round(5)
 
     @torch.no_grad()
     def embed(self, side: Behaviours) -> tuple[np.ndarray, np.ndarray]:
         """Each behaviour's latent vector, and the Siamese network's 16 outputs for it."""
-        latent = [
-            self.autoencoder_.encode(rows)[0] for rows in _chunks(self._seen(side).aligned(self.columns_))
-        ]
-        return torch.cat(latent).numpy(), torch.cat([self.siamese_(part) for part in latent]).numpy()
+        latent = self.encode(side)[0]
+        outputs = [self.siamese_(part) for part in torch.from_numpy(latent).split(CHUNK_ROWS)]
+        return latent, torch.cat(outputs).numpy()
 
     def groups(self, source: Behaviours, target: Behaviours) -> list[np.ndarray]:
         """Each side's pseudo-labels: the nearest of the source's K-Means centres in the latent space."""
         from sklearn.cluster import KMeans
         from threadpoolctl import threadpool_limits
 
-        latent = [self.embed(side)[0] for side in (source, target)]
+        latent = [self.encode(side)[0] for side in (source, target)]
         clusters = min(self.recipe.clusters, len(np.unique(latent[0][:MAX_TRAINING_ROWS].round(3), axis=0)))
         with threadpool_limits(1, "openmp"):  # the order of a sum over threads would vary from run to run
             means = KMeans(clusters, n_init=1, random_state=self.seed)
@@ -264,8 +270,3 @@ class SiameseTransfer(Storable):
         model.autoencoder_.cpu()
         model.siamese_.cpu()
         return model
-
-
-def _chunks(matrix: csr_array) -> Iterator[Tensor]:
-    for start in range(0, matrix.shape[0], CHUNK_ROWS):
-        yield torch.from_numpy(matrix[start : start + CHUNK_ROWS].toarray())

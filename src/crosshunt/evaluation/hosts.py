@@ -75,7 +75,7 @@ def embeddings(before: SiameseTransfer, after: SiameseTransfer, sides: dict[str,
     frames = []
     for (name, side), group in zip(sides.items(), groups, strict=True):
         latent, output = after.embed(side)
-        columns = {"behaviour_id": side.behaviour_ids, "group": group, "before": before.embed(side)[0]}
+        columns = {"behaviour_id": side.behaviour_ids, "group": group, "before": before.encode(side)[0]}
         frame = pl.DataFrame({**columns, "after": latent, "siamese": output}).head(SAMPLE_ROWS)
         frames.append(frame.select(pl.lit(name).alias("side"), pl.all()))
     return pl.concat(frames)

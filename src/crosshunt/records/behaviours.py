@@ -1,5 +1,6 @@
 """Processes as the distinct rows of a process x attribute matrix."""
 
+from binascii import hexlify
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -117,7 +118,8 @@ class Behaviours(Storable):
     @cached_property
     def behaviour_ids(self) -> pl.Series:
         """`ids` as users see them. The letter in front stops a spreadsheet from reading one as a number."""
-        return pl.Series("behaviour_id", [f"b{value:016x}" for value in self.ids.tolist()], pl.String)
+        digits = np.frombuffer(hexlify(self.ids.astype(">u8").tobytes()), "S16")
+        return ("b" + pl.Series(digits).cast(pl.String)).alias("behaviour_id")
 
     @property
     def views(self) -> list[str]:
@@ -157,6 +159,11 @@ class Behaviours(Storable):
     def aligned(self, attributes: pl.DataFrame) -> csr_array:
         """The matrix under other columns, matched by view and name. Columns that they lack are dropped."""
         position = _positions(self.attributes, attributes)
+        if (position >= 0).all():  # nothing is dropped, so the cells only get new column numbers
+            columns = position.astype(np.int32)[self.matrix.indices]
+            return csr_array(
+                (self.matrix.data.copy(), columns, self.matrix.indptr), (len(self), len(attributes))
+            )
         mine = np.flatnonzero(position >= 0)
         return self.matrix @ _moving(mine, position[mine], (len(position), len(attributes)))
 
