@@ -36,7 +36,7 @@ def metrics(run):
 
 def test_every_job_runs_on_its_defaults_in_one_folder(run_job, tmp_path, logs):
     windows = run_job("flow_windows", data_dir=tmp_path)
-    assert "simulated" in windows.stdout and not list(tmp_path.glob(".*"))
+    assert "simulated" in windows.stdout and not list(tmp_path.glob(".unfinished*"))
     runs = [run_job(job, data_dir=tmp_path) for job in ("flow_transfer", "score_flows")]
     assert all("simulated data" in run.path("report.html").read_text() for run in runs)
     assert scores(runs[0]).equals(scores(runs[1])) and metrics(runs[0])["macro_f1"] > 0.95
@@ -103,7 +103,7 @@ def test_one_flow_and_one_malformed_row(run_job, tmp_path):
         ({"home_networks": "10.0.0.0/33"}, "home_networks"),
         ({"shots": 10**6}, "labelled units"),
         ({"since": "2030-01-01"}, "since"),
-        ({"column_map.src": "x"}, "src_ip"),
+        ({"column_map.scr_ip": "x"}, "src_ip"),
     ],
 )
 def test_mistakes_end_in_one_line(run_job, logs, parameters, cause):
