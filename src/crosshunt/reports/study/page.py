@@ -104,7 +104,7 @@ def _headline(findings: Findings, significance: pl.DataFrame) -> str:
         sentences.append(f"The commonest reason: {results['skipped_reason'].mode().min()!s}.")
     if best := best_detector(results):
         sentences.append(
-            f"Best on the real targets under P3: {best['detector']}, with a mean nDCG of {best['ndcg']:.2f}."
+            f"Best on the targets under P3: {best['detector']}, with a mean nDCG of {best['ndcg']:.2f}."
         )
     cells = [real(results).filter(detector="aae", protocol=each)["ndcg"].to_numpy() for each in TRANSFERS]
     if all(map(len, cells)):
