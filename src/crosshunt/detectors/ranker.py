@@ -135,7 +135,7 @@ class TransferRanker(Storable):
         verdicts: Mapping[str, bool] | None = None,
     ) -> pl.DataFrame:
         """The cheap half of `evidence`."""
-        weights = self.weights_ | LOG_WEIGHTS if signals.kinship.is_logged else self.weights_
+        weights = fitted_to(self.weights_, signals.kinship)
         parts = fuse(signals, weights) if self.fuses else {"misfit": signals.values["misfit"]}
         judged = target.behaviour_ids.replace_strict(
             dict(verdicts or {}), default=None, return_dtype=pl.Boolean
@@ -162,6 +162,11 @@ class TransferRanker(Storable):
         old, new = likeness.unit(self.networks_.encode(self.source_)[0]), likeness.unit(latent)
         to_attack, to_benign = (np.sqrt(likeness.nearest(new, old[rows])[0]) for rows in (attacks, benign))
         return likeness.nearer_to_attack(to_attack, to_benign, slack=0.07)
+
+
+def fitted_to(weights: dict[str, float], kinship: Kinship) -> dict[str, float]:
+    """A model's weights, as they apply to a target with or without a process tree."""
+    return weights | LOG_WEIGHTS if kinship.is_logged else weights
 
 
 def check_common_views(source: Behaviours, target: Behaviours) -> None:

@@ -108,7 +108,7 @@ def _weights(group: Group) -> dict[str, float]:
     from crosshunt.detectors.kinship import Kinship
 
     weights = ranker.LABELLED_WEIGHTS if group[SOURCE].data.attacks.any() else ranker.UNLABELLED_WEIGHTS
-    return weights | ranker.LOG_WEIGHTS if Kinship(group[TARGET].data.behaviours).is_logged else weights
+    return ranker.fitted_to(weights, Kinship(group[TARGET].data.behaviours))
 
 
 def _measure(scenario: Scenario, score: Callable[[], np.ndarray]) -> dict[str, float]:
