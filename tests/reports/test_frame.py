@@ -1,5 +1,7 @@
 import csv
+from datetime import UTC, datetime
 
+import pandas as pd
 import polars as pl
 
 from crosshunt.reports import charts
@@ -32,3 +34,9 @@ def test_no_cell_runs_as_a_formula(tmp_path):
         text, numbers = zip(*csv.reader(file), strict=True)
     assert text == ("'=name", "'=1+1", "' +cmd", "'-2+3", "'@SUM(A1)", "'\tx", "-1", "a=b", "")
     assert set(numbers[1:]) == {"-1.5"}
+
+
+def test_times_in_a_csv_have_one_spelling(tmp_path):
+    times = [datetime(2024, 1, 2, 3, 4, 5, fraction, UTC) for fraction in (0, 117582)]
+    write_csv(pl.DataFrame({"time": times}), tmp_path / "table.csv")
+    assert pd.to_datetime(pd.read_csv(tmp_path / "table.csv")["time"]).tolist() == times

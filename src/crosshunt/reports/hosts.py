@@ -18,7 +18,8 @@ TOP_SHOWN = 20
 
 def headline(target: Behaviours, quality: RankingQuality) -> str:
     """What was ranked, and how well if that is known."""
-    text = f"Ranked {len(target.processes):,} processes in {len(target):,} behaviours."
+    processes, rows = len(target.processes), len(target)
+    text = f"Ranked {processes:,} process{'es' * (processes != 1)} in {rows:,} behaviour{'s' * (rows != 1)}."
     if metrics := quality.metrics:
         text += (
             f" nDCG {metrics['ndcg']:.3f} over the {metrics['attacks_ranked']} attacks among them"

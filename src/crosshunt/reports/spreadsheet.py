@@ -15,7 +15,7 @@ def write_csv(frame: Any, path: Path) -> None:
     text = [name for name, kind in table.schema.items() if kind in (pl.String, pl.Categorical, pl.Enum)]
     table = table.with_columns(_as_text(table[name].cast(pl.String)) for name in text)
     table.columns = _as_text(pl.Series(table.columns, dtype=pl.String)).to_list()
-    table.write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ")
+    table.write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%S%.6fZ")
 
 
 def _as_text(cells: pl.Series) -> pl.Series:
