@@ -36,6 +36,7 @@ def test_the_wheel_runs_the_main_job_in_any_folder(site, tmp_path):
     assert found.stdout.strip() == str(site / "crosshunt/conf")
     result = run("-m", "crosshunt", cwd=tmp_path, PYTHONPATH=str(site))
     assert (result.returncode, result.stderr) == (0, "")
+    assert "runs on simulated data" in result.stdout
     assert [path.name for path in tmp_path.iterdir()] == ["data"]
     assert len(list(tmp_path.glob("data/08_reporting/transfer_p3/ranking.csv/*/ranking.csv"))) == 1
 

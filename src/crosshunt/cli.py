@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import logging
 import re
 from copy import copy
 from typing import Any
@@ -49,6 +50,7 @@ def run(pipeline: str | None, pipelines: list[str], **options: Any) -> None:
 
     gc.set_threshold(100_000)  # importing torch and its like makes so many objects that collecting slows it
     atexit.register(gc.freeze)  # and would slow the exit too
+    logging.raiseExceptions = False  # a closed pipe, as after `| head`, must not end in tracebacks
     names = [pipeline, *pipelines] if pipeline else pipelines
     try:
         for name in set(names) - {*JOBS, "__default__"}:

@@ -46,6 +46,8 @@ class RunHooks:
         for job in jobs:
             parameters = check_values(job.parameters, self._configured)
             _check_machine(parameters)
+            if not (getattr(parameters, "source", None) or getattr(parameters, "target", None)):
+                logger.warning("No path was given, so %s runs on simulated data.", job.name)
             for name, value in parameters:
                 catalog[f"params:{name}"] = _Parameter(value)
             self._jobs[job.name] = parameters, hash_inputs(parameters)

@@ -34,7 +34,6 @@ def read_side(
     from crosshunt.simulate.hosts import simulate_host
 
     if path is None:
-        logger.warning("No path was given, so this host is simulated.")
         return keep_views(simulate_host(simulated_seed)[0], views, "The simulated host")
     behaviours = read_hosts(path, views, **log_options)
     logger.info("%s: %d processes, %d behaviours", path, len(behaviours.processes), len(behaviours))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +14,6 @@ if TYPE_CHECKING:
 
     from crosshunt.records.behaviours import Behaviours
 
-logger = logging.getLogger(__name__)
 
 SIMULATED_SEEDS = {"simulated_a": (1, 2), "simulated_b": (3, 4)}
 SIMULATED_PROCESSES = 1000
@@ -31,7 +29,6 @@ def read_systems(
     from crosshunt.simulate.hosts import simulate_host
 
     if source is None or target is None:
-        logger.warning("No path was given, so these systems are simulated.")
         names = choose_systems(SIMULATED_SEEDS, systems)
         made = {name: simulate_host(SIMULATED_SEEDS[name][side], SIMULATED_PROCESSES) for name in names}
         return {name: host for name, (host, _) in made.items()}, {
