@@ -119,3 +119,17 @@ def test_ten_labels_beat_a_forest_on_real_traffic(shared):
     forest = RandomForestClassifier(random_state=0).fit(rows[verdicts.known], truth.attack[verdicts.known])
     predicted = TableTransfer().fit(table, verdicts, *source).predictions(table.features)["predicted"]
     assert f1_score(truth.attack, predicted) > f1_score(truth.attack, forest.predict(rows)) + 0.15
+
+
+@pytest.mark.parametrize("sure_side", [True, False])
+def test_a_small_gap_between_held_out_and_unlabelled_scores_does_not_decide_the_share(sure_side):
+    rng = np.random.default_rng(0)
+    attack, labelled = rng.random(20_000) < 0.05, np.arange(1000) < 500
+
+    def scores(sides, gap):
+        sure = np.where(
+            sides, 1 - gap * rng.uniform(0.05, 0.15, len(sides)), gap * rng.uniform(0.03, 0.04, len(sides))
+        )
+        return np.where(sides == sure_side, sure, rng.normal(0.25 + 0.5 * sides, 0.1).clip(0, 1) ** 2)
+
+    assert calibrate(scores(attack, 1), scores(labelled, 0), labelled).share == pytest.approx(0.05, rel=0.3)

@@ -17,6 +17,9 @@ SLOPES, MIDPOINTS = (grid.ravel() for grid in np.meshgrid(np.geomspace(8, 45, 6)
 # Where the midpoint usually is: lower as attacks grow common, since more of them are then taken as benign.
 USUAL_MIDPOINT, FALL_WITH_SHARE, MIDPOINT_DEVIATION = 0.73, 0.6, 0.1
 WRONG_LABELS = 2e-4
+# Scores beyond either of these count alike. Unlabelled rows score a little nearer the middle than held-out
+# ones, and a curve that cut between the two would call nearly all rows benign, or nearly all attacks.
+SURE = (0.04, 0.8)
 LEAST_THRESHOLD = 0.1
 
 
@@ -70,4 +73,5 @@ def calibrate(population: np.ndarray, held_out: np.ndarray, attack: np.ndarray) 
 
 
 def _counts(scores: np.ndarray) -> np.ndarray:
-    return np.bincount(np.rint(np.sqrt(scores) * (len(LEVELS) - 1)).astype(int), minlength=len(LEVELS))
+    levels = np.rint(np.sqrt(np.clip(scores, *SURE)) * (len(LEVELS) - 1))
+    return np.bincount(levels.astype(int), minlength=len(LEVELS))
