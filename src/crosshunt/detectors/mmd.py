@@ -6,11 +6,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import torch
-from threadpoolctl import threadpool_limits
 
 from crosshunt.bundle import Storable
 from crosshunt.errors import UserError
-from crosshunt.networks.devices import pick_device
+from crosshunt.networks.devices import one_thread, pick_device
 from crosshunt.networks.mmd import ARCHITECTURES, Architecture, Domains, TransferNetwork, train_transfer
 from crosshunt.networks.training import Schedule, seeded
 from crosshunt.records.encoding import TableEncoder
@@ -42,8 +41,7 @@ class StoredNetwork(Storable):
         """`arrays` are the fields of `Domains`, and `options` those of `train_transfer`."""
         place = pick_device(device)
         domains = Domains(*(torch.as_tensor(array, dtype=torch.float32, device=place) for array in arrays))
-        # So small a network gains little from more threads, and they wait for each other on a busy machine.
-        with threadpool_limits(1, "openmp"):
+        with one_thread():
             train_transfer(self._module.to(place), domains, schedule, rows, **options)
         self._module.cpu()
         return self
@@ -51,7 +49,7 @@ class StoredNetwork(Storable):
     @torch.no_grad()
     def chances(self, rows: np.ndarray) -> np.ndarray:
         """(members, rows) chances of an attack for encoded target rows."""
-        with threadpool_limits(1, "openmp"):
+        with one_thread():
             logits = [self._module(part) for part in torch.from_numpy(rows).split(2048)]
             return torch.cat(logits, dim=1).double().sigmoid().numpy()
 

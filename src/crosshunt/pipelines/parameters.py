@@ -65,13 +65,18 @@ class Scoring(Target):
     model_path: InputPath | None
 
 
-class Logs(Common):
+class Times(Common):
+    """How times are read."""
+
+    timezone: str
+    date_order: Literal["dmy", "mdy"] | None
+
+
+class Logs(Times):
     """How logs are read."""
 
     since: Text | None
     until: Text | None
-    timezone: str
-    date_order: Literal["dmy", "mdy"] | None
     column_map: dict[str, Text]
 
 

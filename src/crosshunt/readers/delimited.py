@@ -6,7 +6,6 @@ import csv
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -169,7 +168,7 @@ def _reading(
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows: list[_Row] = []
     start = 0
-    for cells in islice(reader, SAMPLE_LINES):
+    for cells in reader:
         stripped = [cell.strip() for cell in cells]
         if any(stripped):
             rows.append((start, reader.line_num, stripped))

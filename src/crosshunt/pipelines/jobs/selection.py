@@ -10,7 +10,7 @@ from crosshunt.pipelines.evaluation import selection as evaluation
 from crosshunt.pipelines.feature_selection import selection as feature_selection
 from crosshunt.pipelines.ingestion import tables as ingestion
 from crosshunt.pipelines.job import Job
-from crosshunt.pipelines.parameters import Joined, Source, Text
+from crosshunt.pipelines.parameters import Joined, Source, Text, Times
 from crosshunt.pipelines.reporting import selection as reporting
 from crosshunt.pipelines.table_parameters import SourceColumns
 
@@ -23,7 +23,7 @@ def _seconds(value: Any) -> float:
     return float(match[1]) * SECONDS[match[2]]
 
 
-class Selection(Source, SourceColumns):
+class Selection(Source, SourceColumns, Times):
     k: PositiveInt | None
     compare: bool
     classifiers: Joined[Literal["forest", "svm", "tree", "network", "boosting", "bayes", "xgboost"]] | None
@@ -31,8 +31,6 @@ class Selection(Source, SourceColumns):
     training_rows: int = Field(ge=100)
     time_column: Text | None
     drift_window: Annotated[timedelta, BeforeValidator(_seconds)] | None
-    timezone: str
-    date_order: Literal["dmy", "mdy"] | None
 
 
 STAGES = [
