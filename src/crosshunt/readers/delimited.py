@@ -76,15 +76,13 @@ class Delimited:
     def batches(
         self,
         columns: Mapping[int, str],
-        types: Mapping[str, pa.DataType] | None = None,
         *,
         on_bad_row: Callable[[str], None] | None = None,
-        block_bytes: int = BLOCK_BYTES,
     ) -> Iterator[pa.RecordBatch]:
-        """Stream the columns at these positions, under these names, as text unless `types` says otherwise.
+        """Stream the columns at these positions, under these names, as text.
 
         An empty cell is null. A row of the wrong width is an error that names its line, unless `on_bad_row`
-        takes its text, and then it is skipped. A cell that does not fit its type raises `ArrowInvalid`.
+        takes its text, and then it is skipped.
         """
         import pyarrow as pa
         import pyarrow.csv as arrow_csv
@@ -98,7 +96,7 @@ class Delimited:
             return "skip"
 
         names = [columns.get(position, f"\0{position}") for position in range(len(self.header))]
-        block_bytes = max(block_bytes, 256 * len(names))
+        block_bytes = max(BLOCK_BYTES, 256 * len(names))
         with open_bytes(self.path) as stream:
             stream.read(self.offset)
             if not stream.peek(1):  # type: ignore[attr-defined]
@@ -111,15 +109,13 @@ class Delimited:
                         delimiter=self.separator, newlines_in_values=True, invalid_row_handler=bad_row
                     ),
                     arrow_csv.ConvertOptions(
-                        column_types=dict.fromkeys(columns.values(), pa.string()) | dict(types or {}),
+                        column_types=dict.fromkeys(columns.values(), pa.string()),
                         include_columns=list(columns.values()),
                         null_values=[""],
                         strings_can_be_null=True,
                     ),
                 )
             except pa.ArrowInvalid as error:
-                if "conversion error" in str(error) and "UTF8" not in str(error):
-                    raise
                 # Arrow does not count lines, so the slow reader finds the place.
                 for line, cells in self.rows():
                     if on_bad_row is None:
