@@ -14,13 +14,16 @@ from crosshunt.readers.flows import words
 from crosshunt.readers.flows.cells import UNREAD, Cells
 from crosshunt.readers.flows.layouts import ARGUS, FUSED_LABELS, NFDUMP, SURICATA, Layout
 from crosshunt.records import addresses
-from crosshunt.records.flows import ATTACK, LABEL_SCHEMA, OTHER, SCHEMA, SCTP, TCP, UDP, State
+from crosshunt.records.flows import ATTACK, ICMP, ICMP6, LABEL_SCHEMA, OTHER, SCHEMA, SCTP, TCP, UDP, State
 from crosshunt.records.keys import spans_of
 
 MAX_COUNT = 2.0**50
 MAX_PORT = 65535
 MAX_SECONDS = 2.0**32
 BARE_PACKET_BYTES = 80  # headers and options, but no data
+SYN_BYTES = 60
+IPV6_EXTRA_BYTES = 20
+ECHO_REQUESTS = {(ICMP, 0): 8, (ICMP6, 129): 128}  # by the type of their reply
 PROBLEMS_KEPT = 1000
 Column: TypeAlias = Cells | pa.Array
 Clock = Callable[[pl.Series], pl.Series]
@@ -42,24 +45,27 @@ class Conversion:
         self.kept = np.ones(rows, bool)
         self.not_flows = self.malformed = 0
         self.problems: list[tuple[int, str]] = []
+        self._known_words: dict[str, tuple[np.ndarray, list[str]]] = {}
 
     def flows(self, clock: Clock) -> pa.RecordBatch:
         """All rows in `SCHEMA`. Only those that `kept` marks afterwards are flows."""
-        if "event" in self.columns:
-            self._not_flows(
-                self._meaning("event", lambda word: word not in ("", self.layout.flow_event), bool)
-            )
+        self._other_events()
         protocol = self._meaning("protocol", words.protocol, np.uint16, OTHER)
         ends = [self._address(end, protocol) for end in ("src_ip", "dst_ip")]
+        six = (ends[0][:, 0] != 0) | (ends[0][:, 1] >> 32 != addresses.IPV4 >> 32)
+        if "ip_protocol" in self.columns and (protocol == OTHER).any():  # Zeek's unknown_transport
+            numbers = self._meaning("ip_protocol", words.protocol, np.uint16)
+            protocol = np.where(protocol == OTHER, numbers, protocol)
+        protocol[six & (protocol == ICMP)] = ICMP6  # Zeek calls both icmp
         time = self._time("time", clock)
         if time.null_count():
             self._reject(time.is_null().to_numpy(), "time", "is not a time")
         ports = [self._port(name, protocol).astype(np.uint16) for name in ("src_port", "dst_port")]
-        if "icmp_type" in self.columns:  # into the source port, where Zeek has it
-            ports[0] = np.where(ports[0] > 0, ports[0], self._port("icmp_type", protocol).astype(np.uint16))
+        if "icmp_type" in self.columns or self.layout == NFDUMP:
+            self._place_icmp_types(protocol, *ports)
         duration = self._duration(time, clock)
-        counts = self._counts()
-        state = self._state(protocol, *counts)
+        counts, both_ways = self._counts(protocol)
+        state = self._state(protocol, six, both_ways, *counts)
         local = [self._meaning(name, words.is_true, bool) for name in ("src_local", "dst_local")]
         arrays = [time.to_arrow(), *map(addresses.to_arrow, ends), *ports, protocol, duration, *counts, state]
         return pa.RecordBatch.from_arrays([*arrays, *local], schema=SCHEMA)
@@ -89,6 +95,11 @@ class Conversion:
         return column if isinstance(column, Cells) else Cells(*spans_of(column))
 
     def _words(self, field: str) -> tuple[np.ndarray, list[str]]:
+        if field not in self._known_words:
+            self._known_words[field] = self._find_words(field)
+        return self._known_words[field]
+
+    def _find_words(self, field: str) -> tuple[np.ndarray, list[str]]:
         column = self.columns.get(field)
         if column is None:
             return np.zeros(self.rows, np.int64), [""]
@@ -100,11 +111,21 @@ class Conversion:
             return places[rows], texts
         return self._cells(field).words()
 
-    def _meaning(self, field: str, read: Callable[[str], Any], dtype: Any, absent: int = 0) -> np.ndarray:
+    def _meaning(self, field: str, read: Callable[[str], Any], dtype: Any, absent: float = 0) -> np.ndarray:
         if field not in self.columns:
             return np.full(self.rows, absent, dtype)
         places, distinct = self._words(field)
         return np.array([read(word) for word in distinct], dtype).take(places)
+
+    def _other_events(self) -> None:
+        """Turn away what a tool's other logs put among its flows: by name, or as it has no telling field."""
+        if "event" in self.columns:
+            self._not_flows(
+                self._meaning("event", lambda word: word not in ("", self.layout.flow_event), bool)
+            )
+        telling = (self.columns.get(field) for field in self.layout.telling)
+        if empty := [cells.starts == cells.ends for cells in telling if isinstance(cells, Cells)]:
+            self._not_flows(np.logical_and.reduce(empty))
 
     def _not_flows(self, rows: np.ndarray) -> None:
         self.not_flows += int((rows & self.kept).sum())
@@ -181,6 +202,19 @@ class Conversion:
         ports = self._number(field, words.port, MAX_PORT, has_ports)
         return ports if self.layout == NFDUMP else ports.round()  # nfdump writes ICMP's type.code here
 
+    def _place_icmp_types(self, protocol: np.ndarray, source: np.ndarray, destination: np.ndarray) -> None:
+        """Put the type in the source port, as Zeek does. An echo's reply mirrors its request, to join it."""
+        rows = np.flatnonzero((protocol == ICMP) | (protocol == ICMP6))
+        if "icmp_type" in self.columns:
+            kinds = self._port("icmp_type", protocol)[rows]
+        else:  # NetFlow has 256 * type + code in the destination port
+            kinds = np.where(destination[rows] > 255, destination[rows] >> 8, destination[rows])
+        kinds = np.where(source[rows] > 0, source[rows], kinds)
+        source[rows], destination[rows] = kinds, 0
+        for (family, reply), request in ECHO_REQUESTS.items():
+            replies = rows[(protocol[rows] == family) & (kinds == reply)]
+            source[replies], destination[replies] = 0, request
+
     def _duration(self, time: pl.Series, clock: Clock) -> np.ndarray:
         if "duration_ms" in self.columns:
             return self._number("duration_ms", words.count, MAX_SECONDS * 1000) / 1000
@@ -189,9 +223,13 @@ class Conversion:
         micros = (self._time("end", clock) - time).dt.total_microseconds().fill_null(0)
         return (micros / 1e6).clip(0, MAX_SECONDS).to_numpy()
 
-    def _counts(self) -> list[np.ndarray]:
-        """Packets and bytes, out and in. A total with no split is shared as the bytes are, or else halved."""
+    def _counts(self, protocol: np.ndarray) -> tuple[list[np.ndarray], Any]:
+        """Packets and bytes, out and in, and where they would show a reply.
+
+        A total with no split is shared as the bytes are, or else as the state and the direction suggest.
+        """
         share: Any = None
+        both_ways: Any = not self.columns.keys().isdisjoint(("packets_in", "bytes_in"))
         counts: list[np.ndarray] = []
         for kind in ("bytes", "packets"):
             sent, received = (self._number(f"{kind}_{way}", words.count, MAX_COUNT) for way in ("out", "in"))
@@ -199,45 +237,56 @@ class Conversion:
                 total = self._number(kind, words.count, MAX_COUNT)
                 if f"{kind}_in" in self.columns:
                     sent = np.maximum(total - received, 0)
-                elif f"{kind}_out" not in self.columns:
-                    share = np.where(self._replied(), 0.5, 1.0) if share is None else share
+                elif f"{kind}_out" in self.columns:
+                    both_ways = True
+                else:
+                    if share is None:
+                        share = self._share(protocol)
+                        both_ways, share = both_ways | ~np.isnan(share), np.nan_to_num(share, nan=1)
                     sent = np.minimum(np.ceil(total * share), np.maximum(total - (share < 1), total > 0))
                 received = np.maximum(total - sent, 0)
             if kind in self.columns and share is None:
                 share = np.divide(sent, sent + received, out=np.ones(self.rows), where=sent + received > 0)
             counts = [sent.astype(np.int64), received.astype(np.int64), *counts]
-        return counts
+        return counts, both_ways
 
-    def _replied(self) -> np.ndarray:
-        return self._meaning("state", words.tells_of_reply, bool)
+    def _share(self, protocol: np.ndarray) -> np.ndarray:
+        """The source's share of the totals, or NaN where the log does not tell if there was a reply."""
+        share = self._meaning("state", words.share_by_state, float, np.nan)
+        share[(share == 0.5) & (self._number("packets", words.count, MAX_COUNT) == 1)] = 1
+        arrows = self._meaning("direction", words.share_by_arrow, float, np.nan)
+        return np.where((protocol == TCP) | np.isnan(arrows), share, arrows)
 
-    def _state(self, protocol: np.ndarray, *counts: np.ndarray) -> np.ndarray:
+    def _state(
+        self, protocol: np.ndarray, six: np.ndarray, both_ways: Any, *counts: np.ndarray
+    ) -> np.ndarray:
         """What the log says of a TCP flow's state, and else what the flags and the counts show."""
         packets_out, packets_in, bytes_out, bytes_in = counts
         tcp, replied = protocol == TCP, (packets_in | bytes_in) > 0
         said = self._meaning("state", words.state, np.uint8)
-        counted = {"packets_in", "bytes_in"} & self.columns.keys() or (
-            self.columns.keys() & {"packets", "bytes"}
-            and self.columns.keys() & {"bytes_out", "packets_out", "state"}
-        )
-        shown = np.uint8(State.SILENT) - replied if counted else np.zeros(self.rows, np.uint8)
+        # Argus's plain words leave it to a ? to say that it saw no opening.
+        if (
+            "direction" in self.columns
+            and (plain := tcp & self._meaning("state", words.is_plain, bool)).any()
+        ):
+            unseen = plain & self._meaning("direction", lambda word: "?" in word, bool)
+            said[unseen] = State.MIDSTREAM
+            said[unseen & ~replied & self._meaning("state", lambda word: word == "FIN", bool)] = State.SILENT
+        shown = (np.uint8(State.SILENT) - replied) * both_ways
         if (tcp & (said == 0)).any():
-            bare = (
-                (packets_in <= packets_out)
-                & (packets_out <= 3)
-                & (bytes_in <= BARE_PACKET_BYTES * packets_in)
-            )
             read = partial(words.tcp_flags, base=16 if self.layout == SURICATA else 10)
-            flags = self._meaning("tcp_flags", read, np.int16, -1)
+            flags, flags_in = (self._meaning(name, read, np.int16) for name in ("tcp_flags", "tcp_flags_in"))
             known, opened, acknowledged = tcp & (flags > 0), flags & words.SYN > 0, flags & words.ACK > 0
-            opening_only = (
-                (packets_out > 0) & (packets_out <= 3) & (bytes_out > 0) & (bytes_out <= 60 * packets_out)
-            )
-            shown[(known | (tcp & opening_only)) & ~replied] = State.SILENT
+            extra, few = IPV6_EXTRA_BYTES * six, tcp & (packets_out > 0) & (packets_out <= 3)
+            opening_only = few & (bytes_out > 0) & (bytes_out <= (SYN_BYTES + extra) * packets_out)
+            bare = few & (packets_in > 0) & (packets_in <= packets_out)
+            for size, packets in ((bytes_out, packets_out), (bytes_in, packets_in)):
+                bare &= size <= (BARE_PACKET_BYTES + extra) * packets
+            # With no ACK, these are the source's flags alone (nfdump -b): it resets only what was accepted.
+            refusal = (flags & (words.FIN | words.RST)) == words.RST * acknowledged
+            shown[(known | opening_only) & ~replied] = State.SILENT
             shown[known & acknowledged] = State.ANSWERED
-            shown[
-                tcp & (packets_in > 0) & bare & (~known | (flags & (words.FIN | words.RST) == words.RST))
-            ] = State.REFUSED
+            shown[bare & refusal & (flags_in & words.SYN == 0)] = State.REFUSED
             shown[known & ~opened & acknowledged] = State.MIDSTREAM
         believed = (said > 0) & (tcp | (shown == 0))
         return said * believed + shown * ~believed

@@ -1,11 +1,11 @@
-"""The three containers that flow logs come in: delimited text, JSON lines and Parquet."""
+"""The three containers that flow logs come in: delimited text, JSON and Parquet."""
 
 from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 from itertools import compress, pairwise
 from pathlib import Path
 from typing import Any
@@ -15,20 +15,16 @@ import orjson
 import pyarrow as pa
 
 from crosshunt.errors import UserError
-from crosshunt.readers.delimited import open_delimited
-from crosshunt.readers.files import BYTE_ORDER_MARK, line_blocks, open_bytes, plain_name
-from crosshunt.readers.flows import layouts
+from crosshunt.readers.files import BYTE_ORDER_MARK, line_blocks, open_bytes
 from crosshunt.readers.flows.cells import Cells, count_lines, cut
 from crosshunt.readers.flows.convert import Column
 from crosshunt.readers.flows.json_cells import find_values, hash_paths
-from crosshunt.readers.flows.layouts import NFDUMP, SURICATA, ZEEK, Layout, NotFlows
+from crosshunt.readers.flows.layouts import NFDUMP, Layout
 
 BLOCK_BYTES = 8 << 20
 HEAD_BYTES = 1 << 18
-PARQUET_ROWS = 1 << 16
-MAX_JSON_DEPTH = 4
-# These have conn.log's columns, and repeat its connections while they are still open.
-_STILL_OPEN = ("open_conn", "conn_long")
+BLOCK_ROWS = 1 << 16
+MAX_ARRAY_BYTES = 256 << 20
 _NFDUMP_SUMMARY = re.compile(
     rb"(summary(:.*)?|no match\w+ flows|flows\W+bytes\W.*|(\d+\W+){5}\d+)\W*", re.IGNORECASE
 )
@@ -136,7 +132,7 @@ class DelimitedFlows(FlowFile):
         return Block(columns, lines, line_count, problems)
 
     def _is_remark(self, line: bytes, cells: int) -> bool:
-        if line.startswith(b"#fields") and _zeek_fields(line)[1] != self.header:
+        if line.startswith(b"#fields") and zeek_fields(line)[1] != self.header:
             raise UserError(
                 f"{self.path}: logs with different #fields were joined here. Give them separately."
             )
@@ -168,6 +164,23 @@ class JsonFlows(FlowFile):
 
 
 @dataclass
+class JsonArrayFlows(JsonFlows):
+    """One JSON array of objects, as nfdump writes."""
+
+    head: bytes = b""
+    counts_in = "record"
+
+    def _first_chunk(self) -> bytes:
+        return self.head
+
+    def chunks(self, part: Part = None) -> Iterator[bytes]:
+        return array_as_lines(self.path, BLOCK_ROWS)
+
+    def parts(self, size: int) -> list[Part]:
+        return [None]
+
+
+@dataclass
 class ParquetFlows(FlowFile):
     """Parquet with the columns of any layout."""
 
@@ -184,7 +197,7 @@ class ParquetFlows(FlowFile):
             text = [column.name for column in pq.read_schema(self.path) if column.type in _TEXT]
             with pq.ParquetFile(self.path, read_dictionary=text, pre_buffer=False) as file:
                 groups = range(*part) if part else None
-                yield from file.iter_batches(PARQUET_ROWS, groups, sorted(set(self.names.values())))
+                yield from file.iter_batches(BLOCK_ROWS, groups, sorted(set(self.names.values())))
         except (pa.ArrowException, OSError) as error:
             raise UserError(f"{self.path}: the Parquet data is damaged ({error}). Copy it again.") from error
 
@@ -194,100 +207,33 @@ class ParquetFlows(FlowFile):
         return [(group, group + 1) for group in range(pq.read_metadata(self.path).num_row_groups)]
 
     def block(self, chunk: pa.RecordBatch, fields: Collection[str]) -> Block:
-        table = _flat(pa.table(chunk))
+        table = flat(pa.table(chunk))
         columns = {name: table[self.names[name]].combine_chunks() for name in fields}
         return Block(columns, np.arange(len(chunk)), len(chunk))
 
 
-def open_flow_file(path: Path, column_map: Mapping[str, str]) -> FlowFile:
-    """Tell the container from the content, since names mislead: JSON logs are called conn.log too."""
+def array_as_lines(path: Path, rows: int) -> Iterator[bytes]:
+    """The records of a JSON array, one a line, in blocks of `rows`. The array is parsed whole."""
     with open_bytes(path) as stream:
-        head = stream.read(HEAD_BYTES)
+        content = stream.read(MAX_ARRAY_BYTES + 1)
+    if len(content) > MAX_ARRAY_BYTES:
+        raise UserError(
+            f"{path}: a JSON array past the limit of {MAX_ARRAY_BYTES >> 20} MiB. "
+            "Export it as CSV, or as one object a line, which jq -c '.[]' makes of it."
+        )
     try:
-        if head.startswith(b"PAR1"):
-            return _open_parquet(path, column_map)
-        text = head.removeprefix(BYTE_ORDER_MARK)
-        mark = len(head) - len(text)
-        if not text.strip():
-            raise NotFlows("the file is empty.")
-        if plain_name(path).startswith(_STILL_OPEN):
-            raise NotFlows("Zeek's list of open connections, which conn.log repeats.")
-        if fields := re.search(rb"(?:^|[\r\n])(#fields[^\r\n]*)", text):
-            return replace(_open_zeek(path, text[: fields.start(1)], fields[1], column_map), offset=mark)
-        if any(map(_record, text.split(b"\n", 5)[:5])):
-            return replace(_open_json(path, text, column_map), offset=mark)
-        if re.match(rb'\s*(\[\s*)?{\s*"', text):
-            raise NotFlows("JSON must have one whole object a line. jq -c '.[]' makes that of an array.")
-        if b"\0" in text[:32]:
-            raise NotFlows("not UTF-8 text. Save text as UTF-8, and export binary flow files as CSV.")
-        return _open_csv(path, column_map)
-    except UserError as error:
-        raise type(error)(f"{path}: {str(error).removeprefix(f'{path}: ')}") from error
+        records = orjson.loads(content.removeprefix(BYTE_ORDER_MARK))
+        for start in range(0, len(records), rows):
+            yield b"\n".join(map(orjson.dumps, records[start : start + rows]))
+    except (orjson.JSONDecodeError, orjson.JSONEncodeError) as error:
+        raise UserError(f"{path}: not one whole JSON array ({error}). Was the file cut short?") from error
 
 
-def _open_csv(path: Path, column_map: Mapping[str, str]) -> FlowFile:
-    try:
-        table = open_delimited(path, lambda cells: layouts.could_be_header(cells, column_map))
-    except UserError as error:
-        raise NotFlows(str(error)) from error
-    header = list(table.header)
-    while header and not header[-1]:
-        header.pop()
-    layout, names = layouts.recognise(header, column_map)
-    return DelimitedFlows(path, layout, names, table.first_line, table.offset, table.separator, header)
-
-
-def _open_zeek(path: Path, above: bytes, fields: bytes, column_map: Mapping[str, str]) -> FlowFile:
-    kind = re.search(rb"#path\W(\w+)", above)
-    if kind and not kind[1].startswith(b"conn"):
-        raise NotFlows(f"Zeek's {kind[1].decode()} log, not its log of connections.")
-    separator, header = _zeek_fields(fields)
-    return DelimitedFlows(path, *layouts.recognise(header, column_map), separator=separator, header=header)
-
-
-def _zeek_fields(line: bytes) -> tuple[str, list[str]]:
+def zeek_fields(line: bytes) -> tuple[str, list[str]]:
+    """The separator and the names of a `#fields` line."""
     text = line.decode(errors="replace").removeprefix("#fields")
     separator = text[:1] if text[:1].isascii() and text else "\t"
     return separator, [name.strip() for name in text[1:].rstrip(separator).split(separator)]
-
-
-def _open_json(path: Path, head: bytes, column_map: Mapping[str, str]) -> FlowFile:
-    paths = {".".join(keys): keys for line in head.split(b"\n", 50)[:50] for keys in _record(line)}
-    # A record leaves out what it lacks, so the first ones need not show every field.
-    unseen: Iterable[str] = ()
-    if "event_type" in paths:
-        unseen = SURICATA.columns.values()
-    elif ZEEK.columns["state"] in paths:
-        unseen = ("duration", "local_orig", "local_resp", "label", "detailedlabel")
-    paths |= {name: tuple(name.split(".")) for name in unseen if name not in paths}
-    return JsonFlows(path, *layouts.recognise(list(paths), column_map), paths=paths)
-
-
-def _open_parquet(path: Path, column_map: Mapping[str, str]) -> FlowFile:
-    import pyarrow.parquet as pq
-
-    try:
-        columns = _flat(pq.read_schema(path).empty_table()).schema
-    except (pa.ArrowException, OSError) as error:
-        raise UserError("the Parquet data is damaged or cut short. Copy it again.") from error
-    header = [column.name for column in columns if not pa.types.is_nested(column.type)]
-    return ParquetFlows(path, *layouts.recognise(header, column_map))
-
-
-def _record(line: bytes) -> dict[tuple[str, ...], Any]:
-    """A line's values by their keys from the top down, or nothing if it is no JSON object."""
-
-    def leaves(value: Any, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
-        if isinstance(value, dict) and len(keys) < MAX_JSON_DEPTH:
-            for key, inner in value.items():
-                yield from leaves(inner, (*keys, key))
-        elif keys and value is not None:
-            yield keys, value
-
-    try:
-        return dict(leaves(orjson.loads(line), ()))
-    except orjson.JSONDecodeError:
-        return {}
 
 
 def _unescaped(text: str) -> str:
@@ -297,7 +243,8 @@ def _unescaped(text: str) -> str:
         return text
 
 
-def _flat(table: pa.Table) -> pa.Table:
+def flat(table: pa.Table) -> pa.Table:
+    """Nested columns under names with dots."""
     while any(map(pa.types.is_struct, table.schema.types)):
         table = table.flatten()
     return table

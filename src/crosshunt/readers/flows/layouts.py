@@ -48,6 +48,8 @@ class Layout:
     """Fields of which a flow log has at least one, and the tool's other logs none."""
     flow_event: str = ""
     """What the field `event` holds in a flow's record."""
+    advice: str = ""
+    """How to make the tool write a log that can be read."""
 
     def match(self, header: Sequence[str]) -> dict[str, str]:
         """The header's column for each field that it has."""
@@ -69,6 +71,7 @@ ZEEK = Layout(
         "src_port": "id.orig_p src_port_zeek",
         "dst_port": "id.resp_p dest_port_zeek",
         "protocol": "proto",
+        "ip_protocol": "ip_proto",
         "duration": "duration",
         "state": "conn_state",
         "packets_out": "orig_pkts",
@@ -95,6 +98,7 @@ ARGUS = Layout(
         "duration": "dur",
         "end": "lasttime",
         "state": "state",
+        "direction": "dir",
         "packets": "totpkts",
         "packets_out": "srcpkts",
         "packets_in": "dstpkts",
@@ -102,6 +106,7 @@ ARGUS = Layout(
         "bytes_out": "srcbytes",
         "bytes_in": "dstbytes",
     },
+    advice="Export Argus's records with: ra -r FILE -c , -u -n -Z b -s +dur +spkts +sbytes",
 )
 NFDUMP = Layout(
     "nfdump",
@@ -120,6 +125,27 @@ NFDUMP = Layout(
         "bytes_out": "ibyt inbytes bytes",
         "bytes_in": "obyt outbytes",
     },
+    advice="Export nfdump's records with: nfdump -r FILE -o csv",
+)
+NFDUMP_JSON = Layout(
+    "nfdump JSON",
+    {
+        "time": "first t_first",
+        "end": "last t_last",
+        "src_ip": "src4_addr",
+        "dst_ip": "dst4_addr",
+        "src_ip6": "src6_addr",
+        "dst_ip6": "dst6_addr",
+        "src_port": "src_port",
+        "dst_port": "dst_port",
+        "icmp_type": "icmp_type",
+        "protocol": "proto",
+        "tcp_flags": "tcp_flags",
+        "packets_out": "in_packets",
+        "packets_in": "out_packets",
+        "bytes_out": "in_bytes",
+        "bytes_in": "out_bytes",
+    },
 )
 SURICATA = Layout(
     "Suricata EVE",
@@ -133,6 +159,7 @@ SURICATA = Layout(
         "dst_port": "dest_port",
         "protocol": "proto",
         "tcp_flags": "tcp.tcp_flags",
+        "tcp_flags_in": "tcp.tcp_flags_tc",
         "packets_out": "flow.pkts_toserver",
         "packets_in": "flow.pkts_toclient",
         "bytes_out": "flow.bytes_toserver",
@@ -140,6 +167,7 @@ SURICATA = Layout(
         "event": "event_type",
     },
     flow_event="flow",
+    advice="Only flow events are read, so list flow among the types of eve-log in suricata.yaml.",
 )
 NPROBE = Layout(
     "nProbe",
@@ -168,7 +196,7 @@ PLAIN = Layout(
     "named columns",
     {field: field if field in REQUIRED else f"{field} {names}" for field, names in FIELDS.items()},
 )
-LAYOUTS = (ZEEK, ARGUS, NFDUMP, SURICATA, NPROBE, PLAIN)
+LAYOUTS = (ZEEK, ARGUS, NFDUMP, NFDUMP_JSON, SURICATA, NPROBE, PLAIN)
 _REQUIRED_NAMES = {
     plain(name) for layout in LAYOUTS for field in REQUIRED for name in layout.columns[field].split()
 }

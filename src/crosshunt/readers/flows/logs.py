@@ -24,8 +24,9 @@ from crosshunt.readers.flows.accounts import summary
 from crosshunt.readers.flows.captures import Rule, capture_of
 from crosshunt.readers.flows.cells import Cells
 from crosshunt.readers.flows.convert import PROBLEMS_KEPT, Conversion
-from crosshunt.readers.flows.formats import FlowFile, open_flow_file
+from crosshunt.readers.flows.formats import FlowFile
 from crosshunt.readers.flows.layouts import ZEEK, NotFlows, mapped_fields
+from crosshunt.readers.flows.opening import open_flow_file
 from crosshunt.readers.times import Period, check_timezone, date_order_of, parse_times
 from crosshunt.records.flows import LABEL_SCHEMA, SCHEMA, FileAccount, Flows
 
@@ -37,6 +38,8 @@ MAX_FLOWS_IN_MEMORY = 20_000_000
 PROBLEMS_LOGGED = 10
 _DAY_OR_MONTH_FIRST = re.compile(r"\D*\d\d?[/.-]\d\d?[/.-]\d\d")
 _SPREADSHEET_DAYS = re.compile(r"4\d{4}[.,]\d+")  # the years 2009 to 2036
+_CLOCK_ALONE = re.compile(r"\d\d?(:\d\d){1,2}([.,]\d+)?")
+_SAVE_AGAIN = "Format the column as 2024-04-19 13:00:00, and save it again."
 LABELS = ("label", "threat")
 # Without these, flows can still be ranked, but badly. Any one field of a group will do.
 _WANTED = [("dst_port",), ("protocol",), ("bytes_out", "bytes_in", "bytes")]
@@ -178,7 +181,8 @@ class FlowLogs:
             if account.malformed > max(account.flows + account.outside_period, PROBLEMS_LOGGED):
                 raise UserError(
                     f"{found[0]}. {account.malformed:,} of the file's {account.rows:,} rows are malformed. "
-                    f"It was read as {account.layout}; if that is wrong, name the columns with column_map."
+                    f"It was read as {account.layout}; if that is wrong, name the columns with column_map. "
+                    f"{file.layout.advice}".rstrip()
                 )
             places += found[:PROBLEMS_LOGGED]
         if not any(account.flows for account in self.files.values()):
@@ -186,7 +190,8 @@ class FlowLogs:
             cause = (
                 places[0] if places and not cut else f"{self.path}: no flows{' from since to until' * cut}"
             )
-            raise UserError(f"{cause}. {summary(self.files.values())}")
+            advice = "" if cut else next(iter(self.readers.values())).file.layout.advice
+            raise UserError(f"{cause}. {summary(self.files.values())} {advice}".rstrip())
         for name, cause in self.skipped.items():
             logger.warning("Skipped %s: %s", name, cause)
         for wanted in _WANTED:
@@ -255,8 +260,11 @@ class FlowLogs:
             if _SPREADSHEET_DAYS.fullmatch(first) and reader.file.layout != ZEEK:
                 raise UserError(
                     f"{reader.file.path}: the time {first} may be seconds or a spreadsheet's count of days. "
-                    "Format the column as 2024-04-19 13:00:00, and save it again."
+                    + _SAVE_AGAIN
                 )
+            if _CLOCK_ALONE.fullmatch(first):
+                advice = reader.file.layout.advice or _SAVE_AGAIN
+                raise UserError(f"{reader.file.path}: the time {first} has no date. {advice}")
             if reader.date_order is None and _DAY_OR_MONTH_FIRST.match(first):
                 reader.date_order = date_order_of(reader.times())
                 unsettled += [] if reader.date_order else [reader]

@@ -6,15 +6,20 @@ import socket
 from collections.abc import Collection
 
 from crosshunt.readers.flows.cells import UNREAD
-from crosshunt.records.flows import ATTACK, BENIGN, ICMP6, OTHER, PROTOCOLS, UDP, UNLABELLED, State
+from crosshunt.records.flows import ARP, ATTACK, BENIGN, ICMP6, OTHER, PROTOCOLS, UDP, UNLABELLED, State
 
 MISSING = {"", "-", "(empty)", "nan", "null", "na", "n/a", "#n/a"}
 FIN, SYN, RST, PSH, ACK = 1, 2, 4, 8, 16
 _FLAG_LETTERS = {"F": FIN, "S": SYN, "R": RST, "P": PSH, "A": ACK}
 _PROTOCOLS = PROTOCOLS | {"icmp6": ICMP6, "icmpv6": ICMP6, "rtp": UDP, "rtcp": UDP, "udt": UDP}
+_PROTOCOLS["2054"] = ARP  # its EtherType, which ra -nn writes
+# What Argus says unless it is asked for flags. RST is a refusal or a reset, so the counts must tell.
+_ARGUS_OPEN = ("ACC", "EST", "CON", "FIN", "CLO")
+_ARGUS_STEPS = re.compile(r"s?S?E?f?F?R?")  # ra -z: SYN, its answer, established, FIN, its answer, reset
+_ARROW_SHARES = {"->": 1.0, "<->": 0.5, "<-": 0.0}
 _STATES = {
-    **dict.fromkeys(("SF", "S1", "S2", "S3", "RSTO", "RSTR"), State.ANSWERED),
-    **dict.fromkeys(("S0", "SH", "RSTOS0"), State.SILENT),
+    **dict.fromkeys(("SF", "S1", "S2", "S3", "RSTO", "RSTR", *_ARGUS_OPEN), State.ANSWERED),
+    **dict.fromkeys(("S0", "SH", "RSTOS0", "REQ", "INT"), State.SILENT),
     **dict.fromkeys(("OTH", "SHR", "RSTRH"), State.MIDSTREAM),
     "REJ": State.REFUSED,
 }
@@ -28,7 +33,7 @@ _BENIGN = {
     "legitimate",
     "good",
 }
-_UNLABELLED = MISSING | {"background", "unknown", "unlabelled", "unlabeled", "?", "-1"}
+_UNLABELLED = MISSING | {"background", "unknown", "unlabelled", "unlabeled", "?", "-1", "<none>"}
 _NAMELESS = MISSING | {"malicious", "attack", "anomaly", "1", "1.0", "true", "yes", "bad", "none"}
 _MAC = re.compile(r"([0-9a-f]{1,2}[:-]){5}[0-9a-f]{1,2}", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,'\s]\d{3})+")
@@ -44,11 +49,10 @@ def protocol(word: str) -> int:
 
 
 def state(word: str) -> int:
-    """Zeek's `conn_state`, or Argus's flags of each end, such as S_RA. Other words leave it to the counts."""
-    word = word.upper()
-    sent, both, received = word.partition("_")
+    """Zeek's `conn_state`, or Argus's state as REQ, sR or S_RA. Other words leave it to the counts."""
+    sent, both, received = word.upper().partition("_")
     if not both:
-        return _STATES.get(word, State.UNKNOWN)
+        return _STATES.get(sent) or _steps(word)
     if not received:
         return State.MIDSTREAM if "S" not in sent and "A" in sent else State.SILENT
     if "S" in received:
@@ -56,18 +60,36 @@ def state(word: str) -> int:
     return State.REFUSED if "S" in sent and "R" in received else State.MIDSTREAM
 
 
-def tells_of_reply(word: str) -> bool:
-    """Whether a state says that the other end sent anything."""
-    answered = state(word) in (State.ANSWERED, State.REFUSED)
-    return (
-        answered or word.upper() in {"CON", "ECO", "EST", "ACC", "FIN", "CLO"} or bool(word.partition("_")[2])
-    )
+def _steps(word: str) -> int:
+    if not word or not _ARGUS_STEPS.fullmatch(word):
+        return State.UNKNOWN
+    if "s" not in word:
+        return State.MIDSTREAM if "E" in word else State.SILENT if word == "f" else State.UNKNOWN
+    return State.ANSWERED if "S" in word or "E" in word else State.REFUSED if "R" in word else State.SILENT
+
+
+def is_plain(word: str) -> bool:
+    """Whether this is one of Argus's states that do not tell if it saw the connection open."""
+    return word.upper() in (*_ARGUS_OPEN, "RST")
+
+
+def share_by_state(word: str) -> float:
+    """The source's share of a total: half if the state tells of a reply, all if of none, and else NaN."""
+    said = state(word)
+    if said in (State.ANSWERED, State.REFUSED) or word.upper() in ("ECO", "RST") or word.partition("_")[2]:
+        return 0.5
+    return math.nan if said == State.UNKNOWN else 1.0
+
+
+def share_by_arrow(word: str) -> float:
+    """The same from Argus's direction, which outside TCP shows the ends that sent."""
+    return _ARROW_SHARES.get(word, math.nan)
 
 
 def tcp_flags(word: str, base: int = 10) -> int:
-    """The flag bits, from a number or from letters such as ...AP.SF. Missing flags are -1."""
+    """The flag bits, from a number or from letters such as ...AP.SF. Missing flags are 0."""
     if word.lower() in MISSING:
-        return -1
+        return 0
     try:
         return int(word.removesuffix(".0"), 16 if word.startswith("0x") else base) & 255
     except ValueError:
