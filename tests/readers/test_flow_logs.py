@@ -65,6 +65,9 @@ SAVED = {
     "semicolons and decimal commas": re.sub(r";(\d)\.(\d+);", r";\1,\2;", CLEAN.replace(",", ";")),
     "thousands": CLEAN.replace("34000", '"34,000"'),
     "thousands with dots": CLEAN.replace(",", ";").replace("34000", "34.000").replace("1200", "1.200"),
+    "no-break spaces": CLEAN.replace("34000", "34\u00a0000")
+    .replace("2024-04-19 13:00:01", "1\u00a0713\u00a0531\u00a0601")
+    .replace("13:00:02", "1:00:02\u202fPM"),
     "header in words": CLEAN.replace("src_ip", "Src IP").replace("dst_", "Dst "),
     "tabs": CLEAN.replace(",", "\t"),
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
@@ -89,6 +92,11 @@ def test_files_as_people_save_them(tmp_path, monkeypatch, saved, block_bytes):
     flows, _ = read_flows(write(tmp_path / "mes données", SAVED[saved]))
     assert_frame_equal(flows.to_frame(), frame(write(tmp_path, CLEAN)))
     assert flows.files[0].rows == 3
+
+
+def test_a_duration_may_have_its_thousands_set_apart(tmp_path):
+    text = "time;src_ip;dst_ip;duration\n5;10.0.0.1;10.0.0.2;1\u00a0234,25\n6;10.0.0.1;10.0.0.2;1'234.25"
+    assert frame(write(tmp_path, text))["duration"].to_list() == [1234.25, 1234.25]
 
 
 def test_parquet_and_json_give_the_same_flows(tmp_path):
@@ -208,6 +216,7 @@ def test_other_files_in_a_folder_are_listed_and_skipped(tmp_path):
     ("content", "cause"),
     [
         (HEADER, "no flows"),
+        (CLEAN.replace("2024-04-19 13", "2024-04-19 \u4e0b\u5348 1"), "not a time"),
         (CLEAN.replace("2024-04-19 13:00:0", "45401.5416"), "count of days"),
         ('{\n"ts": 1}', "one whole object a line"),
         (gzip.compress(CLEAN.encode())[:-20], "gzip"),
@@ -243,7 +252,7 @@ def test_argus_ports_link_layer_records_and_labels(tmp_path):
 def test_the_short_csv_of_newer_nfdump(tmp_path):
     header = "firstSeen,duration,proto,srcAddr,srcPort,dstAddr,dstPort,packets,bytes,flows\n"
     row = "2024-04-19 13:00:01.250,00:01:04.5,6,10.0.0.1,51000,10.0.0.2,80,900,1.2 M,1\n"
-    flows, _ = read_flows(write(tmp_path, header + row + "Summary: total flows: 1, total bytes: 1.2 M\n"))
+    flows, _ = read_flows(write(tmp_path, header + row + '"Summary"\nSummary: total flows: 1\n'))
     assert (flows.files[0].layout, flows.files[0].rows) == ("nfdump", 1)
     assert flows.to_frame()["duration", "bytes_out", "state"].row(0) == (64.5, 1_200_000, State.UNKNOWN)
 

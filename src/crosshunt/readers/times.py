@@ -36,7 +36,7 @@ _SPELLINGS = [
         r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)[t\s](?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)(?P<utc>z)?",
     )
 ]
-_THOUSANDS = r"^(?P<whole>\d(?:(?:,\d{3}){3,}|(?:\.\d{3}){3,}|(?:['\s]\d{3}){3,}))(?P<fraction>[.,]\d+)?$"
+_THOUSANDS = r"^(?P<whole>\d(?:(?:,\d{3}){3,}|(?:\.\d{3}){3,}|(?:['\s]+\d{3}){3,}))(?P<fraction>[.,]\d+)?$"
 _MONTHS = {name: n for n, name in enumerate("jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)}  # noqa: SIM905
 # What tools write, which Polars parses several times faster than the patterns above.
 _QUICK = [

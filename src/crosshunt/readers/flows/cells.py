@@ -24,6 +24,7 @@ from crosshunt.records.compiled import (
 from crosshunt.records.keys import hash_spans, number_rows
 
 _LF, _CR, _QUOTE, _HASH, _SPACE, _ZERO, _DOT, _DASH = b'\n\r"# 0.-'
+_NO_BREAK = tuple("\u00a0\u202f".encode())  # spreadsheets put these between thousands, and before PM
 MAX_QUOTED_BYTES = 4096
 _POWERS = 10.0 ** np.arange(19)
 UNREAD = -1.0
@@ -49,7 +50,7 @@ class Cells(NamedTuple):
         ]
 
     def text(self) -> pa.Array:
-        """The cells as Arrow strings, with ? for each byte outside ASCII."""
+        """The cells as Arrow strings, with ? for each byte outside ASCII, but for no-break spaces."""
         offsets, data = _copy(*self)
         return pa.StringArray.from_buffers(len(self.starts), pa.py_buffer(offsets), pa.py_buffer(data))
 
@@ -208,5 +209,5 @@ def _copy(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tuple[np.nd
         source, target = uint64(starts[row]), uint64(offsets[row])
         for step in range(ends[row] - starts[row]):
             byte = data[source + uint64(step)]
-            copied[target + uint64(step)] = byte if byte < 128 else 63
+            copied[target + uint64(step)] = byte if byte < 128 else _SPACE if byte in _NO_BREAK else 63
     return offsets, copied

@@ -26,7 +26,7 @@ HEAD_BYTES = 1 << 18
 BLOCK_ROWS = 1 << 16
 MAX_ARRAY_BYTES = 256 << 20
 _NFDUMP_SUMMARY = re.compile(
-    rb"(summary(:.*)?|no match\w+ flows|flows\W+bytes\W.*|(\d+\W+){5}\d+)\W*", re.IGNORECASE
+    rb"\W*(summary(:.*)?|no match\w+ flows|flows\W+bytes\W.*|(\d+\W+){5}\d+)\W*", re.IGNORECASE
 )
 _TEXT = (pa.string(), pa.large_string())
 

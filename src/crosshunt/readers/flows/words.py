@@ -133,6 +133,7 @@ def decimal(word: str) -> float:
         return sum(
             float(part or 0) * unit for part, unit in zip(clock.groups(), (86400, 3600, 60, 1), strict=True)
         )
+    word = re.sub(r"(?<=\d)['\s](?=\d{3}\b)", "", word)
     if "," in word and "." in word:
         word = word.replace("," if word.rfind(",") < word.rfind(".") else ".", "")
     try:
