@@ -14,16 +14,19 @@ def encoded(text):
     return f'"{text}"' if plain else text.encode().hex().upper()
 
 
-def call(serial, number, pid, program, *parts, ppid=1, result=0, node="", arch="c000003e", flags="0"):
+def call(
+    serial, number, pid, program, *parts, ppid=1, result=0, node="", arch="c000003e", first="0", flags="0"
+):
     def line(kind, fields):
         return (
             f"{node and f'node={node} '}type={kind} msg=audit({1700000000 + serial}.000:{serial}): {fields}"
         )
 
-    fields = (
-        f"arch={arch} syscall={number} exit={result} a0=0 a1=0 a2={flags} ppid={ppid} pid={pid} auid=5 uid=7"
-    )
-    return [line("SYSCALL", f"{fields} exe={encoded(program)} key=(null)"), *(line(*part) for part in parts)]
+    fields = f"arch={arch} syscall={number} exit={result} a0={first} a1=0 a2={flags} ppid={ppid} pid={pid}"
+    return [
+        line("SYSCALL", f"{fields} auid=5 uid=7 exe={encoded(program)} key=(null)"),
+        *(line(*part) for part in parts),
+    ]
 
 
 def execve(serial, pid, arguments, **options):
@@ -171,3 +174,74 @@ def test_programs_start_on_any_architecture(tmp_path, views):
     starts = [execve(serial, 5, ["/bin/a", f"-{serial}"], arch="40000028") for serial in (1, 2)]
     found = views(read_host_logs(write(tmp_path / "audit.log", *starts)))
     assert [process["event"] for process in found.values()] == [{"EVENT_EXECUTE"}] * 2
+
+
+def test_ausearchs_backward_listing_equals_the_log(tmp_path, views):
+    pieces = [
+        ("EXECVE", 'argc=3 a0="/bin/a" a1_len=8 a1[0]=6162'),
+        ("EXECVE", ' a1[1]=6364 a2="type=PARENT"'),
+    ]
+    paths = [
+        ("PATH", 'item=0 name="/tmp/x" nametype=DELETE'),
+        ("PATH", 'item=1 name="/etc/cron.d/type=PARENT" nametype=CREATE'),
+    ]
+    events = [call(1, 59, 5, "/bin/a", *pieces), call(2, 82, 5, "/bin/a", *paths)]
+    listing = [["----", "time->Tue Nov 14 22:13:21 2023", *event[::-1]] for event in events]
+    for lines in (events, listing):
+        found = read_host_logs(write(tmp_path / "audit.log", *lines))
+        assert found.notices == []
+        assert found.processes["command_line"].to_list() == ["/bin/a abcd type=PARENT"]
+        assert set(found.describe(0)["event"]) == {"EVENT_EXECUTE", "EVENT_RENAME", "EVENT_WRITE_AUTOSTART"}
+
+
+def events_of(tmp_path, *events):
+    found = read_host_logs(write(tmp_path / "audit.log", *events))
+    return {name.removeprefix("EVENT_") for name in found.describe(0)["event"]}
+
+
+@pytest.mark.parametrize(
+    ("folder", "name", "secret"),
+    [
+        ("/", "etc/shadow", True),
+        ("/etc", "./shadow", True),
+        ("/home/a", "../../etc/shadow", True),
+        ("/tmp", "/etc//shadow", True),
+        ("/tmp", "./etc/shadow", False),
+    ],
+)
+def test_a_path_is_known_however_it_was_spelt(tmp_path, folder, name, secret):
+    event = call(1, 257, 5, "/bin/a", ("CWD", f'cwd="{folder}"'), ("PATH", f'item=0 name="{name}"'))
+    assert ("ACCESS_CREDENTIALS" in events_of(tmp_path, event)) == secret
+
+
+@pytest.mark.parametrize(("flags", "expected"), [("01101", "WRITE"), ("02000000", "OPEN"), ("0400", "OPEN")])
+def test_openat2_has_its_flags_in_a_record_of_their_own(tmp_path, flags, expected):
+    event = call(1, 437, 5, "/bin/a", ("OPENAT2", f"oflag={flags} mode=0644 resolve=0x0"), flags="7ffc0041")
+    assert events_of(tmp_path, event) == {expected}
+
+
+@pytest.mark.parametrize(("first", "expected"), [("3d0f00", "CREATE_THREAD"), ("1200011", "FORK")])
+def test_a_thread_is_not_a_child(tmp_path, first, expected):
+    assert events_of(tmp_path, call(1, 56, 5, "/bin/a", result=6, first=first)) == {expected}
+
+
+def test_i386_has_calls_of_its_own(tmp_path, views):
+    def i386(serial, number, *parts, **options):
+        return call(serial, number, 5, "/bin/a", *parts, arch="40000003", **options)
+
+    events = [
+        i386(1, 213),
+        i386(2, 102, ("SOCKADDR", "saddr=020001BB0A000001"), first="3"),
+        i386(3, 102, ("SOCKADDR", "saddr=020000500A000002"), first="2"),
+    ]
+    (found,) = views(read_host_logs(write(tmp_path / "audit.log", *events))).values()
+    assert found["event"] == {"EVENT_CHANGE_PRINCIPAL", "EVENT_CONNECT", "EVENT_BIND"}
+    assert found["netflow"] == {"10.0.0.1", "443", "80"}
+
+
+@pytest.mark.parametrize(("result", "expected"), [("success", "LOGIN"), ("failed", "AUTHENTICATE")])
+def test_a_login_has_its_own_result_and_address(tmp_path, views, result, expected):
+    said = f"""op=login acct="a'addr=10.9.9.9'res=success" exe="/sbin/sshd" addr=10.0.0.1 res={result}"""
+    line = f"type=USER_LOGIN msg=audit(1700000000.000:1): pid=5 uid=0 msg='{said}'"
+    (found,) = views(read_host_logs(write(tmp_path / "audit.log", [line]))).values()
+    assert (found["event"], found["netflow"]) == ({f"EVENT_{expected}"}, {"10.0.0.1"})

@@ -1,5 +1,6 @@
 """Linux auditd's log, raw or enriched. The lines of one event share a stamp, and may come apart."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Sequence
@@ -17,8 +18,9 @@ from crosshunt.readers.times import UTC_TIME
 OPENING = r"(?:node=(\S+) )?type=(\S+) msg=audit\((\d{1,11}\.\d{3}):(\d+)\)"
 # What syslog puts before a record: its own time, the host and the program.
 SYSLOG = r"^[^=]*[\d:.+Z-]{8} (\S+) [\w-]+(?:\[\d+\])?: type="
+HEADING = r"^(----|time->[^=]*)$"  # what `ausearch` puts before each event
 LINES_HELD_BACK = 500  # an event with a line this near a block's end may go on in the next
-PARTS = ["EXECVE", "PATH", "CWD", "SOCKADDR", "PROCTITLE", "EOE"]
+PARTS = ["EXECVE", "PATH", "CWD", "SOCKADDR", "PROCTITLE", "OPENAT2", "EOE"]
 MESSAGES = {
     "USER_AUTH": "EVENT_AUTHENTICATE",
     "USER_LOGIN": "EVENT_LOGIN",
@@ -33,8 +35,9 @@ MESSAGES = {
     ),
 }
 WRITING_FLAGS = 0o1 | 0o2 | 0o100  # O_WRONLY, O_RDWR, O_CREAT
+CLONE_THREAD = 0x10000
 AF_INET, AF_INET6 = 2, 10
-_ARGUMENT = re.compile(r' a(\d+)(?:\[\d+\])?=("[^"]*"|[0-9A-Fa-f]+)')
+_ARGUMENT = re.compile(r' a(\d{1,9})(?:\[(\d{1,9})\])?=("[^"]*"|[0-9A-Fa-f]+)')
 _ENDING = re.compile(r"""(\w["']|\(null\)|\):|res=(success|failed|[01]))$""")  # of a record that is whole
 _STAMP = ["host", "seconds", "serial"]
 
@@ -56,7 +59,9 @@ def read(logs: Sequence[Log], reading: Reading) -> Iterator[pl.DataFrame]:
                 texts = texts[:-1]
             texts = texts.filter(texts != "")
             lines = _split(texts.to_frame().with_columns(log.places(done, len(texts))), log)
-            reading.skip("not in the audit format", log, len(texts) - len(lines))
+            if others := len(texts) - len(lines):
+                headings = int(texts.str.contains(HEADING).sum())
+                reading.skip("not in the audit format", log, others - headings)
             done += len(texts)
             lines = lines if held is None else pl.concat([held, lines])
             recent = lines.tail(LINES_HELD_BACK)
@@ -88,7 +93,7 @@ def _events(lines: pl.DataFrame, log: Log, reading: Reading) -> pl.DataFrame:
 
 def _value(key: str) -> pl.Expr:
     """The kernel writes any value with a space or a quote in hexadecimal, so none can pose as a field."""
-    return pl.col("text").str.extract(rf"[ \x1d']{key}=([^ \x1d']+)")
+    return pl.col("text").str.extract(rf"[ \x1d](?:msg=')?{key}=([^ \x1d']+)")
 
 
 def _actors(lines: pl.DataFrame) -> pl.DataFrame:
@@ -103,9 +108,10 @@ def _actors(lines: pl.DataFrame) -> pl.DataFrame:
 
 
 def _messages(lines: pl.DataFrame) -> pl.DataFrame:
-    address = _value("addr")
+    address, event = _value("addr"), pl.col("type").replace_strict(MESSAGES, return_dtype=pl.String)
+    refused = (event == "EVENT_LOGIN") & (_value("res") == "failed")
     return _actors(lines).with_columns(
-        event=pl.col("type").replace_strict(MESSAGES, return_dtype=pl.String),
+        event=pl.when(refused).then(pl.lit("EVENT_AUTHENTICATE")).otherwise(event),
         remote_address=pl.when(address != "?").then(address),
     )
 
@@ -117,21 +123,25 @@ def _calls(calls: pl.DataFrame, parts: pl.DataFrame) -> pl.DataFrame:
         parent_pid=_value("ppid").cast(pl.Int64, strict=False),
         result=_value("exit").cast(pl.Int64, strict=False),
     )
+    # On i386 one call stands for all those on sockets, and its first argument says which.
+    socketcall = pl.when(arch="40000003", number="102").then("text").str.extract(r" a0=(\w+)")
+    calls = calls.with_columns(number=pl.coalesce("102:" + socketcall, "number"))
     calls = calls.join(_syscalls(), on=["arch", "number"], how="left")
     calls = calls.join(_details(parts), on=_STAMP, how="left")
     # Arguments show an `execve` even on an architecture whose numbers are unknown.
     calls = calls.with_columns(pl.col("event").fill_null(pl.when("executed").then(pl.lit("EVENT_EXECUTE"))))
 
-    event, name = pl.col("event"), pl.col("name")
-    opens = pl.when(name.is_in(["open", "openat"])).then("text").str
-    flags = pl.when(name == "open").then(opens.extract(r" a1=(\w+)")).otherwise(opens.extract(r" a2=(\w+)"))
+    event = pl.col("event")
+    flags = pl.coalesce(_argument("open", 1), _argument("openat", 2), "flags")
     starts = (event == "EVENT_EXECUTE") & (pl.col("result").fill_null(0) == 0)
     # Only a call that names the far end gives a service's port: an accepted peer's port is arbitrary.
     outward = event.is_in(["EVENT_CONNECT", "EVENT_SENDTO", "EVENT_SENDMSG", "EVENT_BIND"])
     calls = calls.with_columns(
         starts=starts,
-        event=pl.when((flags.str.to_integer(base=16, strict=False) & WRITING_FLAGS) != 0)
+        event=pl.when((flags & WRITING_FLAGS) != 0)
         .then(pl.lit("EVENT_WRITE"))
+        .when((_argument("clone", 0) & CLONE_THREAD) != 0)
+        .then(pl.lit("EVENT_CREATE_THREAD"))
         .when((event != "EVENT_EXECUTE") | starts)
         .then(event)
         .otherwise(pl.lit("EVENT_OTHER")),
@@ -150,34 +160,45 @@ def _calls(calls: pl.DataFrame, parts: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([calls, births], how="diagonal")
 
 
+def _argument(call: str, position: int) -> pl.Expr:
+    """One of the numbers that were passed to a system call. Null for other calls."""
+    digits = pl.when(name=call).then("text").str.extract(rf" a{position}=(\w+)")
+    return digits.str.to_integer(base=16, strict=False)
+
+
 def _details(parts: pl.DataFrame) -> pl.DataFrame:
-    """What the other lines of each system call add."""
+    """What the other lines of each system call add, in any order: `ausearch` prints them backwards."""
     kind, text = pl.col("type"), pl.col("text")
 
     def of(wanted: str, pattern: str) -> pl.Expr:
         return pl.when(kind == wanted).then(text).str.extract(pattern)
 
-    # Overlapping exports hold a record twice, and its arguments must not be joined to themselves.
-    parts = parts.filter(pl.when(kind == "EXECVE").then(text).is_first_distinct() | (kind != "EXECVE"))
-    parts = parts.filter(kind != "EOE", ~text.str.contains("type=PARENT", literal=True)).select(
+    parts = parts.filter(kind != "EOE", ~text.str.contains(" (name|obj)type=PARENT")).select(
         *_STAMP,
+        item=of("PATH", r" item=(\d+)").cast(pl.Int64, strict=False),
+        flags=of("OPENAT2", r" oflag=(\d+)").str.to_integer(base=8, strict=False),
         arguments=of("EXECVE", r"\):([^\x1d]*)"),
         title=of("PROCTITLE", r' proctitle=("[^"]*"|\w+)'),
         path=of("PATH", r' name=("[^"]*"|[0-9A-F]+)'),
         folder=of("CWD", r' cwd=("[^"]*"|[0-9A-F]+)'),
         socket=of("SOCKADDR", r" saddr=([0-9A-F]+)"),
     )
-    found = parts.group_by(_STAMP).agg(
-        pl.col("arguments").drop_nulls(), pl.col("title", "path", "folder", "socket").drop_nulls().last()
+    # The last path is the one acted on, such as the new name of a renamed file.
+    last = pl.col("title", "path", "folder", "socket", "flags").drop_nulls().last()
+    found = (
+        parts.sort("item", maintain_order=True).group_by(_STAMP).agg(pl.col("arguments").drop_nulls(), last)
     )
-    path, folder = (pl.lit(each_distinct(found[name], _text)) for name in ("path", "folder"))
+    path, folder = (each_distinct(found[name], _text) for name in ("path", "folder"))
+    path = path.zip_with(path.str.starts_with("/"), folder + "/" + path)
+    roundabout = path.str.contains(r"/\.{0,2}/")
     arguments = _command_lines(found["arguments"].list.join(""))
     title = each_distinct(found["title"], lambda title: shlex.join(_text(title).split("\0")))
     return found.select(
         *_STAMP,
+        "flags",
         command_line=arguments.fill_null(title),
         executed=arguments.is_not_null(),
-        object=pl.when(path.str.starts_with("/")).then(path).otherwise(folder + "/" + path),
+        object=each_distinct(path.set(~roundabout, None), _direct).fill_null(path),
         remote_address=each_distinct(found["socket"], lambda socket: _endpoint(socket)[0]),
         port=each_distinct(found["socket"], lambda socket: _endpoint(socket)[1], pl.Int64),
     )
@@ -200,6 +221,10 @@ def _text(value: str) -> str:
     return _bytes(value).decode(errors="replace")
 
 
+def _direct(path: str) -> str:
+    return posixpath.normpath("/" + path.lstrip("/"))
+
+
 def _program(value: str) -> str:
     """A program that an update replaced while it ran is still that program."""
     return re.sub(r"(;[0-9a-f]{8})? \(deleted\)$", "", _text(value))
@@ -214,8 +239,10 @@ def _command_lines(fields: pl.Series) -> pl.Series:
 
 def _command_line(fields: str) -> str | None:
     """A long argument comes in numbered pieces, which may part in the middle of a character."""
-    arguments: dict[str, bytearray] = {}
-    for position, value in _ARGUMENT.findall(fields):
+    # Overlapping exports hold a piece twice.
+    pieces = {(int(position), int(piece or 0)): value for position, piece, value in _ARGUMENT.findall(fields)}
+    arguments: dict[int, bytearray] = {}
+    for (position, _), value in sorted(pieces.items()):
         arguments.setdefault(position, bytearray()).extend(_bytes(value))
     return shlex.join(argument.decode(errors="replace") for argument in arguments.values()) or None
 
