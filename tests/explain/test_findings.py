@@ -114,3 +114,12 @@ def test_matrices_are_explained_and_cleared_behaviours_are_not_exported():
     ]
     layer = navigator_layer(findings, 9)
     assert (layer["domain"], layer["techniques"][0]["techniqueID"]) == ("mobile-attack", "T1623.001")
+
+
+def test_ecs_tells_a_users_number_from_a_name():
+    pairs = pl.DataFrame({"process": [0, 1], "view": "exec", "name": ["a", "b"]})
+    target = Behaviours.from_pairs(pl.DataFrame({"process_id": ["a", "b"], "user": ["0", "root"]}), pairs)
+    known = {"score": [2.0, 1.0], "verdict": None, "nearest_attack": None, "nearest_attack_similarity": None}
+    findings = explain(target, pl.DataFrame(known)[target.row_of.argsort()], {}, top=2)
+    users = [json.loads(line)["user"] for line in ecs_lines(findings, target, 2).splitlines()]
+    assert users == [{"id": "0"}, {"name": "root"}]

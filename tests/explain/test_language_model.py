@@ -124,3 +124,9 @@ def test_a_job_marks_the_reading_and_keeps_the_key_and_the_ranking(run_job, serv
 )
 def test_wrong_settings_are_refused_before_any_work(run_job, url, model, message):
     assert message in run_job("score_hosts", fails=True, **{"llm.url": url, "llm.model": model}).stderr
+
+
+def test_the_parent_of_a_known_subtechnique_is_known(hunt, server):
+    server.body = completion("Like T1053.")
+    reading = LanguageModel(server.url, "small").read(hunt[1].items[0])
+    assert (reading.text, reading.techniques) == ("Like T1053.", ["T1053"])

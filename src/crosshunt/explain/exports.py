@@ -87,7 +87,7 @@ def _document(item: Finding, process: dict[str, Any], now: datetime) -> dict[str
         },
         "observer": {"product": "crosshunt", "version": __version__},
         "host": {"name": field("host")},
-        "user": {"name": user, "domain": domain},
+        "user": {"id" if user.isdecimal() else "name": user, "domain": domain},
         "process": _process(process, "process_id", "")
         | {"pid": field("pid"), "parent": _process(process, "parent_id", "parent_")},
         "log": {"file": {"path": field("file")}},

@@ -63,10 +63,11 @@ class LanguageModel:
 
     def read(self, finding: Finding) -> ModelReading:
         """Ask about one behaviour. The model sees its sentence, count and attribute names."""
-        known = {rule.id: rule.name for rule in rules()}
+        offered = {rule.id: rule.name for rule in rules()}
+        known = {*offered, *(technique.partition(".")[0] for technique in offered)}
         data = {"summary": finding.sentence, "processes": finding.processes, **finding.names}
         messages = [
-            {"role": "system", "content": _INSTRUCTIONS + "; ".join(map(" ".join, sorted(known.items())))},
+            {"role": "system", "content": _INSTRUCTIONS + "; ".join(map(" ".join, sorted(offered.items())))},
             {"role": "user", "content": json.dumps(data)},
         ]
         answer = self._post({"model": self.model, "messages": messages})["choices"][0]["message"]["content"]
