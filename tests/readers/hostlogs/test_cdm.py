@@ -71,3 +71,17 @@ def test_threads_act_for_their_process_across_rotated_files(tmp_path, views):
             "netflow": {"10.0.0.1", "80"},
         }
     }
+
+
+@pytest.mark.parametrize(
+    ("paths", "autostart"), [(("/tmp/a", "/etc/cron.d/a"), True), (("/etc/cron.d/a", "/tmp/a"), False)]
+)
+def test_a_rename_writes_its_second_path(tmp_path, views, paths, autostart):
+    event = {
+        "type": "EVENT_RENAME",
+        "subject": {"UUID": "1"},
+        "predicateObjectPath": {"string": paths[0]},
+        "predicateObject2Path": {"string": paths[1]},
+    }
+    (tmp_path / "trace").write_text(json.dumps({"datum": {"Event": event}, "CDMVersion": "18"}))
+    assert ("EVENT_WRITE_AUTOSTART" in views(read_host_logs(tmp_path / "trace"))["1"]["event"]) == autostart

@@ -183,3 +183,21 @@ def test_a_table_of_unknown_columns_is_told_what_to_set(tmp_path, column_map, ca
         with pytest.raises(UserError, match=cause) as refusal:
             read_host_logs(path, column_map=column_map)
         assert "UTF-8" not in str(refusal.value)
+
+
+def test_a_table_of_sysmons_events_follows_sysmons_rules(tmp_path):
+    zeros = "{00000000-0000-0000-0000-000000000000}"
+    rows = [
+        ["EventID", "ProcessGuid", "ProcessId", "Image", "CommandLine", "ParentProcessGuid", "ParentImage"],
+        ["1", "{A}", "10", r"C:\a.exe", "a %%x%%", zeros, r"C:\p.exe"],
+        ["1", "{B}", "11", r"C:\b.exe", "b", zeros, "-"],
+        ["22", zeros, "12", r"C:\c.exe", "", "", ""],
+        ["22", zeros, "13", r"C:\d.exe", "", "", ""],
+    ]
+    found = read_host_logs(write(tmp_path / "sysmon.csv", rows)).processes
+    assert found.select("pid", "command_line", "parent_program").rows() == [
+        (10, "a %x%", r"C:\p.exe"),
+        (11, "b", None),
+        (12, None, None),
+        (13, None, None),
+    ]

@@ -1,11 +1,13 @@
 import gzip
 import json
 import random
+import re
 
 import polars as pl
 import pytest
 
 from crosshunt.errors import UserError
+from crosshunt.readers import files
 from crosshunt.readers.hostlogs import jsonlines, read_host_logs, tracking
 from crosshunt.simulate.hostlogs import write_sysmon
 
@@ -370,3 +372,83 @@ def test_a_behaviours_id_never_changes(tmp_path):
         sysmon(3, Image=image, DestinationIp="10.0.0.1", DestinationPort=443),
     ]
     assert read_host_logs(write(tmp_path / "log", events)).behaviour_ids[0] == "b1e709f30b006ae72"
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        json.dumps,
+        lambda events: "\ufeff" + json.dumps(events, indent=4, ensure_ascii=False).replace("\n", "\r\n"),
+        lambda events: "[\n" + ",\n".join(map(json.dumps, events)) + "\n]\n",
+        lambda events: "".join(json.dumps(event, indent=2) + "\n" for event in events),
+    ],
+)
+def test_an_array_or_indented_records_equal_lines(office, tmp_path, views, monkeypatch, form):
+    events = [*office[1][:300], sysmon(1, CommandLine='cmd /c "},\n{" ] é\u2028')]
+    lines = read_host_logs(write(tmp_path / "log", events))
+    (tmp_path / "log").write_bytes(form(events).encode())
+    monkeypatch.setattr(jsonlines, "BLOCK_BYTES", 100_000)
+    monkeypatch.setattr(files, "MAX_LINE_BYTES", 100_000)
+    found = read_host_logs(tmp_path / "log")
+    assert (views(found), found.notices) == (views(lines), [])
+    assert found.processes.equals(lines.processes)
+
+
+@pytest.mark.parametrize("ending", ['{"EventID": 1, "Ima', '{"a" 1}, {}]', '{"a":' + "[" * 100_000])
+def test_a_damaged_array_is_refused(tmp_path, ending):
+    (tmp_path / "log").write_text(json.dumps([sysmon(1), sysmon(5)])[:-1] + ", " + ending)
+    with pytest.raises(UserError, match="log: the JSON is damaged or cut short after 2 records"):
+        read_host_logs(tmp_path / "log")
+
+
+def test_powershells_dates_are_read_and_bad_ones_counted(tmp_path):
+    events = [
+        start(0, 8, CMD, 4, TimeCreated="/Date(1704448800123)/"),
+        start(0, 9, CMD, 4, TimeCreated="soon"),
+    ]
+    found = read_host_logs(write(tmp_path / "log", events), timezone="Asia/Tokyo")
+    assert sorted(found.processes["process_id"]) == ["one:8:20240105T100000.123", "one:9"]
+    assert found.notices == ["Could not read 1 of the times (log)."]
+
+
+@pytest.mark.parametrize(
+    ("content", "way_out"),
+    [
+        ("----\ntype=CWD msg=audit(11/14/23 22:13:21.000:7) : cwd=/a b \n", "ausearch --raw"),
+        ('[{"Id": 1, "LogName": "Security", "ContainerLog": "Security", "Properties": []}]', "wevtutil epl"),
+        ("<Events><Event xmlns='a'><System/></Event></Events>", "wevtutil epl"),
+        ("a sysmon: <Event><System><Channel>Linux-Sysmon/Operational</Channel>", "write them as JSON"),
+        ('{"datum": {}, "CDMVersion": "20"}', "Only version 18"),
+        ('{"hits": {"hits": [{"_source": {}}]}}', r"\.hits\.hits"),
+    ],
+)
+def test_an_export_that_cannot_be_read_names_the_way_out(tmp_path, content, way_out):
+    (tmp_path / "export").write_text(content)
+    with pytest.raises(UserError, match=way_out):
+        read_host_logs(tmp_path / "export")
+    write(tmp_path / "log", [sysmon(1)])
+    assert re.search(f"no known format: export.*{way_out}", read_host_logs(tmp_path).notices[0])
+
+
+@pytest.mark.parametrize("logged", ["cmd /c %%windir%%\\a 100%%%%", "cmd /c %windir%\\a 100%%"])
+def test_sysmons_doubled_percent_signs_are_undone(tmp_path, views, logged):
+    typed = "cmd /c %windir%\\a 100%%"
+    events = [sysmon(1, ProcessId=8, CommandLine=logged), start(0, 8, CMD, 4, CommandLine=typed)]
+    found = read_host_logs(write(tmp_path / "log", events))
+    assert found.processes["command_line"].to_list() == [typed]
+    assert r"\windows\system32\cmd.exe /c \windows\a #%%" in views(found)["{A-1}"]["exec"]
+
+
+def test_sysmon_for_linux_has_rules_of_its_own(tmp_path, views):
+    linux = {"Channel": "Linux-Sysmon/Operational", "Image": "/bin/a"}
+    ends = {"SourceIp": "10.0.0.53", "SourcePort": 53, "DestinationIp": "10.0.0.2", "DestinationPort": 40000}
+    events = [
+        sysmon(1, CommandLine="a 5%%", **linux),
+        sysmon(3, Protocol="udp", Initiated="false", **ends, **linux),
+        sysmon(10, GrantedAccess="0x0", **linux),
+    ]
+    assert views(read_host_logs(write(tmp_path / "log", events)))["{A-1}"] == {
+        "event": {"EVENT_EXECUTE", "EVENT_ACCEPT", "EVENT_MODIFY_PROCESS"},
+        "exec": {"/bin/a", "/bin/a 5%%"},
+        "netflow": {"10.0.0.53", "53"},
+    }

@@ -17,6 +17,7 @@ _RECORDS = {
         "target": ["predicateObject/UUID"],
         "target2": ["predicateObject2/UUID"],
         "object": ["predicateObjectPath/string"],
+        "object2": ["predicateObject2Path/string"],
         "nanos": ["timestampNanos"],
         "event_host": ["hostId"],
         "running": ["properties/map/exec"],
@@ -43,6 +44,7 @@ _RECORDS = {
 NETWORK_EVENTS = [
     f"EVENT_{name}" for name in ("CONNECT", "ACCEPT", "SENDTO", "SENDMSG", "RECVFROM", "RECVMSG")
 ]
+NAMING_EVENTS = ["EVENT_RENAME", "EVENT_LINK"]
 EARLIEST_TIME = 10**14  # some teams count microseconds, and some events count from boot, which is no date
 
 
@@ -100,7 +102,9 @@ class _Trace:
         nanos = records["nanos"].cast(pl.Int64, strict=False)
         starts = pl.col("event") == "EVENT_EXECUTE"
         events = records.select(
-            *("place", "event", "object", "target", "target2"),
+            *("place", "event", "target", "target2"),
+            # A rename or a link acts on its second path, the new name.
+            object=pl.coalesce(pl.when(pl.col("event").is_in(NAMING_EVENTS)).then("object2"), "object"),
             time=parse_times(nanos.set((nanos < EARLIEST_TIME).fill_null(False), None)),
             host=self._hosts(records["event_host"], log),
             process_id=self._processes(records["actor"]),

@@ -119,12 +119,19 @@ def read(logs: Sequence[Log], reading: Reading) -> Iterator[pl.DataFrame]:
         order = reading.date_order
         if order is None and "time" in positions and _EITHER_ORDER.search(log.head()):
             order = date_order_of(rows["time"] for rows in _rows(table, {"time": positions["time"]}, []))
+        is_sysmon = (
+            "process_id" in positions and plain(table.header[positions["process_id"]]) == "processguid"
+        )
         done, uneven = 0, list[str]()
         for rows in _rows(table, positions, uneven):
             times = _times(rows["time"], log, reading.timezone, order)
             reading.untimed[log.name] += rows["time"].count() - times.count()
             rows = rows.with_columns(log.places(done, len(rows)), time=times)
             done += len(rows)
+            if is_sysmon:
+                rows = rows.with_columns(
+                    sysmon.known("process_id"), sysmon.known("parent_id"), sysmon.as_typed("command_line")
+                )
             rows = rows.filter(pl.any_horizontal(pl.exclude("place").is_not_null()))
             events = _events(rows, positions, log)
             reading.skip("without a process", log, len(rows) - len(events))

@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from crosshunt.readers.columns import first_few, no_column
-from crosshunt.readers.files import line_blocks
+from crosshunt.readers.files import BYTE_ORDER_MARK, line_blocks, open_bytes
 from crosshunt.readers.times import UTC_TIME
 
 SCHEMA: dict[str, Any] = {
@@ -35,6 +35,7 @@ SCHEMA: dict[str, Any] = {
     "domain": pl.String,
 }
 RECORD_BITS = 40
+JSON_NOT_LINES = re.compile(rb"\s*(\[\s*\{|\{[ \t]*[\r\n])")  # an array of objects, or indented ones
 _ROTATION = re.compile(r"(\.(log|jsonl?|ndjson|csv)([.-][\d-]+)?)?(\.gz)?$", re.IGNORECASE)
 
 
@@ -54,6 +55,10 @@ class Log:
 
     def head(self) -> bytes:
         """The first lines, from which the format is told."""
+        with open_bytes(self.path) as stream:
+            start = stream.read(1 << 18).removeprefix(BYTE_ORDER_MARK)
+        if JSON_NOT_LINES.match(start):  # an array may be one line of any length
+            return start
         with closing(line_blocks(self.path, size=1 << 16)) as blocks:  # type: ignore[type-var]
             return next(blocks, b"")
 

@@ -1,5 +1,6 @@
 """The formats of host logs, and the one call that reads them all."""
 
+import re
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -22,10 +23,19 @@ from crosshunt.records.behaviours import Behaviours
 # frames with the columns of `events.SCHEMA` that it knows. The first to recognise a file reads it.
 FORMATS: dict[str, ModuleType] = {
     "Sysmon or Security 4688 as .evtx": evtx,
-    "the same as JSON lines (flat or Winlogbeat)": windows,
+    "the same as JSON (flat or Winlogbeat)": windows,
     "DARPA CDM18 JSON": cdm,
     "Linux auditd (raw or enriched)": auditd,
     "an EDR's CSV (name its columns with column_map)": edr,
+}
+# Exports that cannot be read right, by a sign in their first lines.
+WAYS_OUT = {
+    rb"msg=audit\([^\s)]+ ": "`ausearch -i` drops the quotes of arguments. Use `ausearch --raw`.",
+    rb"<Channel>Linux-Sysmon/": "Events as XML are not read. Have the log shipper write them as JSON.",
+    rb"<Event[ >]": "Events as XML are not read. Save an .evtx with `wevtutil epl`.",
+    rb'"ContainerLog"': "Get-WinEvent's JSON lacks the fields' names. Save an .evtx with `wevtutil epl`.",
+    rb'"CDMVersion"': "Only version 18 of CDM is read.",
+    rb'"hits"\s*:\s*\[': "Take the events out of Elasticsearch's answer with `jq -c '.hits.hits[]'`.",
 }
 
 
@@ -52,7 +62,9 @@ def read_host_logs(
         tracker.add(events)
     notices = reading.notices()
     if others:
-        notices.append(f"Skipped files of no known format: {first_few(others)}.")
+        ways_out = dict.fromkeys(filter(None, (_way_out(log.head()) for log in others)))
+        names = first_few([log.name for log in others])
+        notices.append(" ".join([f"Skipped files of no known format: {names}.", *ways_out]))
     if tracker.outside:
         notices.append(
             f"Skipped {tracker.outside:,} of {tracker.events:,} events as outside since and until."
@@ -63,8 +75,8 @@ def read_host_logs(
     return Behaviours.from_pairs(processes, pairs, notices)
 
 
-def _sort_files(path: Path, reading: Reading) -> tuple[dict[ModuleType, list[Log]], list[str]]:
-    """The logs of each format, and the names of the files that are neither logs nor labels."""
+def _sort_files(path: Path, reading: Reading) -> tuple[dict[ModuleType, list[Log]], list[Log]]:
+    """The logs of each format, and the files that are neither logs nor labels."""
     logs: dict[ModuleType, list[Log]] = {}
     others = []
     for number, file in enumerate(find_files(path)):
@@ -76,20 +88,19 @@ def _sort_files(path: Path, reading: Reading) -> tuple[dict[ModuleType, list[Log
         if reader is not None:
             logs.setdefault(reader, []).append(log)
         else:
-            others.append(log.name)
+            others.append(log)
     return logs, others
 
 
-def _why_unread(path: Path, others: list[str], reading: Reading) -> str:
+def _why_unread(path: Path, others: list[Log], reading: Reading) -> str:
     """The cause for a file, or for the first of a folder's."""
     if not others:
         return "not a host log, since " + (
             "it holds only labels or empty files." if path.is_dir() else "it is empty."
         )
-    log = Log(path / others[0] if path.is_dir() else path, others[0], 0)
-    head = log.head().strip()
-    if head.startswith((b"[", b"{\n", b"{\r")):
-        cause = "JSON needs one event a line, as `jq -c` writes it."
+    log, head = others[0], others[0].head()
+    if way_out := _way_out(head):
+        cause = way_out
     elif b"\0" in head or "\ufffd" in head.decode(errors="replace"):
         cause = "If it is text, save it again as UTF-8."
     else:
@@ -98,6 +109,10 @@ def _why_unread(path: Path, others: list[str], reading: Reading) -> str:
         f"no file here is a host log, such as {log.name}." if path.is_dir() else "not a host log as it is."
     )
     return f"{start} {cause}".strip()
+
+
+def _way_out(head: bytes) -> str | None:
+    return next((way for sign, way in WAYS_OUT.items() if re.search(sign, head)), None)
 
 
 def _batches(logs: dict[ModuleType, list[Log]], reading: Reading) -> Iterator[pl.DataFrame]:

@@ -50,13 +50,14 @@ def to_events(records: pl.DataFrame) -> pl.DataFrame:
     """An event for each record that names its process."""
     number, access = pl.col("id"), integer(pl.col("GrantedAccess"))
     inbound = pl.col("Initiated").str.to_lowercase().is_in(["false", "ingress", "inbound"]).fill_null(False)
-    # Under UDP the source is always this host, and either side may be the one with the service.
+    linux = pl.col("channel").str.starts_with("linux").fill_null(False)
+    # Under UDP either side may be the one with the service, and on Windows the source is always this host.
     udp = (pl.col("Protocol").str.to_lowercase() == "udp").fill_null(False)
     ports = integer(pl.col("SourcePort")), integer(pl.col("DestinationPort"))
     event = (
         pl.when((number == 3) & inbound)
         .then(pl.lit("EVENT_ACCEPT"))
-        .when((access & PROCESS_VM_WRITE) != 0)
+        .when(((access & PROCESS_VM_WRITE) != 0) | (linux & (number == 10)))  # there a `ptrace`, with no mask
         .then(pl.lit("EVENT_MODIFY_PROCESS"))
         .when((access & PROCESS_VM_READ) != 0)
         .then(pl.lit("EVENT_READ_PROCESS"))
@@ -66,28 +67,35 @@ def to_events(records: pl.DataFrame) -> pl.DataFrame:
     )
     # The image of a process that Sysmon lost track of is `<unknown process>`.
     by_pid = integer(pl.col("ProcessId")).is_not_null() & ~pl.col("Image").str.starts_with("<")
-    return records.filter(_known("ProcessGuid").is_not_null() | by_pid).select(
+    return records.filter(known("ProcessGuid").is_not_null() | by_pid).select(
         "place",
         "time",
         "host",
         user="User",
-        process_id=_known("ProcessGuid"),
+        process_id=known("ProcessGuid"),
         pid=integer(pl.col("ProcessId")),
         program="Image",
-        command_line="CommandLine",
-        parent_id=_known("ParentProcessGuid"),
+        command_line=pl.when(linux).then("CommandLine").otherwise(as_typed("CommandLine")),
+        parent_id=known("ParentProcessGuid"),
         parent_pid=integer(pl.col("ParentProcessId")),
         parent_program="ParentImage",
         parent_command_line="ParentCommandLine",
         starts=number == 1,
         event=event,
         object=pl.coalesce("TargetFilename", "Target"),
-        remote_address=pl.when(inbound & ~udp).then("SourceIp").otherwise("DestinationIp"),
+        remote_address=pl.when(inbound & (linux | ~udp)).then("SourceIp").otherwise("DestinationIp"),
         port=pl.when(udp).then(pl.min_horizontal(*ports)).otherwise(ports[1]),
         domain="QueryName",
     )
 
 
-def _known(guid: str) -> pl.Expr:
+def known(guid: str) -> pl.Expr:
     """Sysmon writes zeros for a process that it lost track of."""
     return pl.when(pl.col(guid).str.strip_chars("{}0-") != "").then(guid)
+
+
+def as_typed(command_line: str) -> pl.Expr:
+    """On Windows, Sysmon doubles each `%` in a process's own command. Some exports have undone that."""
+    text = pl.col(command_line)
+    doubled = ~text.str.replace_all("%%", "", literal=True).str.contains("%", literal=True)
+    return pl.when(doubled).then(text.str.replace_all("%%", "%", literal=True)).otherwise(text)

@@ -1,4 +1,4 @@
-"""Windows event logs as JSON lines: flat, Winlogbeat's nested form, or the shape of the event's XML."""
+"""Windows event logs as JSON: flat, Winlogbeat's nested form, or the shape of the event's XML."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -99,9 +99,11 @@ def to_events(records: pl.DataFrame, log: Log, reading: Reading) -> pl.DataFrame
     times = parse_times(kept["UtcTime"], date_order=reading.date_order, place=str(log.path))
     if times.has_nulls():
         logged = kept["logged"].set(times.is_not_null(), None)
+        logged = logged.str.strip_prefix("/Date(").str.strip_suffix(")/")  # Windows PowerShell's spelling
         times = times.fill_null(
             parse_times(logged, reading.timezone, date_order=reading.date_order, place=str(log.path))
         )
+        reading.untimed[log.name] += logged.fill_null(kept["UtcTime"]).count() - times.count()
     kept = kept.with_columns(time=times)
     events = conform(sysmon.to_events(kept.filter(is_sysmon)))
     if len(others := kept.filter(~is_sysmon)):
