@@ -93,7 +93,7 @@ def _events(lines: pl.DataFrame, log: Log, reading: Reading) -> pl.DataFrame:
 
 def _value(key: str) -> pl.Expr:
     """The kernel writes any value with a space or a quote in hexadecimal, so none can pose as a field."""
-    return pl.col("text").str.extract(rf"[ \x1d](?:msg=')?{key}=([^ \x1d']+)")
+    return pl.col("text").str.extract(rf"[ \x1d]{key}=([^ \x1d']+)")
 
 
 def _actors(lines: pl.DataFrame) -> pl.DataFrame:
@@ -173,7 +173,12 @@ def _details(parts: pl.DataFrame) -> pl.DataFrame:
     def of(wanted: str, pattern: str) -> pl.Expr:
         return pl.when(kind == wanted).then(text).str.extract(pattern)
 
-    parts = parts.filter(kind != "EOE", ~text.str.contains(" (name|obj)type=PARENT")).select(
+    # The paths of an `execve` are those of its program and the loader, and add nothing.
+    paths = parts.filter(kind.is_in(["PATH", "CWD"])).join(
+        parts.filter(kind == "EXECVE"), on=_STAMP, how="anti"
+    )
+    parts = pl.concat([parts.filter(~kind.is_in(["PATH", "CWD", "EOE"])), paths])
+    parts = parts.filter(~text.str.contains(" (name|obj)type=PARENT")).select(
         *_STAMP,
         item=of("PATH", r" item=(\d+)").cast(pl.Int64, strict=False),
         flags=of("OPENAT2", r" oflag=(\d+)").str.to_integer(base=8, strict=False),
@@ -192,7 +197,8 @@ def _details(parts: pl.DataFrame) -> pl.DataFrame:
     path = path.zip_with(path.str.starts_with("/"), folder + "/" + path)
     roundabout = path.str.contains(r"/\.{0,2}/")
     arguments = _command_lines(found["arguments"].list.join(""))
-    title = each_distinct(found["title"], lambda title: shlex.join(_text(title).split("\0")))
+    title = found["title"].set(arguments.is_not_null(), None)
+    title = each_distinct(title, lambda title: shlex.join(_text(title).split("\0")))
     return found.select(
         *_STAMP,
         "flags",
