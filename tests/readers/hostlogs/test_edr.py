@@ -201,3 +201,9 @@ def test_a_table_of_sysmons_events_follows_sysmons_rules(tmp_path):
         (12, None, None),
         (13, None, None),
     ]
+
+
+@pytest.mark.parametrize("number", ["1.0", "1,00", "4688.0", "4,688"])
+def test_an_event_number_may_be_formatted(tmp_path, number):
+    found = read_host_logs(write(tmp_path / "edr.csv", [["EventID", "pid", "Image"], [number, "8", "a.exe"]]))
+    assert found.describe(0)["event"] == ["EVENT_EXECUTE"]

@@ -452,3 +452,11 @@ def test_sysmon_for_linux_has_rules_of_its_own(tmp_path, views):
         "exec": {"/bin/a", "/bin/a 5%%"},
         "netflow": {"10.0.0.53", "53"},
     }
+
+
+def test_a_data_frames_json_has_floats_and_empty_text(tmp_path, views):
+    event = sysmon(3.0, host="", ProcessId=8.0, DestinationIp="10.0.0.1", DestinationPort=443.0)
+    found = read_host_logs(write(tmp_path / "web.json", [event]))
+    assert found.processes.select("host", "pid").rows() == [("web", 8)]
+    assert views(found)["{A-1}"]["event"] == {"EVENT_CONNECT"}
+    assert views(found)["{A-1}"]["netflow"] == {"10.0.0.1", "443"}

@@ -236,8 +236,10 @@ def _whole(field: str) -> pl.Expr:
 
 
 def _event_name(name: str) -> str:
-    if re.fullmatch(r"[0-9]{1,5}", name):
-        return (sysmon.EVENTS | security.EVENTS).get(int(name), "EVENT_OTHER")
+    if number := re.fullmatch(
+        r"([0-9]{1,2}[,.' ]?[0-9]{3}|[0-9]{1,3})([.,]0{1,2})?", name
+    ):  # also 4,688 and 1.0
+        return (sysmon.EVENTS | security.EVENTS).get(int(re.sub(r"\D", "", number[1])), "EVENT_OTHER")
     if re.fullmatch(r"EVENT_[A-Z_]+", name):
         return name
     name = name.partition(" (rule: ")[0]  # the Event Viewer's name for a Sysmon event

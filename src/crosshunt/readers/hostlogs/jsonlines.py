@@ -78,7 +78,7 @@ def _relined(log: Log) -> Iterator[bytes]:
 
 def _as_lines(text: str) -> tuple[list[bytes], str]:
     """A line for each of the whole records that `text` starts with, and what is left."""
-    lines, end, decoder = [], 0, json.JSONDecoder()
+    lines, end, decoder = list[bytes](), 0, json.JSONDecoder()
     while True:
         start = _BETWEEN.match(text, end).end()  # type: ignore[union-attr]
         try:

@@ -88,7 +88,7 @@ def to_events(records: pl.DataFrame, log: Log, reading: Reading) -> pl.DataFrame
         pl.when((named != "-") & (named != "")).then(named).name.keep(),
         pl.col("id").cast(pl.Int64, strict=False),
         pl.col("channel").str.to_lowercase(),
-        pl.col("host").fill_null(log.host),
+        pl.col("host").replace("", None).fill_null(log.host),
     )
     channel = pl.col("channel")
     is_sysmon = channel.str.contains("sysmon", literal=True).fill_null(pl.col("ProcessGuid").is_not_null())
