@@ -52,11 +52,11 @@ class Conversion:
         self._other_events()
         protocol = self._meaning("protocol", words.protocol, np.uint16, OTHER)
         ends = [self._address(end, protocol) for end in ("src_ip", "dst_ip")]
-        six = (ends[0][:, 0] != 0) | (ends[0][:, 1] >> 32 != addresses.IPV4 >> 32)
         if "ip_protocol" in self.columns and (protocol == OTHER).any():  # Zeek's unknown_transport
             numbers = self._meaning("ip_protocol", words.protocol, np.uint16)
             protocol = np.where(protocol == OTHER, numbers, protocol)
-        protocol[six & (protocol == ICMP)] = ICMP6  # Zeek calls both icmp
+        icmp = np.flatnonzero(protocol == ICMP)
+        protocol[icmp[_is_ipv6(ends[0][icmp])]] = ICMP6  # Zeek calls both icmp
         time = self._time("time", clock)
         if time.null_count():
             self._reject(time.is_null().to_numpy(), "time", "is not a time")
@@ -65,7 +65,7 @@ class Conversion:
             self._place_icmp_types(protocol, *ports)
         duration = self._duration(time, clock)
         counts, both_ways = self._counts(protocol)
-        state = self._state(protocol, six, both_ways, *counts)
+        state = self._state(protocol, ends[0], both_ways, *counts)
         local = [self._meaning(name, words.is_true, bool) for name in ("src_local", "dst_local")]
         arrays = [time.to_arrow(), *map(addresses.to_arrow, ends), *ports, protocol, duration, *counts, state]
         return pa.RecordBatch.from_arrays([*arrays, *local], schema=SCHEMA)
@@ -123,9 +123,9 @@ class Conversion:
             self._not_flows(
                 self._meaning("event", lambda word: word not in ("", self.layout.flow_event), bool)
             )
-        telling = (self.columns.get(field) for field in self.layout.telling)
-        if empty := [cells.starts == cells.ends for cells in telling if isinstance(cells, Cells)]:
-            self._not_flows(np.logical_and.reduce(empty))
+        telling = [cells for cells in map(self.columns.get, self.layout.telling) if isinstance(cells, Cells)]
+        if telling and (telling[0].starts == telling[0].ends).any():
+            self._not_flows(np.logical_and.reduce([cells.starts == cells.ends for cells in telling]))
 
     def _not_flows(self, rows: np.ndarray) -> None:
         self.not_flows += int((rows & self.kept).sum())
@@ -258,7 +258,7 @@ class Conversion:
         return np.where((protocol == TCP) | np.isnan(arrows), share, arrows)
 
     def _state(
-        self, protocol: np.ndarray, six: np.ndarray, both_ways: Any, *counts: np.ndarray
+        self, protocol: np.ndarray, sources: np.ndarray, both_ways: Any, *counts: np.ndarray
     ) -> np.ndarray:
         """What the log says of a TCP flow's state, and else what the flags and the counts show."""
         packets_out, packets_in, bytes_out, bytes_in = counts
@@ -277,7 +277,7 @@ class Conversion:
             read = partial(words.tcp_flags, base=16 if self.layout == SURICATA else 10)
             flags, flags_in = (self._meaning(name, read, np.int16) for name in ("tcp_flags", "tcp_flags_in"))
             known, opened, acknowledged = tcp & (flags > 0), flags & words.SYN > 0, flags & words.ACK > 0
-            extra, few = IPV6_EXTRA_BYTES * six, tcp & (packets_out > 0) & (packets_out <= 3)
+            extra, few = IPV6_EXTRA_BYTES * _is_ipv6(sources), tcp & (packets_out > 0) & (packets_out <= 3)
             opening_only = few & (bytes_out > 0) & (bytes_out <= (SYN_BYTES + extra) * packets_out)
             bare = few & (packets_in > 0) & (packets_in <= packets_out)
             for size, packets in ((bytes_out, packets_out), (bytes_in, packets_in)):
@@ -290,6 +290,10 @@ class Conversion:
             shown[known & ~opened & acknowledged] = State.MIDSTREAM
         believed = (said > 0) & (tcp | (shown == 0))
         return said * believed + shown * ~believed
+
+
+def _is_ipv6(packed: np.ndarray) -> np.ndarray:
+    return (packed[:, 0] != 0) | (packed[:, 1] >> 32 != addresses.IPV4 >> 32)
 
 
 def _dictionary(column: pa.DictionaryArray) -> tuple[Cells, np.ndarray]:
