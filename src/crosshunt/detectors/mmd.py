@@ -1,6 +1,7 @@
 """The MMD paper's model as an estimator, and what it shares with the default model of a table."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from crosshunt.records.table import Labels, Table
 
 LEAST_BATCHES = 20  # of an epoch, or a small source would get a handful of steps in all
 CHUNK = 16_384
+MAX_THREADS = 8
 
 
 class StoredNetwork(Storable):
@@ -77,7 +79,8 @@ class TableModel(Storable):
 
     def score_rows(self, frame: pd.DataFrame) -> np.ndarray:
         """(rows,) chance of an attack."""
-        return np.concatenate([self._score(part) for part in _chunks(frame)])
+        with ThreadPoolExecutor(min(torch.get_num_threads(), MAX_THREADS)) as pool, one_thread():
+            return np.concatenate(list(pool.map(self._score, _chunks(frame))))
 
     def predictions(self, frame: pd.DataFrame) -> pd.DataFrame:
         """`record, score, predicted`, a row for each of the frame's."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from numba import uint64
 
 from crosshunt.bundle import Storable
 from crosshunt.errors import UserError
@@ -76,12 +77,23 @@ class TreeBag(Storable):
 def _walk(
     rows: np.ndarray, roots: np.ndarray, feature: np.ndarray, value: np.ndarray, children: np.ndarray
 ) -> np.ndarray:
+    """A block's rows go down a tree side by side, a level at a time, which leaves the CPU nothing to guess."""
     total = np.zeros(len(rows))
+    walking, nodes = np.empty(BLOCK, np.uint32), np.empty(BLOCK, np.uint32)
     for start in range(0, len(rows), BLOCK):
+        block = rows[start : start + BLOCK]
         for root in roots:
-            for row in range(start, min(start + BLOCK, len(rows))):
-                node = root
-                while feature[node] >= 0:
-                    node = children[node, np.intp(rows[row, feature[node]] > value[node])]
-                total[row] += value[node]
+            count = uint64(len(block) if feature[root] >= 0 else 0)
+            for row in range(len(block)):
+                walking[row], nodes[row] = row, root
+            while count:
+                left, count = count, uint64(0)
+                for place in range(left):
+                    row = walking[place]
+                    node = nodes[row]
+                    nodes[row] = children[node, uint64(block[row, uint64(feature[node])] > value[node])]
+                    walking[count] = row
+                    count += uint64(feature[nodes[row]] >= 0)
+            for row in range(len(block)):
+                total[uint64(start + row)] += value[nodes[row]]
     return total

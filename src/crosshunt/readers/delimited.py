@@ -5,9 +5,10 @@ from __future__ import annotations
 import csv
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from crosshunt.errors import UserError
 from crosshunt.readers.files import (
@@ -73,17 +74,34 @@ class Delimited:
                 + question
             )
 
-    def batches(
-        self,
-        columns: Mapping[int, str],
-        *,
-        on_bad_row: Callable[[str], None] | None = None,
-    ) -> Iterator[pa.RecordBatch]:
-        """Stream the columns at these positions, under these names, as text.
+    def table(self, columns: Mapping[int, str]) -> pa.Table:
+        """The columns at these positions, under these names, as text. An empty cell is null.
 
-        An empty cell is null. A row of the wrong width is an error that names its line, unless `on_bad_row`
-        takes its text, and then it is skipped.
+        A row of the wrong width is an error that names its line.
         """
+        import pyarrow as pa
+        from pyarrow.csv import read_csv
+
+        with self._for_arrow(columns, None) as (stream, *options):
+            if stream.peek(1):
+                return read_csv(stream, *options)
+        return pa.schema(dict.fromkeys(columns.values(), pa.string())).empty_table()
+
+    def batches(
+        self, columns: Mapping[int, str], *, on_bad_row: Callable[[str], None] | None = None
+    ) -> Iterator[pa.RecordBatch]:
+        """The same, streamed. If `on_bad_row` takes the text of a row of the wrong width, it is skipped."""
+        from pyarrow.csv import open_csv
+
+        with self._for_arrow(columns, on_bad_row) as (stream, *options):
+            if stream.peek(1):
+                yield from open_csv(stream, *options)
+
+    @contextmanager
+    def _for_arrow(
+        self, columns: Mapping[int, str], on_bad_row: Callable[[str], None] | None
+    ) -> Iterator[tuple[Any, ...]]:
+        """The stream at its first row, and the options of Arrow's readers, whose errors get a place."""
         import pyarrow as pa
         import pyarrow.csv as arrow_csv
 
@@ -99,10 +117,8 @@ class Delimited:
         block_bytes = max(BLOCK_BYTES, 256 * len(names))
         with open_bytes(self.path) as stream:
             stream.read(self.offset)
-            if not stream.peek(1):  # type: ignore[attr-defined]
-                return
             try:
-                yield from arrow_csv.open_csv(
+                yield (
                     stream,
                     arrow_csv.ReadOptions(column_names=names, block_size=block_bytes),
                     arrow_csv.ParseOptions(

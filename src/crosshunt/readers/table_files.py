@@ -1,6 +1,7 @@
 """Join a table's files, delimited or Parquet, into one Arrow table with a name for each column."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pyarrow as pa
@@ -25,7 +26,8 @@ def read_cells(path: Path) -> tuple[pa.Table, bool]:
         files = [f for f in files if plain_name(f).endswith(SUFFIXES) and not plain_name(f).startswith(NOTES)]
     if not files:
         raise UserError(f"{path}: the folder holds no table. Its files must end in {', '.join(SUFFIXES)}.")
-    parts = [_read_file(file) for file in files]
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        parts = list(pool.map(_read_file, files))
     named = next(((file, part) for file, (part, headed, _) in zip(files, parts, strict=True) if headed), None)
     first, model = named or (files[0], parts[0][0])
     tables = []
@@ -51,8 +53,7 @@ def _read_file(file: Path) -> tuple[pa.Table, bool, bool]:
         found = open_delimited(file, headerless=True)
         names = known_header(len(found.header))
     unique = _unique(names or [""] * len(found.header))
-    schema = pa.schema([(name, pa.string()) for name in unique])
-    table = pa.Table.from_batches(found.batches(dict(enumerate(unique))), schema)
+    table = found.table(dict(enumerate(unique)))
     table = _without_filler(table, found.header if names is found.header else [])
     return table, names is not None, writes_decimal_commas(table, found.separator)
 
