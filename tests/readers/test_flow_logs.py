@@ -218,7 +218,7 @@ def test_other_files_in_a_folder_are_listed_and_skipped(tmp_path):
         (HEADER, "no flows"),
         (CLEAN.replace("2024-04-19 13", "2024-04-19 \u4e0b\u5348 1"), "not a time"),
         (CLEAN.replace("2024-04-19 13:00:0", "45401.5416"), "count of days"),
-        ('{\n"ts": 1}', "one whole object a line"),
+        ('{"ts": 1,\n"proto": 6}', "one whole object a line"),
         (gzip.compress(CLEAN.encode())[:-20], "gzip"),
         (b"PAR1 and no more", "Parquet"),
         (CLEAN.encode("utf-16"), "UTF-8"),

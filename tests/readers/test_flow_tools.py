@@ -7,8 +7,11 @@ import polars as pl
 import pytest
 
 from crosshunt.detectors.flows.contacts import find_contacts
+from crosshunt.detectors.flows.detector import FlowDetector
 from crosshunt.errors import UserError
+from crosshunt.explain.flows import find_incidents
 from crosshunt.readers.flows import formats
+from crosshunt.readers.flows.allow_list import read_allow_list
 from crosshunt.readers.flows.logs import read_flows
 from crosshunt.records.flows import ARP, ICMP, ICMP6, UNLABELLED, State
 
@@ -151,8 +154,8 @@ def test_in_each_of_nfdumps_forms_a_ping_meets_its_reply(read, form):
     ]
 
 
-def test_a_json_array_is_read_in_blocks_and_within_its_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(formats, "BLOCK_ROWS", 7)
+def test_a_json_array_is_read_in_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr(formats, "BLOCK_BYTES", 700)
     late = {"first": 5, "src4_addr": "10.0.0.1", "dst4_addr": "10.0.0.2", "dst_port": 22, "proto": 6}
     content = json.dumps([*[next(nfdump_records())] * 60, 7, late]).encode()
     path = tmp_path / "flows.json.gz"
@@ -164,9 +167,8 @@ def test_a_json_array_is_read_in_blocks_and_within_its_limit(tmp_path, monkeypat
     path.write_bytes(content[:-9])
     with pytest.raises(UserError, match=r"flows\.json\.gz: .*cut short"):
         read_flows(path)
-    monkeypatch.setattr(formats, "MAX_ARRAY_BYTES", 100)
-    with pytest.raises(UserError, match=r"limit.*jq"):
-        read_flows(path)
+    path.write_text("\n".join(json.dumps(record, indent=2) for record in [next(nfdump_records()), late]))
+    assert read_flows(path)[0].table["dst_port"][-1].as_py() == 22
 
 
 def zeek(ends=FOUR, **fields):
@@ -219,3 +221,21 @@ def test_suricata_tells_a_refusal_from_a_reset(read, flags, flags_in, counts, tr
     event["flow"] = {"start": "2024-04-19T15:00:01.000000+0200", **dict(zip(names, counts, strict=True))}
     event["tcp"] = {"tcp_flags": flags, "tcp_flags_tc": flags_in}
     assert read(event).table["state"].to_pylist() == [truth]
+
+
+@pytest.mark.parametrize(("duration", "calls"), [(4.9, 1), (0.01, 60)])
+def test_the_status_records_of_one_long_flow_are_not_calls(read, duration, calls):
+    rows = [
+        f"{1_700_000_000 + 5 * n},{duration},udp,{FOUR[0]},4500,<->,{FOUR[1]},4500,CON,9" for n in range(60)
+    ]
+    flows = read("StartTime,Dur,Proto,SrcAddr,Sport,Dir,DstAddr,Dport,State,TotPkts", *rows)
+    assert set(find_contacts(flows).table["calls"]) == {calls}
+
+
+def test_allowing_icmp_covers_both_families(read, tmp_path):
+    pings = [zeek(ends, proto="icmp", conn_state="OTH") for ends in (FOUR, SIX)]
+    contacts = find_contacts(read(*pings, zeek(conn_state="S0")))
+    (tmp_path / "known.csv").write_text("host,protocol\n,icmp\n")
+    scores = FlowDetector().fit().score(contacts).with_columns(score=1.0, threat=pl.lit("unknown"))
+    findings = find_incidents(contacts, scores, read_allow_list(tmp_path / "known.csv"))
+    assert findings.contacts["silenced"].to_list() == [True, True, False]

@@ -16,26 +16,21 @@ logger = logging.getLogger(__name__)
 class Bundle(Versioned):
     """Anything that `crosshunt.bundle` holds. Later nodes get the saved object itself: never change it."""
 
-    _saved: Any = None
-
     def read(self, path: Path) -> Any:
         from crosshunt.bundle import load_bundle
 
-        return load_bundle(path) if self._saved is None or path != self.own_path else self._saved
+        return load_bundle(path)
 
     def write(self, data: Any, path: Path) -> None:
         from crosshunt.bundle import save_bundle
 
         save_bundle(data, path)
-        self._saved = data
+        self.kept = data
 
     def preview(self) -> JSONPreview:
         from crosshunt.bundle import read_manifest
 
         return JSONPreview(json.dumps(read_manifest(Path(self._get_load_path()))))
-
-    def _release(self) -> None:
-        self._saved = None
 
 
 def choose_model(job: str, data_dir: Path, model_path: Path | None, *, simulated_target: bool) -> Path:

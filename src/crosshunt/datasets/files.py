@@ -47,7 +47,8 @@ class ParquetFile(Versioned):
         if isinstance(data, pl.LazyFrame):
             data.sink_parquet(path)
         else:
-            (data if isinstance(data, pl.DataFrame) else pl.DataFrame(data)).write_parquet(path)
+            self.kept = data if isinstance(data, pl.DataFrame) else pl.DataFrame(data)
+            self.kept.write_parquet(path)
 
     def preview(self) -> TablePreview:
         import polars as pl

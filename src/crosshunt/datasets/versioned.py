@@ -16,6 +16,9 @@ from crosshunt.errors import UserError
 class Versioned(AbstractVersionedDataset):
     """A local file at `filepath/VERSION/NAME`. Within a run, it loads that run's own version."""
 
+    kept: Any = None
+    """What `write` may leave here spares this run's later nodes the reading."""
+
     # Kedro's versioned wrapper warns whenever another run has saved since, which is harmless here.
     _save_wrapper = vars(AbstractDataset)["_save_wrapper"]
 
@@ -39,12 +42,13 @@ class Versioned(AbstractVersionedDataset):
         return Path(self._get_versioned_path(str(self.resolve_save_version())))
 
     def load(self) -> Any:
-        return self.read(Path(self._get_load_path()))
+        path = Path(self._get_load_path())
+        return self.kept if self.kept is not None and path == self.own_path else self.read(path)
 
     def save(self, data: Any) -> None:
         if self.own_path.exists():  # a second save in one notebook session
             self._version, self._cached_save_version = Version(None, None), None
-        target = self.own_path
+        target, self.kept = self.own_path, None
         # The leading dot hides the folder from the search for versions, should the run be killed.
         staging = Path(self._filepath, f".unfinished-{uuid4().hex}", target.name)
         try:
@@ -70,6 +74,10 @@ class Versioned(AbstractVersionedDataset):
 
     def _get_versions(self) -> list[str]:
         return [str(path) for path in saved_versions(Path(self._filepath))]
+
+    def _release(self) -> None:
+        super()._release()
+        self.kept = None
 
     def _exists(self) -> bool:
         return bool(self._get_versions())

@@ -77,7 +77,7 @@ class TreeBag(Storable):
 def _walk(
     rows: np.ndarray, roots: np.ndarray, feature: np.ndarray, value: np.ndarray, children: np.ndarray
 ) -> np.ndarray:
-    """A block's rows go down a tree side by side, a level at a time, which leaves the CPU nothing to guess."""
+    """A block's rows go down a tree side by side, which leaves the CPU no branch to guess."""
     total = np.zeros(len(rows))
     walking, nodes = np.empty(BLOCK, np.uint32), np.empty(BLOCK, np.uint32)
     for start in range(0, len(rows), BLOCK):

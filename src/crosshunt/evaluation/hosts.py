@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 import torch
-from scipy.spatial import KDTree
 
 from crosshunt.bundle import Storable
 from crosshunt.detectors.likeness import unit
@@ -83,6 +82,8 @@ def embeddings(before: SiameseTransfer, after: SiameseTransfer, sides: dict[str,
 
 def measure_alignment(embedded: pl.DataFrame, seed: int) -> Alignment:
     """From the frame that `embeddings` returns."""
+    from scipy.spatial import KDTree
+
     outputs, groups = embedded["siamese"].to_numpy(), embedded["group"].to_numpy()
     in_target = (embedded["side"] == "target").to_numpy()
     distance = KDTree(outputs[~in_target]).query(outputs[in_target])[0].mean()

@@ -16,7 +16,7 @@ from crosshunt.detectors.flows.evidence import ALERT
 from crosshunt.explain.flow_reasons import reason_in_words
 from crosshunt.readers.flows.allow_list import Rule
 from crosshunt.records import addresses
-from crosshunt.records.flows import PROTOCOLS, Flows
+from crosshunt.records.flows import ICMP, ICMP6, PROTOCOLS, Flows
 
 HINT = 0.25  # weaker evidence than this is not offered as a reason
 LEAD = 0.36  # above what a clock's or a resolver's regular polls reach
@@ -92,7 +92,7 @@ def _first_rule(contacts: Contacts, rules: Sequence[Rule]) -> np.ndarray:
         if rule.ports:
             matches &= (rule.ports[0] <= port) & (port <= rule.ports[1])
         if rule.protocol is not None:
-            matches &= protocol == rule.protocol
+            matches &= np.isin(protocol, [ICMP, ICMP6] if rule.protocol == ICMP else rule.protocol)
         first[matches] = number
     return first
 

@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.sparse import csc_array, csr_array, hstack
 
@@ -24,6 +23,7 @@ _FILE_NAME = re.compile(rf"process({'|'.join(VIEWS)}|all)\.(csv|tsv|txt)")
 _PREFIX = re.compile(r"x([0-3])_(.*)", re.IGNORECASE | re.DOTALL)  # of ProcessAll's columns, in VIEWS' order
 _IDS = ("object_id", "uuid")
 _CELLS = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "false": 0, "true": 1}
+_ID_LETTERS = bytes(range(ord("!"), ord("~") + 1)).replace(b'"', b"")
 
 _Rows = tuple[pl.Series, np.ndarray, np.ndarray]  # ids, ones in each row, their columns
 
@@ -149,16 +149,20 @@ def _plain_rows(table: Delimited) -> list[_Rows] | None:
         ones = np.flatnonzero(cells == one)
         if len(ones) + np.count_nonzero(cells == zero) != len(cells):
             return None
-        # Every other piece between these offsets is an id.
-        offsets = pa.py_buffer(np.column_stack([starts, tails]).ravel())
-        pieces = pa.Array.from_buffers(
-            pa.large_binary(), 2 * len(starts) - 1, [None, offsets, pa.py_buffer(text)]
-        )
-        ids = pieces.take(np.arange(0, len(pieces), 2))
-        if pc.any(pc.match_substring_regex(ids, rf'[^!-~]|["{table.separator}]')).as_py():
+        ids = _spans(text, starts, tails)
+        if ids.buffers()[2].to_pybytes().translate(None, _ID_LETTERS.replace(table.separator.encode(), b"")):
             return None
         parts.append(_sparse(pl.Series(ids).cast(pl.String), ones, width))
     return parts
+
+
+def _spans(text: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> pa.Array:
+    """These stretches of `text`. Given NumPy's arrays and not buffers, Arrow would import pandas."""
+    offsets, wanted = map(pa.py_buffer, (np.column_stack([starts, ends]).ravel(), 2 * np.arange(len(starts))))
+    pieces = pa.Array.from_buffers(
+        pa.large_binary(), 2 * len(starts) - 1, [None, offsets, pa.py_buffer(text)]
+    )
+    return pieces.take(pa.Array.from_buffers(pa.int64(), len(starts), [None, wanted]))
 
 
 def _any_rows(table: Delimited, id_column: int) -> Iterator[_Rows]:

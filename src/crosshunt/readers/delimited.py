@@ -159,7 +159,8 @@ def open_delimited(
             break
     lines = [to_text(line, path) for line in raw]
 
-    readings = [_reading(lines, separator, is_header) for separator in SEPARATORS]
+    used = [separator for separator in SEPARATORS if any(separator in line for line in lines)]
+    readings = [_reading(lines, separator, is_header) for separator in dict.fromkeys([",", *used])]
     found = max(filter(None, readings), key=lambda reading: reading[0], default=None)
     if found is None:
         raise UserError(f"{path}: the file is empty.")

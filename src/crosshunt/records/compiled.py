@@ -116,6 +116,23 @@ def equal_bytes(_: Any, data: Any, at: Any, byte: Any) -> Any:
     return types.uint64(data, types.int64, types.uint8), build
 
 
+@_intrinsic
+def prefetch(_: Any, data: Any, at: Any) -> Any:
+    """Ask the CPU to bring `data[at]` into its cache, without waiting for it."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        start = builder.bitcast(builder.gep(array.data, arguments[1:]), cgutils.voidptr_t)
+        options = [cgutils.int32_t(value) for value in (0, 3, 1)]  # to read, keep near, as data
+        kind = ir.FunctionType(ir.VoidType(), [start.type, *(option.type for option in options)])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [start, *options]
+        )
+        return context.get_dummy_value()
+
+    return types.none(data, types.int64), build
+
+
 @inlined
 def non_digits(word: np.uint64) -> np.uint64:
     """The top bit of a word's first byte that is no ASCII digit, and perhaps of later ones."""

@@ -4,9 +4,10 @@ import numpy as np
 import pyarrow as pa
 from numba import uint64
 
-from crosshunt.records.compiled import inlined, kernel, word_at
+from crosshunt.records.compiled import inlined, kernel, prefetch, word_at
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
+_AHEAD = 16  # rows; a large table misses the cache, and this many misses can overlap
 
 
 @kernel
@@ -58,11 +59,14 @@ def number_rows(words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         mask = mask * uint64(2) + uint64(1)
     table = np.full(np.int64(mask) + 1, -1, np.int32)
     numbers, firsts, count = np.empty(rows, np.int64), np.empty(rows, np.int64), 0
-    for row in range(rows):
+    for row in range(rows):  # each row's slot, for now
         state = uint64(0)
         for column in range(width):
             state = (state ^ (state >> uint64(32)) ^ words[row, column]) * _STEP
-        slot = ((state ^ (state >> uint64(32))) * _STEP >> uint64(32)) & mask
+        numbers[row] = ((state ^ (state >> uint64(32))) * _STEP >> uint64(32)) & mask
+    for row in range(rows):
+        prefetch(table, numbers[uint64(min(row + _AHEAD, rows - 1))])
+        slot = uint64(numbers[row])
         while table[slot] >= 0:
             first, differ = uint64(firsts[uint64(table[slot])]), uint64(0)
             for column in range(width):

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 import torch
-from scipy.special import entr
 from torch import Tensor, nn
 
 from crosshunt.bundle import Storable
@@ -52,6 +51,8 @@ def select_attributes(
     `surrogate` was trained on `rows`, the source's distinct rows under `columns`, which occur `counts` times.
     An attribute outside `columns` is never reconstructed: its error is its frequency, and its SHAP value 0.
     """
+    from scipy.special import entr
+
     weights = counts / counts.sum()
     with torch.no_grad():
         parts = zip(rows.split(4096), np.split(weights, range(4096, len(rows), 4096)), strict=True)

@@ -74,6 +74,11 @@ def number_groups(*columns: np.ndarray | pl.Series) -> np.ndarray:
     return number_rows(keys)[0].astype(np.int32)
 
 
+def are_first(numbers: np.ndarray) -> np.ndarray:
+    """Groups are numbered as they appear, so a group's first row is where the numbers reach a new height."""
+    return np.diff(np.maximum.accumulate(numbers), prepend=-1) > 0
+
+
 def find_contacts(
     flows: Flows,
     windows: pl.DataFrame | None = None,
@@ -88,7 +93,7 @@ def find_contacts(
     """
     known, (hosts, peers) = number_addresses(flows, home_networks, foreign=foreign)
     rows = pl.DataFrame(flows.table.drop_columns(["src_ip", "dst_ip", "src_local", "dst_local", "record"]))
-    rows = join_replies(rows.with_columns(host=hosts, peer=peers, capture=flows.capture_numbers()))
+    rows = join_replies(rows.with_columns(host=hosts, peer=peers, capture=flows.capture_numbers())).rechunk()
     rows = rows.with_columns(
         # ICMP's "ports" are types, codes and identifiers.
         port=pl.when(col("protocol").is_in([TCP, UDP, SCTP]) | (col("state") == State.UNKNOWN))
@@ -109,7 +114,7 @@ def find_contacts(
 def _is_answer() -> pl.Expr:
     """Flows of their own that only respond: ICMP's errors, and a well-known UDP service's late answers."""
     protocol, source, destination = col("protocol"), col("src_port"), col("dst_port")
-    # Zeek, Suricata and Argus put ICMP's type in the source port. NetFlow puts it in the destination port.
+    # The readers put ICMP's type in the source port, but other NetFlow exports keep it in the destination's.
     kind = (
         pl.when(source > 0)
         .then(source % 256)
@@ -132,35 +137,32 @@ def _summed(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
     bare = tcp & (state == State.ANSWERED) & col("packets_out").is_between(1, 3) & (col("bytes_out") <= 200)
     untold = (state == State.UNKNOWN) & ~col("port").is_in(WEB_PORTS + HOUSEKEEPING_PORTS)
     answer = _is_answer()
-    table = (
-        rows.lazy()
-        .with_columns(
-            failed=opening & failed & ~answer,
-            probes=opening & (failed | bare | untold) & ~answer,
-            midstream=opening & (state == State.MIDSTREAM),
-            openings=opening,
-        )
-        .group_by("contact")
-        .agg(
-            col("capture", "host", "peer", "port", "protocol", "window", "series").first(),
-            col(
-                "openings",
-                "failed",
-                "probes",
-                "midstream",
-                "packets_out",
-                "packets_in",
-                "bytes_out",
-                "bytes_in",
-            ).sum(),
-            flows=pl.len(),
-            duration=col("duration").max(),
-            first_seen=col("time").min(),
-            last_seen=col("time").max(),
-        )
-        .sort("contact")
-        .drop("contact")
-        .collect()
+    counted = rows.select(
+        openings=opening,
+        failed=opening & failed & ~answer,
+        probes=opening & (failed | bare | untold) & ~answer,
+        midstream=opening & (state == State.MIDSTREAM),
+    ).cast(pl.UInt32)
+    contact = rows["contact"].to_numpy().astype(np.intp)
+    first = are_first(contact)
+    firsts, later = np.flatnonzero(first), np.flatnonzero(~first)
+    into = contact[later]
+
+    def folded(how: np.ufunc, column: pl.Series) -> pl.Series:
+        """Most contacts are one flow, so this is several times faster than a group-by."""
+        values = column.to_numpy()
+        result = values[firsts]
+        how.at(result, into, values[later])
+        return pl.Series(column.name, result)
+
+    micros, sizes = rows["time"].to_physical(), rows["packets_out", "packets_in", "bytes_out", "bytes_in"]
+    table = rows["capture", "host", "peer", "port", "protocol", "window", "series"].filter(first)
+    table = table.with_columns(
+        *(folded(np.add, column) for column in (*counted, *sizes)),
+        flows=np.bincount(contact).astype(np.uint32),
+        duration=folded(np.maximum, rows["duration"]),
+        first_seen=folded(np.minimum, micros).cast(rows["time"].dtype),
+        last_seen=folded(np.maximum, micros).cast(rows["time"].dtype),
     )
     host, peer = known.select("home", "basis")[table["host"]], known.select("home", "group")[table["peer"]]
     # Unless the user has said where home is, a flow between two strangers may well be their own.
@@ -188,8 +190,13 @@ def _rhythms(rows: pl.DataFrame) -> pl.DataFrame:
         rows.lazy()
         # An exporter cuts a long connection into records at fixed times, which are not calls.
         .filter(~col("reply") & ((col("state") != State.MIDSTREAM) | (col("packets_out") == 0)))
-        .select("series", "bytes_out", seconds=seconds)
+        .select("series", "src_port", "duration", "bytes_out", seconds=seconds)
         .sort("series", "seconds")
+        # Where no flag marks them, such records resume from one port sooner than the last one lasted.
+        .filter(
+            ((col("series").diff() != 0) | (col("src_port") != col("src_port").shift())).fill_null(True)
+            | (col("seconds").diff() > 2 * col("duration").shift())
+        )
         .filter((col("series").diff() != 0).fill_null(True) | (col("seconds").diff() > BURST_SECONDS))
         .with_columns(pause=col("seconds").diff())
         .filter(col("series").diff() == 0)
@@ -227,10 +234,8 @@ def _in_context(table: pl.DataFrame) -> pl.DataFrame:
     table = table.with_columns(solicited=(hosts * 2**32 + peers).is_in(called.implode()))
     names = ("openings", "failed", "probes", "bytes_out", "bytes_in", "duration")
     table = table.with_columns(**{f"series_{name}": total(col(name), "series") for name in names})
-    # Groups are numbered as they appear, so a group's first contact is where the numbers reach a new height.
     new_series, new_pair, new_service = (
-        pl.lit(pl.Series(np.diff(np.maximum.accumulate(numbers[name]), prepend=-1) > 0))
-        for name in ("series", "pair", "service")
+        pl.lit(pl.Series(are_first(numbers[name]))) for name in ("series", "pair", "service")
     )
     probing = (2 * col("series_probes") > col("series_openings")) & ~col("to_group")
     port_probe = probing & (col("port") > 0) & (col("tcp") | (col("port") < EPHEMERAL_PORTS))

@@ -12,7 +12,13 @@ from polars import col
 from crosshunt.bundle import Storable
 from crosshunt.detectors.flows.adaptation import Profile
 from crosshunt.detectors.flows.cascade import BOOSTED_TREES, RANDOM_FOREST, UNKNOWN, Cascade
-from crosshunt.detectors.flows.contacts import WINDOW_FEATURES, Contacts, first_worst, number_groups
+from crosshunt.detectors.flows.contacts import (
+    WINDOW_FEATURES,
+    Contacts,
+    are_first,
+    first_worst,
+    number_groups,
+)
 from crosshunt.detectors.flows.evidence import ALERT, KINDS, Experience, combine, weigh
 from crosshunt.errors import UserError
 from crosshunt.records.flows import ATTACK, UNLABELLED
@@ -219,7 +225,7 @@ class FlowDetector(Storable):
         """A verdict speaks for its whole series, in every window."""
         if self.verdicts_.is_empty():
             return score
-        series = _series(target, target.table["series"].is_first_distinct().to_numpy())
+        series = _series(target, are_first(target.table["series"].to_numpy()))
         found = series.join(self.verdicts_, on=SERIES, how="left", maintain_order="left").fill_null(0)
         attacks, verdicts = (
             found[name].to_numpy()[number_groups(target.table["series"])] for name in ("attacks", "verdicts")
@@ -230,7 +236,7 @@ class FlowDetector(Storable):
 def _window_vectors(contacts: Contacts) -> tuple[np.ndarray, np.ndarray]:
     """The sketchy feature vectors, and each contact's row among them."""
     rows = number_groups(contacts.table["host"], contacts.table["window"])
-    return contacts.table.select(WINDOW_FEATURES).filter(pl.Series(rows).is_first_distinct()).to_numpy(), rows
+    return contacts.table.select(WINDOW_FEATURES).filter(are_first(rows)).to_numpy(), rows
 
 
 def _series(contacts: Contacts, rows: np.ndarray) -> pl.DataFrame:

@@ -8,6 +8,7 @@ import polars as pl
 from polars import col
 
 from crosshunt.bundle import Storable
+from crosshunt.detectors.flows.contacts import are_first
 
 ALERT = 0.5
 PRIOR_VOTES, PRIOR_PRECISION = 1.5, 0.9
@@ -41,8 +42,7 @@ def _kinds() -> dict[str, pl.Expr]:
         * ~(col("housekeeping") | col("web")),
     ]
     one_way = col("packets_out") * (100 * col("packets_in") < col("packets_out")) * (col("failed") > 0)
-    sent, large = col("series_bytes_out"), (col("series_bytes_out").filter(col("series").is_first_distinct()))
-    usual = pl.when(large.len() >= 20).then(large.quantile(0.75)).otherwise(0).over("capture")
+    sent = col("series_bytes_out")
     # A peer that many of the network's hosts use is less likely to be one intruder's.
     shared = _ramp(col("peer_hosts").log(), 0, 3)
     odd_port = ~col("web") & ~col("housekeeping") & (col("port_hosts") <= 1 + col("own_hosts") / 20)
@@ -75,7 +75,7 @@ def _kinds() -> dict[str, pl.Expr]:
         * _times("housekeeping", 0.35)
         * _times(~col("outbound"), 0.45),
         "unusual volume": col("outbound")
-        * _past(sent, pl.max_horizontal(100 * usual, 5e7))
+        * _past(sent, pl.max_horizontal(100 * col("usual_bytes"), 5e7))
         * _ramp(sent / (sent + col("series_bytes_in")), 0.6, 0.9)
         * (0.9 - 0.5 * shared),
         "rare peer": (col("outbound") & (col("peer_hosts") == 1))
@@ -92,17 +92,22 @@ KINDS = tuple(_kinds())
 def weigh(contacts: pl.DataFrame) -> pl.DataFrame:
     """A column of strengths for each of `KINDS`. Talk to a multicast or broadcast group is no evidence."""
     strengths = {name: (strength * ~col("to_group")).cast(pl.Float32) for name, strength in _kinds().items()}
-    return contacts.lazy().select(**strengths).collect()
+    series = contacts.select("capture", "series_bytes_out").filter(are_first(contacts["series"].to_numpy()))
+    usual = series.group_by("capture").agg(
+        usual=pl.when(pl.len() >= 20).then(col("series_bytes_out").quantile(0.75)).otherwise(0)
+    )
+    usual_bytes = col("capture").replace_strict(usual["capture"], usual["usual"])
+    return contacts.lazy().with_columns(usual_bytes=usual_bytes).select(**strengths).collect()
 
 
 def combine(evidence: pl.DataFrame, trust: Mapping[str, float] | None = None) -> np.ndarray:
     """The strongest kind, raised by the others as far as they are worth more than a hint."""
-    trusted = np.column_stack(
-        [evidence[kind].to_numpy() * np.float32((trust or {}).get(kind, 1)) for kind in KINDS]
-    )
-    strongest = trusted.max(axis=1).astype(np.float64)
-    all_kinds = 1 - np.prod(1 - trusted, axis=1, dtype=np.float64)
-    return (strongest + all_kinds) / 2
+    strongest, innocent = np.zeros(len(evidence), np.float32), np.ones(len(evidence))
+    for kind in KINDS:
+        trusted = evidence[kind].to_numpy() * np.float32((trust or {}).get(kind, 1))
+        np.maximum(strongest, trusted, out=strongest)
+        innocent *= 1 - trusted
+    return (strongest + (1 - innocent)) / 2
 
 
 @dataclass

@@ -15,7 +15,7 @@ from crosshunt.readers.flows.cells import UNREAD, Cells
 from crosshunt.readers.flows.layouts import ARGUS, FUSED_LABELS, NFDUMP, SURICATA, Layout
 from crosshunt.records import addresses
 from crosshunt.records.flows import ATTACK, ICMP, ICMP6, LABEL_SCHEMA, OTHER, SCHEMA, SCTP, TCP, UDP, State
-from crosshunt.records.keys import spans_of
+from crosshunt.records.keys import number_rows, spans_of
 
 MAX_COUNT = 2.0**50
 MAX_PORT = 65535
@@ -78,9 +78,10 @@ class Conversion:
         meanings = [words.label(cell, benign) for cell in cells]
         classes = np.array([kind for kind, _ in meanings], np.int8)[places]
         detail_places, details = self._words("threat")
-        pairs, codes = np.unique(places * len(details) + detail_places, return_inverse=True)
+        pairs = places * len(details) + detail_places
+        codes, firsts = number_rows(pairs.view(np.uint64).reshape(-1, 1))
         threats = []
-        for first, second in (divmod(pair, len(details)) for pair in pairs.tolist()):
+        for first, second in (divmod(pair, len(details)) for pair in pairs[firsts].tolist()):
             kind, name = meanings[first]
             parts = dict.fromkeys(filter(None, (name, words.threat(details[second]))))
             threats.append("-".join(parts) if kind == ATTACK else "")
@@ -140,16 +141,22 @@ class Conversion:
             causes = [f"{self.names[field]} {cell[:60]!r} {cause}" for cell in cells]
             self.problems += [(int(row), causes[place]) for row, place in zip(rows, places, strict=False)]
 
+    def _packed(self, field: str) -> tuple[np.ndarray, np.ndarray]:
+        if not isinstance(column := self.columns[field], pa.DictionaryArray):
+            return addresses.parse_spans(*self._cells(field))
+        distinct, places = _dictionary(column)
+        packed, valid = addresses.parse_spans(*distinct)
+        return packed.take(places, axis=0), valid.take(places)
+
     def _address(self, field: str, protocol: np.ndarray) -> np.ndarray:
-        cells = self._cells(field)
-        packed, valid = addresses.parse_spans(*cells)
+        packed, valid = self._packed(field)
         if f"{field}6" in self.columns:  # nProbe fills the family that a flow does not use with zeros
-            six, is_six = addresses.parse_spans(*self._cells(f"{field}6"))
+            six, is_six = self._packed(f"{field}6")
             use = is_six & (~valid | ((packed[:, 1] == addresses.IPV4) & six.any(axis=1)))
             packed[use], valid[use] = six[use], True
         if not valid.all():
             rows = np.flatnonzero(~valid)
-            places, distinct = cells.only(rows).words()
+            places, distinct = self._cells(field).only(rows).words()
             header, link = np.zeros((2, self.rows), bool)
             header[rows] = np.array([word == self.names[field] for word in distinct])[places]
             link[rows] = np.array([words.is_mac_address(word) for word in distinct])[places]

@@ -15,16 +15,16 @@ import orjson
 import pyarrow as pa
 
 from crosshunt.errors import UserError
-from crosshunt.readers.files import BYTE_ORDER_MARK, line_blocks, open_bytes
+from crosshunt.readers.files import line_blocks, open_bytes
 from crosshunt.readers.flows.cells import Cells, count_lines, cut
 from crosshunt.readers.flows.convert import Column
 from crosshunt.readers.flows.json_cells import find_values, hash_paths
 from crosshunt.readers.flows.layouts import NFDUMP, Layout
+from crosshunt.readers.json_arrays import as_line_blocks
 
 BLOCK_BYTES = 8 << 20
 HEAD_BYTES = 1 << 18
 BLOCK_ROWS = 1 << 16
-MAX_ARRAY_BYTES = 256 << 20
 _NFDUMP_SUMMARY = re.compile(
     rb"\W*(summary(:.*)?|no match\w+ flows|flows\W+bytes\W.*|(\d+\W+){5}\d+)\W*", re.IGNORECASE
 )
@@ -165,7 +165,7 @@ class JsonFlows(FlowFile):
 
 @dataclass
 class JsonArrayFlows(JsonFlows):
-    """One JSON array of objects, as nfdump writes."""
+    """An array of objects, as nfdump writes, or indented ones."""
 
     head: bytes = b""
     counts_in = "record"
@@ -174,7 +174,7 @@ class JsonArrayFlows(JsonFlows):
         return self.head
 
     def chunks(self, part: Part = None) -> Iterator[bytes]:
-        return array_as_lines(self.path, BLOCK_ROWS)
+        return as_line_blocks(self.path, BLOCK_BYTES)
 
     def parts(self, size: int) -> list[Part]:
         return [None]
@@ -207,26 +207,9 @@ class ParquetFlows(FlowFile):
         return [(group, group + 1) for group in range(pq.read_metadata(self.path).num_row_groups)]
 
     def block(self, chunk: pa.RecordBatch, fields: Collection[str]) -> Block:
-        table = flat(pa.table(chunk))
-        columns = {name: table[self.names[name]].combine_chunks() for name in fields}
+        batch = flat(chunk)
+        columns = {name: batch[self.names[name]] for name in fields}
         return Block(columns, np.arange(len(chunk)), len(chunk))
-
-
-def array_as_lines(path: Path, rows: int) -> Iterator[bytes]:
-    """The records of a JSON array, one a line, in blocks of `rows`. The array is parsed whole."""
-    with open_bytes(path) as stream:
-        content = stream.read(MAX_ARRAY_BYTES + 1)
-    if len(content) > MAX_ARRAY_BYTES:
-        raise UserError(
-            f"{path}: a JSON array past the limit of {MAX_ARRAY_BYTES >> 20} MiB. "
-            "Export it as CSV, or as one object a line, which jq -c '.[]' makes of it."
-        )
-    try:
-        records = orjson.loads(content.removeprefix(BYTE_ORDER_MARK))
-        for start in range(0, len(records), rows):
-            yield b"\n".join(map(orjson.dumps, records[start : start + rows]))
-    except (orjson.JSONDecodeError, orjson.JSONEncodeError) as error:
-        raise UserError(f"{path}: not one whole JSON array ({error}). Was the file cut short?") from error
 
 
 def zeek_fields(line: bytes) -> tuple[str, list[str]]:
@@ -243,8 +226,9 @@ def _unescaped(text: str) -> str:
         return text
 
 
-def flat(table: pa.Table) -> pa.Table:
+def flat(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Nested columns under names with dots."""
-    while any(map(pa.types.is_struct, table.schema.types)):
-        table = table.flatten()
-    return table
+    while any(map(pa.types.is_struct, batch.schema.types)):
+        table = pa.table(batch).flatten()
+        batch = pa.record_batch([column.combine_chunks() for column in table.columns], table.column_names)
+    return batch

@@ -20,11 +20,11 @@ from crosshunt.readers.flows.formats import (
     JsonArrayFlows,
     JsonFlows,
     ParquetFlows,
-    array_as_lines,
     flat,
     zeek_fields,
 )
 from crosshunt.readers.flows.layouts import ARGUS, NFDUMP, NFDUMP_JSON, SURICATA, ZEEK, NotFlows
+from crosshunt.readers.json_arrays import first_lines, is_not_lines
 
 MAX_JSON_DEPTH = 4
 HEAD_RECORDS = 50
@@ -49,8 +49,8 @@ def open_flow_file(path: Path, column_map: Mapping[str, str]) -> FlowFile:
             raise NotFlows("Zeek's list of open connections, which conn.log repeats.")
         if fields := re.search(rb"(?:^|[\r\n])(#fields[^\r\n]*)", text):
             return replace(_open_zeek(path, text[: fields.start(1)], fields[1], column_map), offset=mark)
-        if re.match(rb'\s*\[\s*{\s*"', text):
-            head = next(array_as_lines(path, HEAD_RECORDS))
+        if is_not_lines(text):
+            head = first_lines(text)
             return JsonArrayFlows(**vars(_open_json(path, head, column_map)), head=head)
         if any(map(_record, text.split(b"\n", 5)[:5])):
             return replace(_open_json(path, text, column_map), offset=mark)
@@ -108,7 +108,7 @@ def _open_parquet(path: Path, column_map: Mapping[str, str]) -> FlowFile:
     import pyarrow.parquet as pq
 
     try:
-        columns = flat(pq.read_schema(path).empty_table()).schema
+        columns = flat(pa.RecordBatch.from_pylist([], pq.read_schema(path))).schema
     except (pa.ArrowException, OSError) as error:
         raise UserError("the Parquet data is damaged or cut short. Copy it again.") from error
     header = [column.name for column in columns if not pa.types.is_nested(column.type)]

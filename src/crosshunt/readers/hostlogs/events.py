@@ -12,6 +12,7 @@ import polars as pl
 
 from crosshunt.readers.columns import first_few, no_column
 from crosshunt.readers.files import BYTE_ORDER_MARK, line_blocks, open_bytes
+from crosshunt.readers.json_arrays import is_not_lines
 from crosshunt.readers.times import UTC_TIME
 
 SCHEMA: dict[str, Any] = {
@@ -35,7 +36,6 @@ SCHEMA: dict[str, Any] = {
     "domain": pl.String,
 }
 RECORD_BITS = 40
-JSON_NOT_LINES = re.compile(rb"\s*(\[\s*\{|\{[ \t]*[\r\n])")  # an array of objects, or indented ones
 _ROTATION = re.compile(r"(\.(log|jsonl?|ndjson|csv)([.-][\d-]+)?)?(\.gz)?$", re.IGNORECASE)
 
 
@@ -57,7 +57,7 @@ class Log:
         """The first lines, from which the format is told."""
         with open_bytes(self.path) as stream:
             start = stream.read(1 << 18).removeprefix(BYTE_ORDER_MARK)
-        if JSON_NOT_LINES.match(start):  # an array may be one line of any length
+        if is_not_lines(start):  # an array may be one line of any length
             return start
         with closing(line_blocks(self.path, size=1 << 16)) as blocks:  # type: ignore[type-var]
             return next(blocks, b"")

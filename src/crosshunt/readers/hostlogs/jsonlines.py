@@ -1,18 +1,15 @@
 """Chosen fields of a file of JSON records, as text columns, a block at a time."""
 
-import json
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
-from io import TextIOWrapper
 from typing import Any
 
 import orjson
 import polars as pl
 
-from crosshunt.errors import UserError
-from crosshunt.readers.files import MAX_LINE_BYTES, line_blocks, open_bytes
-from crosshunt.readers.hostlogs.events import JSON_NOT_LINES, Log, Reading
+from crosshunt.readers import json_arrays
+from crosshunt.readers.files import line_blocks
+from crosshunt.readers.hostlogs.events import Log, Reading
 
 Fields = Mapping[str, Sequence[str]]
 """For each column, the paths that may hold it, such as `winlog/event_data/Image`. The first found wins."""
@@ -20,21 +17,20 @@ Fields = Mapping[str, Sequence[str]]
 BLOCK_BYTES = 16 << 20
 CUT_SHORT = "cut short at the end of a log that may still be written"
 DAMAGED = "of damaged JSON"
-_BETWEEN = re.compile(r"[\s,\[\]]*")
 
 
 def first_records(head: bytes) -> Iterator[dict[str, Any]]:
     """The JSON objects at the start of a file."""
-    if JSON_NOT_LINES.match(head):
-        head = b"".join(_as_lines(head.decode(errors="replace"))[0])
+    if json_arrays.is_not_lines(head):
+        head = json_arrays.first_lines(head)
     return filter(None, map(_record, head.splitlines()))
 
 
 def read_fields(log: Log, fields: Fields, reading: Reading) -> Iterator[pl.DataFrame]:
     """The file's records with their `place`. Lines that are not JSON objects are counted and left out."""
     done = 0
-    blocks = _relined(log) if JSON_NOT_LINES.match(log.head()) else line_blocks(log.path, size=BLOCK_BYTES)
-    for block in blocks:
+    blocks = json_arrays.as_line_blocks if json_arrays.is_not_lines(log.head()) else line_blocks
+    for block in blocks(log.path, size=BLOCK_BYTES):
         try:
             records, whole = parse_fields(block, fields), None
         except pl.exceptions.ComputeError:
@@ -60,32 +56,6 @@ def parse_fields(block: bytes, fields: Fields) -> pl.DataFrame:
     # `ignore_errors` nulls a field of another shape. Bad syntax still raises.
     records = pl.read_ndjson(block, schema=schema, ignore_errors=True)
     return records.select(pl.coalesce(map(_field, paths)).alias(name) for name, paths in fields.items())
-
-
-def _relined(log: Log) -> Iterator[bytes]:
-    """Blocks of JSON lines from an array. After damage there is no telling where a record starts."""
-    done, rest = 0, ""
-    with open_bytes(log.path) as stream, TextIOWrapper(stream, "utf-8-sig", errors="replace") as text:
-        while len(rest) <= MAX_LINE_BYTES and (more := text.read(BLOCK_BYTES)):
-            lines, rest = _as_lines(rest + more)
-            done += len(lines)
-            yield b"".join(lines)
-    if rest:
-        raise UserError(
-            f"{log.path}: the JSON is damaged or cut short after {done:,} records. Export it again."
-        )
-
-
-def _as_lines(text: str) -> tuple[list[bytes], str]:
-    """A line for each of the whole records that `text` starts with, and what is left."""
-    lines, end, decoder = list[bytes](), 0, json.JSONDecoder()
-    while True:
-        start = _BETWEEN.match(text, end).end()  # type: ignore[union-attr]
-        try:
-            end = decoder.raw_decode(text, start)[1]
-        except (ValueError, RecursionError):
-            return lines, text[start:]
-        lines.append(text[start:end].encode().translate(None, b"\r\n") + b"\n")
 
 
 def _kind(branch: dict[str, Any]) -> Any:
