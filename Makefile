@@ -22,7 +22,7 @@ lint: .venv/.installed-dev
 viz: .venv/.installed
 	$(BIN)/kedro viz run
 
-benchmark: .venv/.installed-dev
+benchmark: .venv/.installed-dev .venv/.installed-msticpy
 	$(BIN)/python -m benchmarks
 
 # Pins what is in .venv. A build's local version, such as +cpu, is left out so that any build of it fits.
@@ -37,4 +37,10 @@ lock: .venv/.installed-dev
 
 .venv/.installed-dev: .venv/.installed
 	$(INSTALL) --editable ".[dev,spark,studies]"
+	touch $@
+
+# A peer of the benchmarks, which needs an older pandas than crosshunt does.
+.venv/.installed-msticpy: .venv/.installed
+	$(PYTHON) -m venv .venv/msticpy
+	.venv/msticpy/bin/pip install --quiet --disable-pip-version-check "msticpy>=3"
 	touch $@

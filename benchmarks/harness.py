@@ -1,19 +1,22 @@
-"""Measuring for the benchmarks: time and peak memory of a call, a script or a whole job.
-
-A benchmark module offers `speed(folder, large) -> Iterator[Comparison]`, writing its inputs under `folder`,
-and may offer `quality()`, which prints its tables.
-"""
+"""Time and peak memory of library calls, of peers' scripts and of whole jobs, each in a new process."""
 
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("CROSSHUNT_DATA", ROOT.parent / "shared" / "data"))
+HEADER = (
+    "| Work | Peer | Library call | The peer's | Speed-up | Kedro job | The peer's script | Speed-up |\n"
+    "|---|---|---|---|---|---|---|---|"
+)
+REPEATS = {3: 3, 30: 1}  # more runs of a call, by the seconds that its first run stayed under
 
 # A child's peak would otherwise start at its parent's size, so a small process stands between them.
 _LAUNCH = (
@@ -26,50 +29,95 @@ _LAUNCH = (
 @dataclass
 class Cost:
     seconds: float
-    megabytes: float | None = None
+    megabytes: float
 
     def __str__(self):
-        return f"{self.seconds:.3g} s" + (f", {self.megabytes:,.0f} MB" if self.megabytes else "")
+        seconds = f"{self.seconds:.0f}" if self.seconds > 9.95 else f"{self.seconds:#.2g}"
+        return f"{seconds} s, {self.megabytes:,.0f} MB"
 
 
 @dataclass
-class Comparison:
-    """One row of the table. `what` names the work, its size and the interface."""
+class Timing:
+    """Of a function. `call` has its best run, and `script` its first with the start-up and imports."""
 
-    what: str
-    ours: Cost
-    peer_name: str = ""
-    peer: Cost | None = None
-
-    def __str__(self):
-        ratio = f"{self.peer.seconds / self.ours.seconds:.1f}x" if self.peer else ""
-        return f"| {self.what} | {self.ours} | {self.peer_name} | {self.peer or ''} | {ratio} |"
+    call: Cost
+    script: Cost
+    remark: str = ""
 
 
-def call(function, repeats=1):
-    """The best time of a call in this process."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - start)
-    return Cost(min(times))
+def call(function, *arguments, python=sys.executable, **options):
+    """Time a function that imports what it needs. If it returns text, that is a remark for the table.
 
-
-def command(*arguments):
-    """Time and peak memory of a new process, start-up included."""
-    launch = [sys.executable, "-c", _LAUNCH, *map(str, arguments)]
-    seconds, peak = subprocess.run(launch, check=True, stdout=subprocess.PIPE, cwd=ROOT).stdout.split()
-    return Cost(float(seconds), int(peak) / (1e6 if sys.platform == "darwin" else 1e3))
-
-
-def script(code):
-    """Time and peak memory of Python code in a new process."""
-    return command(sys.executable, "-c", code)
+    One that only prepares the work returns `(work,)`, and that function is timed in its place.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "exchange")
+        path.write_bytes(pickle.dumps(partial(function, *arguments, **options)))
+        start = time.time()
+        _command(python, "-c", f"from benchmarks.harness import _serve; _serve({str(path)!r})")
+        best, first_end, peak, remark = pickle.loads(path.read_bytes())
+    return Timing(Cost(best, peak), Cost(first_end - start, peak), remark)
 
 
 def job(name, **parameters):
-    """Time and peak memory of a whole `kedro run`."""
+    """The cost of a whole `kedro run`, on the CPU."""
     with tempfile.TemporaryDirectory() as data_dir:
-        joined = ",".join(f"{key}={value}" for key, value in {"data_dir": data_dir, **parameters}.items())
-        return command(sys.executable, "-m", "kedro", "run", f"--pipeline={name}", "--params", joined)
+        given = {"data_dir": data_dir, "device": "cpu", **parameters}
+        joined = ",".join(f"{key}={value}" for key, value in given.items())
+        return _command(sys.executable, "-m", "kedro", "run", f"--pipeline={name}", "--params", joined)
+
+
+def compare(work, library=None, whole=None, peers=None):
+    """Rows under `HEADER`: a call's `Timing` and a job's `Cost`, beside each peer's `Timing`."""
+
+    def cells(ours, theirs, shown):
+        if not (ours and theirs):
+            return [ours if shown and ours else "", "", ""]
+        ratio = theirs.seconds / ours.seconds
+        return [ours if shown else "", theirs, f"{ratio:.{2 if ratio < 0.1 else 1 if ratio < 10 else 0}f}x"]
+
+    def named(name, timing):
+        return f"{name} ({timing.remark})" if timing and timing.remark else name
+
+    rows = [
+        [
+            "" if number else named(work, library),
+            named(name, peer),
+            *cells(library and library.call, peer and peer.call, not number),
+            *cells(whole, peer and peer.script, not number),
+        ]
+        for number, (name, peer) in enumerate((peers or {"": None}).items())
+    ]
+    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)
+
+
+def _command(*arguments):
+    launch = [sys.executable, "-c", _LAUNCH, *map(str, arguments)]
+    seconds, peak = subprocess.run(launch, check=True, stdout=subprocess.PIPE, cwd=ROOT).stdout.split()
+    return Cost(float(seconds), _megabytes(int(peak)))
+
+
+def _megabytes(peak):
+    return peak / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def _serve(path):
+    """The new process's half of `call`."""
+    import resource
+    import warnings
+
+    def timed(work):
+        start = time.perf_counter()
+        result = work()
+        return time.perf_counter() - start, result if isinstance(result, str | tuple) else ""
+
+    warnings.simplefilter("ignore")
+    work = pickle.loads(Path(path).read_bytes())
+    first, remark = timed(work)
+    if isinstance(remark, tuple):
+        (work,) = remark
+        first, remark = timed(work)
+    end, peak = time.time(), _megabytes(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    more = next((count for limit, count in REPEATS.items() if first < limit), 0)
+    best = min([first, *(timed(work)[0] for _ in range(more))])
+    Path(path).write_bytes(pickle.dumps((best, end, peak, remark)))

@@ -9,7 +9,7 @@ from scipy.stats import entropy
 from sklearn.metrics.pairwise import cosine_distances
 from sklearn.preprocessing import normalize
 
-from benchmarks import host_quality
+from benchmarks.quality import hosts as host_quality
 from crosshunt.detectors.evidence import PARTS
 from crosshunt.detectors.likeness import nearest
 from crosshunt.detectors.ranker import TransferRanker

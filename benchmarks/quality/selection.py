@@ -1,16 +1,15 @@
-"""Feature selection and the table reader, beside mrmr-selection and pandas."""
+"""How well the selected features classify, beside those of mrmr-selection."""
 
 import warnings
 
 import numpy as np
 import pandas as pd
-import polars as pl
 from mrmr import mrmr_classif
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import f1_score
 from sklearn.model_selection import StratifiedKFold
 
-from benchmarks.harness import DATA, Comparison, call, job
+from benchmarks.harness import DATA
 from crosshunt.readers.tables import read_table
 from crosshunt.records.encoding import TableEncoder
 from crosshunt.selection.hybrid import HybridSelector
@@ -26,33 +25,6 @@ def as_numbers(features):
 def peer(numbers, classes, **settings):
     with warnings.catch_warnings(action="ignore"):
         return mrmr_classif(numbers, pd.Series(classes), 15, show_progress=False, **settings)
-
-
-def speed(folder, large):
-    for name in NAMES:
-        yield from _speed(name, folder / f"{name}.csv", 10 if large else 1)
-
-
-def _speed(name, path, copies):
-    table, labels = read_table(DATA / "tables" / name)
-    rows = np.tile(np.arange(len(table)), copies)
-    features, classes = table.take(rows).features, labels.codes[rows]
-    size, numbers, repeats = f"{name}, {len(rows):,} rows", as_numbers(features), 3 if copies == 1 else 1
-    ours = call(lambda: HybridSelector(15).fit(features, classes), 3)
-    for settings in ({}, {"n_jobs": 1}):
-        cost = call(lambda settings=settings: peer(numbers, classes, **settings), repeats)
-        yield Comparison(
-            f"Select 15 features, {size}, library", ours, f"mrmr-selection {settings or ''}", cost
-        )
-
-    pl.from_pandas(features.assign(label=classes)).write_csv(path)
-    reading = (
-        call(lambda: read_table(path), repeats),
-        "pandas.read_csv",
-        call(lambda: pd.read_csv(path), repeats),
-    )
-    yield Comparison(f"Read a table, {size}, library", *reading)
-    yield Comparison(f"select_features, k=15, {size}, job", job("select_features", source=path, k=15))
 
 
 def quality():

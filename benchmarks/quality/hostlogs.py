@@ -1,4 +1,4 @@
-"""Host logs: how fast they are read, and how well the attacks in public Sysmon recordings rank."""
+"""How well the attacks in public Sysmon recordings rank."""
 
 import gzip
 import json
@@ -6,10 +6,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 from sklearn.metrics import ndcg_score
 
-from benchmarks.harness import DATA, Comparison, job, script
+from benchmarks.harness import DATA
 from crosshunt.detectors.ranker import TransferRanker
 from crosshunt.readers.hostlogs import read_host_logs
 from crosshunt.readers.hosts import read_hosts
@@ -80,60 +79,3 @@ def quality():
             ranks.append(worst_ranks(target, scored(target), attack_ids(recording)))
         found = (np.concatenate(ranks) <= 20).sum()
         print(f"| {seed} | {len(target):,} | {ranks} | {found} of 8 |", flush=True)
-
-
-def speed(folder, large):
-    """Logs to behaviours, beside pandas parsing them and no more. Both times include the imports."""
-    log = folder / "log"
-    ours = f"from crosshunt.readers.hostlogs import read_host_logs; read_host_logs({str(log)!r})"
-
-    def compared(what, peer=None, options=""):
-        what = f"{what}, {log.stat().st_size / 1e6:,.0f} MB, library"
-        theirs = peer and script(f"import pandas; pandas.{peer}({str(log)!r}{options})")
-        return Comparison(what, script(ours), f"pandas.{peer}" if peer else "", theirs)
-
-    if recordings := sorted((DATA / "hostlogs/sysmon").glob("*.gz")):
-        content = b"".join(gzip.decompress(recording.read_bytes()) for recording in recordings)
-        with log.open("wb") as file:
-            file.writelines([content] * (33 if large else 1))
-        yield compared("Sysmon, the public recordings repeated", "read_json", ", lines=True")
-    write_sysmon(log, 5000, repeats=40 if large else 1)
-    yield compared("Sysmon, 5,000 simulated processes", "read_json", ", lines=True")
-    yield Comparison("The same, `transfer_p3`", job("transfer_p3", target=log))
-    if large:
-        write_sysmon(log, 140_000)
-        yield compared("Sysmon, 140,000 simulated processes", "read_json", ", lines=True")
-
-    processes = 200_000 if large else 5000
-    _write_auditd(log, processes)
-    yield compared(f"auditd, {processes:,} processes")
-    _write_edr(log, processes)
-    yield compared(f"EDR CSV, {processes:,} processes", "read_csv")
-    if (trace := DATA / "hostlogs/cdm18/cadets-trace_clientAndServGit.cdm.json.gz").exists():
-        log.write_bytes(gzip.decompress(trace.read_bytes()) * (100 if large else 10))
-        yield compared("CDM18, one trace repeated", "read_json", ", lines=True")
-
-
-def _write_auditd(path, processes):
-    with path.open("w") as file:
-        for n in range(processes):
-            stamp, program = f"msg=audit({1700000000 + n // 10}.{n % 10}00:{n}):", f"/usr/bin/tool{n % 97}"
-            file.write(
-                f"type=SYSCALL {stamp} arch=c000003e syscall=59 success=yes exit=0 a0=1522170 items=2 "
-                f'ppid={n // 3 % 32768} pid={n % 32768} auid=1000 uid=1000 exe="{program}" key=(null)\n'
-                f'type=EXECVE {stamp} argc=3 a0="{program}" a1="-n" a2="file{n % 5003}"\n'
-                f'type=CWD {stamp} cwd="/srv"\n'
-                f'type=PATH {stamp} item=0 name="{program}" inode=2512 mode=0100755 nametype=NORMAL\n'
-            )
-
-
-def _write_edr(path, processes):
-    n = pl.int_range(processes)
-    pl.select(
-        time=(n * 10**5 + 17 * 10**14).cast(pl.Datetime("us")),
-        host=pl.format("ws{}", n % 7),
-        pid=n % 32768,
-        parent_pid=n // 3 % 32768,
-        program=pl.format(r"C:\Tools\tool{}.exe", n % 97),
-        command_line=pl.format("tool{} -n file{}", n % 97, n % 5003),
-    ).write_csv(path)

@@ -1,0 +1,1 @@
+"""How well each family of jobs detects. Each module's `quality()` prints its tables."""
