@@ -79,7 +79,7 @@
   type: crosshunt.datasets.files.CsvFile
   filepath: ${globals:data_dir}/08_reporting/{job}/predictions.csv
   versioned: true
-  metadata: {kedro-viz: {layer: reporting}}
+  metadata: {kedro-viz: {layer: model_output}}
 
 "{job}.{name}_figure":
   type: crosshunt.datasets.files.FigureFile

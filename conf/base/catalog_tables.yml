@@ -1,8 +1,9 @@
-score_table.simulated_model:
+# A copy of the bundle that the run used. It says how the target is read, so it stands in the first layer.
+score_table.classifier:
   type: crosshunt.datasets.bundles.Bundle
-  filepath: ${globals:data_dir}/07_model_output/score_table/simulated_model.zip
+  filepath: ${globals:data_dir}/05_model_input/score_table/classifier.zip
   versioned: true
-  metadata: {kedro-viz: {layer: model_output}}
+  metadata: {kedro-viz: {layer: primary}}
 
 mmd_transfer.label_next:
   type: crosshunt.datasets.files.CsvFile

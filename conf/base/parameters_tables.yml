@@ -3,6 +3,9 @@ label: null             # the label column; not needed for a known layout, or a 
 source_label: null      # where the two tables name it differently
 target_label: null
 benign: null            # the label values that mean no attack
+source_benign: null     # where the two tables differ in those
+target_benign: null
+decimal_mark: null      # point or comma, where 1.234 could be either
 keep_columns: null      # use these, though they look like identifiers, addresses, times or labels
 drop_columns: null      # leave these out
 category_columns: null  # numbers that are names, not amounts

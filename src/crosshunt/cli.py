@@ -4,38 +4,69 @@ import atexit
 import gc
 import logging
 import re
+from collections.abc import Iterator
 from copy import copy
 from typing import Any
 
 import click
+import yaml
+from kedro import runner as runners
+from kedro.config import MissingConfigException
 from kedro.framework.cli import project
 from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from crosshunt.errors import UserError, suggest
 
 # YAML would also turn `no` into False, `007` into 7 and `1.10` into 1.1, which are other names.
-_YAML_VALUE = re.compile(r"""null|true|false|-?(0|[1-9]\d*)(\.\d*[1-9])?|\d+e-\d+|\[.*\]|'.*'|".*\"""")
+_YAML_VALUE = re.compile(r"""null|true|false|-?(0|[1-9]\d*)(\.\d*[1-9])?|'[^']*'|"[^"\\]*\"""")
 
 
-def _parse_parameters(_context: click.Context, _option: click.Parameter, given: Any) -> Any:
-    if isinstance(given, dict):  # from --config
-        return given
-    items = []
+def _read_config(context: click.Context, _option: click.Parameter, path: str | None) -> str | None:
+    """Make the file's options the defaults, and keep its `params` for the command line to add to."""
+    if path is None:
+        return None
+    try:
+        content: Any = OmegaConf.to_container(OmegaConf.load(path))
+        options = content["run"]
+        context.meta["params"] = options.pop("params", None) or {}
+    except (yaml.YAMLError, UnicodeDecodeError, OmegaConfBaseException) as error:
+        raise click.ClickException(f"{path}: {_one_line(str(error))}") from error
+    except (KeyError, TypeError, AttributeError) as error:
+        raise click.ClickException(f"{path}: the options must stand under `run:`.") from error
+    for name in set(options) - {option.name for option in context.command.params}:
+        raise click.ClickException(f"{path}: '{name}' is no option. Parameters go under `run: params:`.")
+    context.default_map = options
+    return path
+
+
+def _merge_parameters(context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> Any:
+    """Those of `--config`, and then each `--params` in turn."""
+    merged = OmegaConf.create()
+    for source in (context.meta.get("params", {}), *given):
+        for name, value in source.items() if isinstance(source, dict) else _pairs(source):
+            OmegaConf.update(merged, name, value)
+    return OmegaConf.to_container(merged)
+
+
+def _pairs(given: str) -> Iterator[tuple[str, Any]]:
     for item in filter(None, map(str.strip, given.split(","))):
-        name, equals, value = (part.strip() for part in item.partition("="))
+        name, equals, text = (part.strip() for part in item.partition("="))
         if not (name and equals):
             raise click.ClickException(
                 f"--params: '{item}' is not NAME=VALUE. A comma ends a value, so join a list with +."
             )
-        quoted = "'" + value.replace("'", "''") + "'"
-        items.append(f"{name}={value if _YAML_VALUE.fullmatch(value) else quoted}")
-    return OmegaConf.to_container(OmegaConf.from_dotlist(items))
+        value = yaml.safe_load(text) if _YAML_VALUE.fullmatch(text) else text
+        yield name, re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
 def _options() -> list[click.Parameter]:
-    options = [copy(option) for option in project.run.params]
-    next(option for option in options if option.name == "params").callback = _parse_parameters
-    return options
+    options = {option.name: copy(option) for option in project.run.params}
+    options["config"].callback, options["config"].is_eager = _read_config, True
+    options["params"] = click.Option(
+        ["--params"], multiple=True, callback=_merge_parameters, help="NAME=VALUE pairs, joined by commas."
+    )
+    return list(options.values())
 
 
 @click.group(name="crosshunt")
@@ -55,19 +86,27 @@ def run(pipeline: str | None, pipelines: list[str], **options: Any) -> None:
     try:
         for name in set(names) - {*JOBS, "__default__"}:
             raise UserError(f"Unknown job '{name}'. {suggest(name, JOBS)}")
+        if "." not in (runner := options["runner"] or ".") and not hasattr(runners, runner):
+            raise UserError(
+                f"Unknown runner '{runner}'. Use SequentialRunner, ThreadRunner or ParallelRunner."
+            )
         project.run.callback(pipeline=None, pipelines=names, **options)  # type: ignore[misc]
     except Exception as error:
         message = _mistake(error)
         if message is None:
             raise
-        click.echo("Error: " + "".join(char if char.isprintable() else " " for char in message), err=True)
+        click.echo("Error: " + _one_line(message), err=True)
         raise SystemExit(1) from error
+
+
+def _one_line(message: str) -> str:
+    return "".join(char if char.isprintable() else " " for char in re.sub(r"\s*\n\s*", " ", message))
 
 
 def _mistake(error: BaseException | None) -> str | None:
     """What to tell the user, if the error is theirs to mend. Kedro wraps the errors of datasets."""
     while error is not None:
-        if isinstance(error, UserError):
+        if isinstance(error, UserError | yaml.YAMLError | OmegaConfBaseException | MissingConfigException):
             return str(error)
         if isinstance(error, OSError) and error.errno:
             return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."

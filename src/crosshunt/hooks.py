@@ -50,7 +50,7 @@ class RunHooks:
                 logger.warning("No path was given, so %s runs on simulated data.", job.name)
             for name, value in parameters:
                 catalog[f"params:{name}"] = _Parameter(value)
-            self._jobs[job.name] = parameters, hash_inputs(parameters)
+            self._jobs[job.name] = parameters, hash_inputs(parameters, _paths_read(pipeline))
 
     @hook_impl
     def before_node_run(self, node: Node) -> None:
@@ -62,7 +62,8 @@ class RunHooks:
     ) -> None:
         """Save the record of the run, then print its headline and where its results are."""
         for job, (parameters, hashes) in self._jobs.items():
-            catalog.save(f"{job}.run", describe_run(job, parameters, hashes.result()))
+            left_out = [node.name for node in (JOBS[job].pipeline() - pipeline).nodes]
+            catalog.save(f"{job}.run", describe_run(job, parameters, hashes.result(), left_out))
             if f"{job}.headline" in run_result:
                 print(f"\n{run_result[f'{job}.headline'].load()}")
             outputs = [name for name in pipeline.all_outputs() if name.startswith(f"{job}.")]
@@ -78,6 +79,11 @@ class _Parameter(MemoryDataset):
     def __init__(self, value: Any) -> None:
         super().__init__(copy_mode="assign")
         self._data = value
+
+
+def _paths_read(pipeline: Pipeline) -> set[str]:
+    """The parameters that these nodes take. A run that resumes after the reading takes no input path."""
+    return {name.removeprefix("params:") for name in pipeline.inputs()}
 
 
 def _check_machine(parameters: Common) -> None:

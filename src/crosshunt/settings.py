@@ -7,7 +7,9 @@ from typing import Any
 from kedro.config import OmegaConfigLoader
 
 from crosshunt import CONF
+from crosshunt.errors import UserError
 from crosshunt.hooks import RunHooks
+from crosshunt.pipelines.parameters import as_path
 
 
 class ConfigLoader(OmegaConfigLoader):
@@ -16,7 +18,11 @@ class ConfigLoader(OmegaConfigLoader):
     def __init__(self, conf_source: str, **settings: Any) -> None:
         environment = "local" if Path(conf_source, "local").is_dir() else "base"
         super().__init__(conf_source, base_env="base", default_run_env=environment, **settings)
-        data_dir = Path(str(self["parameters"]["data_dir"])).expanduser().absolute()
+        data_dir = as_path(self["parameters"]["data_dir"]).absolute()
+        if {"{", "}"} & set(str(data_dir)):
+            raise UserError(
+                f"data_dir={data_dir}: Kedro's catalog cannot hold a path with braces. Use another."
+            )
         self["globals"] = {**self["globals"], "data_dir": data_dir.as_posix()}
 
 

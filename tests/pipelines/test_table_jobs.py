@@ -134,3 +134,29 @@ def test_the_study_runs_every_method_and_says_what_it_skipped(run_job):
 def test_a_mistake_gets_one_clear_line(run_job, tmp_path, job, role, text, settings, message):
     (tmp_path / "t.csv").write_text(text)
     assert message in run_job(job, **{role: tmp_path / "t.csv"}, **settings, fails=True).stderr
+
+
+def test_a_later_day_is_read_and_measured_as_the_models_table_was(run_job, tmp_path):
+    rng = np.random.default_rng(0)
+    mfa = rng.choice(["True", "False", "unknown"], 300)
+    frame = pd.DataFrame({"mfa": mfa, "rate": rng.random(300), "spare": None, "fine": (mfa != "False") * 1})
+    frame.to_csv(tmp_path / "old.csv", index=False)
+    frame[mfa != "unknown"].assign(rate="-", spare="in use").to_csv(tmp_path / "new.csv", index=False)
+    settings = {"label": "fine", "benign": 1, "keep_columns": "mfa", "labels_per_class": 20}
+    trained = run_job("mmd_transfer", target=tmp_path / "old.csv", **settings)
+    scored = run_job("score_table", target=tmp_path / "new.csv", data_dir=trained.data_dir)
+    assert json.loads(scored.path("metrics.json").read_text())["f1"] == 1
+
+
+def test_each_table_can_have_its_own_benign_value(run_job, files, tmp_path):
+    pd.read_csv(files[0]["target"]).replace({"fine": 1, "bad": 0}).to_csv(tmp_path / "t.csv", index=False)
+    given = {"source": files[0]["source"], "target": tmp_path / "t.csv", "target_label": "result"}
+    predicted = read(run_job("mmd_transfer", **given, target_benign=1), "predictions.csv")["predicted"]
+    assert f1_score(files[1], predicted) > 0.75
+
+
+def test_a_column_that_neither_table_has_is_refused(run_job, files):
+    assert (
+        "Did you mean 'jitter'"
+        in run_job("mmd_transfer", **files[0], drop_columns="jiter", fails=True).stderr
+    )

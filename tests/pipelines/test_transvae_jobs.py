@@ -117,3 +117,15 @@ def test_the_study_measures_every_method_with_an_equal_budget(run_job, frame, tm
     assert trials["method"].value_counts().tolist() == [1] * 6
     page = run.path("report.html").read_text()
     assert all(title in page for title in ("one: UMAP", "one: ablations", "one: the sweep of d_model"))
+
+
+def test_only_test_rows_of_the_source_are_measured_and_a_target_needs_no_label(run_job, tmp_path):
+    table, labels = simulate_table(300)
+    table.features.assign(verdict=labels.attack).to_csv(source := tmp_path / "old.csv", index=False)
+    table.features.to_csv(tmp_path / "new.csv", index=False)
+    settings = {"source": source, "label": "verdict", "transvae.epochs": 1, "explain": 0}
+    assert (
+        json.loads(run_job("transvae", target=source, **settings).path("metrics.json").read_text())["records"]
+        == 30
+    )
+    assert not run_job("transvae", target=tmp_path / "new.csv", **settings).paths("metrics.json")

@@ -65,3 +65,17 @@ def test_linked_folders_are_read_once(tmp_path):
     (tmp_path / "logs/.DS_Store").touch()
     (tmp_path / "logs/again").symlink_to(tmp_path)
     assert files.find_files(tmp_path) == [tmp_path / "logs/a.log"]
+
+
+@pytest.mark.parametrize("third", ['3,"open,c', '3,b,"open', '3,"open,c\n4,b,c\n5,"b",c'])
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_quote_left_open_does_not_hide_rows(tmp_path, third, streamed):
+    (path := tmp_path / "t.csv").write_text(f"x,y,z\n1,b,c\n{third}\n6,b,c\n7,b,c\n")
+    table, columns = open_delimited(path), {0: "x", 1: "y"}
+    with pytest.raises(UserError, match="line 3: a quote is left open"):
+        list(table.batches(columns, on_bad_row=len)) if streamed else table.table(columns)
+
+
+def test_a_cell_may_hold_lines(tmp_path):
+    (path := tmp_path / "t.csv").write_text('x,y,z\n1,"f(a, b)\ng()",c\n')
+    assert open_delimited(path).table({1: "y"}).to_pydict() == {"y": ["f(a, b)\ng()"]}

@@ -145,3 +145,98 @@ def test_public_tables_need_no_settings(shared, name, rows, features, attacks):
     table, labels = read_table(shared / "tables" / name)
     assert (table.layout, table.features.shape, labels.attack.sum()) == (name, (rows, features), attacks)
     assert set(known_layouts()[name].meanings) - set(table.meanings) <= {"protocol"}
+
+
+@pytest.mark.parametrize(
+    ("text", "numbers"),
+    [
+        ('x,ports,label\n0.488,"22,80",0\n1.488,"21,23",1\n', [0.488, 1.488]),
+        ('x,ports,label\n1.488,"22,80",0\n2.5,"21,23",1\n', [1.488, 2.5]),
+        ("x;y;label\n1.191;0,5;0\n983;1;1\n", [1191, 983]),
+        ("x;y;label\n1,191;0.5;0\n983;1;1\n", [1191, 983]),
+        ("x;label\n1,191;0\n0,983;1\n", [1.191, 0.983]),
+        ("x,label\n(0.18),0\n0.98-,1\n", [-0.18, -0.98]),
+        ("x,label\n1,0\n2,1\nTotal,1\n", [1, 2]),
+    ],
+)
+def test_numbers_are_read_as_they_were_meant(tmp_path, text, numbers):
+    assert read(tmp_path, text)[0].features["x"].tolist() == numbers
+
+
+def test_a_mark_that_nothing_explains_is_asked_about(tmp_path):
+    text = "x;label\n983;0\n1.191;1\n"
+    with pytest.raises(UserError, match=r"record 1: '1\.191' may have decimals or thousands.*decimal_mark"):
+        read(tmp_path, text)
+    assert [read(tmp_path, text, decimal_mark=mark)[0].features["x"][1] for mark in ("point", "comma")] == [
+        1.191,
+        1191,
+    ]
+
+
+def test_each_file_of_a_folder_has_its_own_decimal_mark(tmp_path):
+    (tmp_path / "a.csv").write_text("x,label\n1.488,0\n")
+    (tmp_path / "license_server.tab").write_text("x\tlabel\n1,488\t1\n0,5\t1\n")
+    assert read_table(tmp_path)[0].features["x"].tolist() == [1.488, 1.488, 0.5]
+
+
+def test_partitions_are_columns(tmp_path):
+    frame = made_up().sort_values("label", kind="stable")
+    frame.to_parquet(tmp_path, partition_cols=["label"], index=False)
+    table, labels = read_table(tmp_path)
+    assert (table.features["size"].tolist(), labels.attack.tolist()) == (
+        frame["size"].tolist(),
+        frame["label"].tolist(),
+    )
+
+
+def test_words_among_many_numbers_are_refused(tmp_path):
+    rows = "".join(f"{'timeout' if n % 5 == 4 else n / 7},{n % 2}\n" for n in range(200))
+    with pytest.raises(UserError, match="record 4: 'timeout' is not a number"):
+        read(tmp_path, "x,label\n" + rows)
+
+
+@pytest.mark.parametrize(
+    ("values", "benign", "attack"),
+    [
+        ("benign dos - None", None, [0, 1, -1, -1]),
+        ("0 1 -1", None, [0, 1, -1]),
+        ("0 -1", None, [0, 1]),
+        ("1 -1", "1", [0, 1]),
+        ("- dos", "-", [0, 1]),
+        ("ok dos", ["ok", "cleared"], [0, 1]),
+    ],
+)
+def test_what_each_label_means(tmp_path, values, benign, attack):
+    text = "x,label\n" + "".join(f"{n},{value}\n" for n, value in enumerate(values.split()))
+    assert read(tmp_path, text, None, benign)[1].attack.tolist() == attack
+
+
+def test_a_near_miss_among_benign_values_is_refused(tmp_path):
+    with pytest.raises(UserError, match="Did you mean 'false positive'"):
+        read(tmp_path, "x,label\n1,ok\n2,false positive\n3,dos\n", None, ["ok", "false-positive"])
+
+
+def test_notes_on_the_labelled_rows_are_left_out_but_a_sign_of_attacks_stays(tmp_path):
+    row = np.arange(300)
+    frame = made_up(300).assign(
+        label=np.where(row < 20, row % 2, np.nan),
+        by=np.where(row < 20, "kim", ""),
+        remark=np.where(row == 3, "odd", ""),
+        seen=(row < 20) | (row == 99),
+        sign=((row < 20) & (row % 2 == 1)) | (row > 295),
+        version=np.where(row % 2, "10.0.19045", "10.0.22631"),
+        n_unique_ip=row % 7,
+    )
+    table, _ = read(tmp_path, frame.to_csv(index=False))
+    assert table.left_out == dict.fromkeys(["by", "remark", "seen"], "a note on the labelled rows")
+
+
+def test_kinds_overrule_what_a_days_cells_suggest(tmp_path):
+    text = "mfa,code,rate,extra\n" + "".join(f"True,007,NA,{n or 'x'}\n" for n in range(40))
+    kinds = {"MFA": "category", "code": "category", "rate": "number"}
+    table, _ = read(tmp_path, text, need_label=False, kinds=kinds)
+    assert table.features.iloc[0].tolist()[:2] == ["True", "007"]
+    assert np.isnan(table.features["rate"].to_numpy()).all()
+    assert table.left_out == {"extra": "not used by the model"}
+    with pytest.raises(UserError, match="record 0: 'x' is not a number"):
+        read(tmp_path, text, need_label=False, kinds={"extra": "number"})

@@ -88,3 +88,14 @@ def test_a_period_includes_its_start_and_not_its_end():
 def test_bad_periods_name_the_cause(arguments, cause):
     with pytest.raises(UserError, match=cause):
         Period.parse(*arguments)
+
+
+def test_times_that_a_spreadsheet_rounded_are_refused():
+    with pytest.raises(UserError, match=r"rounded.*1\.74099E\+12"):
+        parse_times(pl.Series(["1.74099E+12", "1.741E+12"]))
+    exact = parse_times(pl.Series(["1.740990001e+09", "1.74099e+09"]))
+    assert exact.dt.epoch("s").to_list() == [1740990001, 1740990000]
+
+
+def test_a_period_follows_the_order_of_dates():
+    assert [Period.parse("03/04/2025", date_order=order).since.month for order in ("mdy", "dmy")] == [3, 4]

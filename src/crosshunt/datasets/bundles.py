@@ -38,8 +38,11 @@ def choose_model(job: str, data_dir: Path, model_path: Path | None, *, simulated
     from crosshunt.bundle import read_manifest
 
     if model_path is not None:
-        inside = sorted(model_path.rglob("[0-9]*/model.zip")) or sorted(model_path.glob("model.zip"))
-        return inside[-1] if inside else model_path
+        inside = (
+            sorted(model_path.glob(pattern))
+            for pattern in (f"**/{job}/model.zip/[0-9]*/model.zip", "**/[0-9]*/model.zip", "model.zip")
+        )
+        return next((paths[-1] for paths in inside if paths), model_path)
     folder = data_dir / "06_models" / job
     saved = saved_versions(folder / "model.zip")
     alike = (path for path in saved if read_manifest(path)["simulated"] == simulated_target)

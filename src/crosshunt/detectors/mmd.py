@@ -14,7 +14,7 @@ from crosshunt.networks.devices import one_thread, pick_device
 from crosshunt.networks.mmd import ARCHITECTURES, Architecture, Domains, TransferNetwork, train_transfer
 from crosshunt.networks.training import Schedule, seeded
 from crosshunt.records.encoding import TableEncoder
-from crosshunt.records.table import Labels, Table
+from crosshunt.records.table import Kind, Labelling, Labels, Table
 
 LEAST_BATCHES = 20  # of an epoch, or a small source would get a handful of steps in all
 CHUNK = 16_384
@@ -76,6 +76,13 @@ class TableModel(Storable):
 
     threshold_: float
     simulated: bool
+    encoder_: Any
+    labelling: Labelling = (None, None)
+
+    @property
+    def kinds_(self) -> dict[str, Kind]:
+        """For `read_table`: how the model takes each of its columns."""
+        return self.encoder_.kinds_
 
     def score_rows(self, frame: pd.DataFrame) -> np.ndarray:
         """(rows,) chance of an attack."""

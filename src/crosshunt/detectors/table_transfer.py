@@ -17,7 +17,7 @@ from crosshunt.metrics.classification import binary_scores
 from crosshunt.networks.mmd import ARCHITECTURES
 from crosshunt.networks.training import Schedule
 from crosshunt.records.encoding import TableEncoder
-from crosshunt.records.table import Labels, Table
+from crosshunt.records.table import Kind, Labels, Table
 from crosshunt.selection.information import capped_sample
 
 FOLDS, MEMBERS = 10, 5  # each tree is blind to a tenth of the labels, and each network to a fifth
@@ -39,6 +39,10 @@ class RankAndLog(Storable):
         rows = self._joined(frame)
         self.centre_, self.spread_ = rows.mean(axis=0), rows.std(axis=0) + np.float32(0.1)
         return self
+
+    @property
+    def kinds_(self) -> dict[str, Kind]:
+        return self.ranks_.kinds_
 
     def transform(self, frame: pd.DataFrame) -> np.ndarray:
         return ((self._joined(frame) - self.centre_) / self.spread_).clip(-6, 6)

@@ -15,6 +15,7 @@ from crosshunt.errors import UserError
 from crosshunt.networks.attribution import integrated_gradients
 from crosshunt.networks.transvae import TransVAE
 from crosshunt.records.encoding import take_columns
+from crosshunt.records.table import Kind, Labelling
 
 BASELINE_ROWS = 2000
 DRIVERS = 3
@@ -27,6 +28,8 @@ class TransVAEClassifier(Storable):
     `changes` replace settings of the preset, as in `d_model=64`. `predictions` names the drivers of the
     `explain` most suspect rows, or with None of every row. A saved model opens on the CPU.
     """
+
+    labelling: Labelling = (None, None)
 
     def __init__(
         self,
@@ -69,6 +72,11 @@ class TransVAEClassifier(Storable):
     @property
     def columns_(self) -> list[str]:
         return self._model.encoder.columns_
+
+    @property
+    def kinds_(self) -> dict[str, Kind]:
+        """For `read_table`: how the model takes each of its columns."""
+        return self._model.encoder.kinds_
 
     @property
     def settings_(self) -> dict[str, Any]:

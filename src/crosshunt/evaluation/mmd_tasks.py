@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from crosshunt.errors import UserError, suggest
+from crosshunt.readers.files import subfolders
 from crosshunt.readers.layouts import known_layouts
 from crosshunt.readers.tables import read_table
 from crosshunt.records.table import Labels, Table
@@ -68,7 +69,7 @@ def choose_tasks(names: Sequence[str] | None, known: Mapping[str, Task]) -> dict
 
 def read_data_sets(folder: Path, tasks: Mapping[str, Task]) -> dict[str, tuple[Table, Labels]]:
     """The data sets of each task for which `folder` has both subfolders."""
-    present = {path.name.lower(): path for path in folder.glob("*/")}
+    present = {name.lower(): path for name, path in subfolders(folder).items()}
     names = {
         name
         for task in tasks.values()

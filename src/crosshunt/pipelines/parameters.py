@@ -1,5 +1,6 @@
 """Types of the parameters that several jobs share, and their checking. Defaults are in `conf/base`."""
 
+import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -16,14 +17,14 @@ def _text(value: Any) -> Any:
     return str(value) if isinstance(value, bool | int | float) else value
 
 
-def _path(value: Any) -> Path:
-    return Path(str(value)).expanduser()
+def as_path(value: Any) -> Path:
+    return Path(os.path.expanduser(str(value)))  # noqa: PTH111 (pathlib's refuses an unknown user)
 
 
 def _existing(value: Any) -> Path:
-    if not _path(value).exists():
+    if not as_path(value).exists():
         raise ValueError("no such file or folder")
-    return _path(value)
+    return as_path(value)
 
 
 def _split(value: Any) -> Any:
@@ -47,7 +48,7 @@ class Group(BaseModel):
 class Common(Group):
     """What every job accepts."""
 
-    data_dir: Annotated[Path, BeforeValidator(_path)]
+    data_dir: Annotated[Path, BeforeValidator(as_path)]
     seed: int = Field(ge=0, lt=2**31)
     preset: Literal["default", "paper"]
     device: Literal["auto", "cpu", "cuda"]

@@ -1,5 +1,7 @@
 """Types of the parameters that the table jobs share. Defaults are in `conf/base/parameters_tables.yml`."""
 
+from typing import Literal
+
 from pydantic import PositiveInt
 
 from crosshunt.pipelines.parameters import Common, Joined, Text
@@ -10,6 +12,7 @@ class Columns(Common):
 
     label: Text | None
     benign: Joined[Text] | None
+    decimal_mark: Literal["point", "comma"] | None
     keep_columns: Joined[Text] | None
     drop_columns: Joined[Text] | None
     category_columns: Joined[Text] | None
@@ -17,10 +20,12 @@ class Columns(Common):
 
 class SourceColumns(Columns):
     source_label: Text | None
+    source_benign: Joined[Text] | None
 
 
 class TargetColumns(Columns):
     target_label: Text | None
+    target_benign: Joined[Text] | None
 
 
 class SelectionStage(Common):

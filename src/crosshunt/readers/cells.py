@@ -1,39 +1,45 @@
 """Give a column of cells its type: numbers, however a spreadsheet spelt them, or categories."""
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from crosshunt.errors import UserError
-from crosshunt.records.table import value_key
+from crosshunt.records.table import Kind, value_key
 
 # These stand for a missing value among numbers. Among words they are words: `None` can be a category.
 NO_NUMBER = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "#div/0!", "#value!", "#ref!")
-POINT = r"[-+]?(\d{1,3}(,\d{3})+(\.\d*)?|(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)"
-COMMA = r"[-+]?(\d{1,3}(\.\d{3})+(,\d*)?|(\d+,?\d*|,\d+)(e[-+]?\d+)?|inf|infinity)"
+POINT = r"[-+]?([1-9]\d{0,2}(,\d{3})+(\.\d*)?|(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)"
+COMMA = r"[-+]?([1-9]\d{0,2}(\.\d{3})+(,\d*)?|(\d+,?\d*|,\d+)(e[-+]?\d+)?|inf|infinity)"
 MANY = 5000  # distinct texts, past which a column is no list of categories
+AMOUNTS = 64  # distinct numbers, past which a model would lose most of them as categories
 DECORATION = "[' \u00a0\u202f$€£%]"
+
+Mark = Literal["point", "comma"] | None
+"""A file's decimal mark. None where it could be either."""
 
 
 def typed_column(
-    cells: pa.ChunkedArray, place: str, *, decimal_comma: bool = False, category: bool = False
+    cells: pa.ChunkedArray, place: str, mark: Mark = "point", kind: Kind | None = None
 ) -> np.ndarray | pd.Categorical:
-    """float64 numbers, or else categories. `decimal_comma` says how the rest of the table writes numbers."""
-    if pa.types.is_temporal(cells.type) and not pa.types.is_duration(cells.type):
-        category = True
-    elif pa.types.is_duration(cells.type):
+    """float64 numbers, or else categories. Without `kind`, the cells tell which."""
+    if pa.types.is_duration(cells.type):
         return cells.to_pandas().dt.total_seconds().to_numpy()
-    if not category and not decimal_comma:
+    if pa.types.is_temporal(cells.type):
+        kind = "category"
+    if kind != "category" and mark == "point":
         try:
             return pc.cast(cells, pa.float64(), safe=False).to_numpy()
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             pass
     positions, values = distinct(cells)
     # Identifiers and times have a text for each row, and a look at the first few saves reading them all.
-    if len(values) > MANY and not _spelt_numbers(values[:100], decimal_comma)[1].any():
-        category = True
-    if not category and (numbers := _numbers(values, positions, place, decimal_comma)) is not None:
+    if not kind and len(values) > MANY and not _tidied(values[:100]).str.fullmatch(f"{POINT}|{COMMA}").any():
+        kind = "category"
+    if kind != "category" and (numbers := _numbers(values, positions, place, mark, kind)) is not None:
         return np.append(numbers, np.nan)[positions]
     if len(values) > MANY:
         codes, names = pd.factorize(values.where(values != ""))
@@ -55,41 +61,63 @@ def merge_spellings(values: pd.Series) -> tuple[np.ndarray, list[str]]:
     return codes, values[codes >= 0].groupby(codes[codes >= 0]).first().tolist()
 
 
-def writes_decimal_commas(table: pa.Table, separator: str) -> bool:
-    """Whether the first rows hold a number like `0,5`. In a file with semicolons, `1,234` counts too."""
-    pattern = r"^ *-?\d+,\d+([eE][-+]?\d+)? *$" if separator == ";" else r"^ *-?(0,\d+|\d+,(\d\d?|\d{4,})) *$"
+def decimal_mark_of(table: pa.Table, separator: str) -> Mark:
+    """By numbers like `0,5` in the first rows. Without semicolons, one like `0.5` outweighs them all."""
     sample = pa.chunked_array(
         [chunk for column in table.slice(0, 500).columns for chunk in column.chunks], pa.string()
     )
-    if not pc.any(pc.match_substring(sample, ",")).as_py():
-        return False
+    if separator != ";" and not pc.any(pc.match_substring(sample, ",")).as_py():
+        return "point"
+    telling = r"^ *-?((0|\d{4,})M\d+|\d+M(\d\d?|\d{4,})|\d+M\d+[eE][-+]?\d+) *$"
     commas, points = (
-        pc.sum(pc.match_substring_regex(sample, wanted)).as_py()
-        for wanted in (pattern, r"^ *-?(0\.\d+|\d+\.(\d\d?|\d{4,})) *$")
+        pc.sum(pc.match_substring_regex(sample, telling.replace("M", mark)), min_count=0).as_py()
+        for mark in (",", r"\.")
     )
-    return commas > points
+    if separator != ";":
+        return "comma" if commas and not points else "point"
+    return None if commas == points else "comma" if commas > points else "point"
 
 
-def _spelt_numbers(values: pd.Series, decimal_comma: bool) -> tuple[pd.Series, np.ndarray, np.ndarray]:
-    """The texts as Python writes numbers, which of them are numbers, and which stand for none."""
+def _tidied(values: pd.Series) -> pd.Series:
+    """Without what spreadsheets add. Accountants write -5 as `(5)` or `5-`."""
     text = values.astype("string[pyarrow]").str.lower().str.replace(DECORATION, "", regex=True)
     text = text.str.replace("\u2212", "-").replace({"true": "1", "false": "0"})
-    local = text.str.fullmatch(f"(?:{COMMA if decimal_comma else POINT})")
-    plain = text.str.replace(".", "").str.replace(",", ".") if decimal_comma else text.str.replace(",", "")
-    plain = plain.where(local, text)
-    return plain, plain.str.fullmatch(f"(?:{POINT})").to_numpy(dtype=bool), text.isin(NO_NUMBER).to_numpy()
+    return text.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2", regex=True)
 
 
-def _numbers(values: pd.Series, positions: np.ndarray, place: str, decimal_comma: bool) -> np.ndarray | None:
+def _numbers(
+    values: pd.Series, positions: np.ndarray, place: str, mark: Mark, kind: Kind | None
+) -> np.ndarray | None:
     """The number that each text spells, or None for a column of words."""
-    plain, good, empty = _spelt_numbers(values, decimal_comma)
-    bad = ~good & ~empty
-    if not bad.any():
-        return plain.where(good, "nan").to_numpy().astype(np.float64) if good.any() or values.empty else None
-    rows = np.flatnonzero(np.append(bad, False)[positions])
-    if good.sum() > 10 and len(rows) <= 0.05 * len(positions):
+
+    def first(texts: np.ndarray) -> str:
+        row = np.append(texts, False)[positions].argmax()
+        return f"{place}, record {row}: '{values[positions[row]][:40]}'"
+
+    text = _tidied(values)
+    point, comma = (text.str.fullmatch(f"(?:{form})").to_numpy(dtype=bool) for form in (POINT, COMMA))
+    comma = comma & (mark != "point")
+    good = point | comma
+    bad = ~good & ~text.isin(NO_NUMBER).to_numpy()
+    if bad.any():
+        share = np.append(bad, False)[positions].mean()
+        if kind or (good.sum() > 10 and share <= 0.05) or (good.sum() > AMOUNTS and share < 0.5):
+            cause = "the model takes a number there" if kind else "most of the column is"
+            way_out = "" if kind else ", or name the column in category_columns or drop_columns"
+            raise UserError(f"{first(bad)} is not a number, though {cause}. Mend or empty the cell{way_out}.")
+        return None
+    if not (good.any() or values.empty or kind):
+        return None
+    # 1.234 fits both spellings. The column's other numbers decide, and then the file's.
+    lead = (comma & ~point).sum() - (point & ~comma).sum()
+    if (
+        mark is None
+        and not lead
+        and (either := point & comma & text.str.contains("[.,]").to_numpy(bool)).any()
+    ):
         raise UserError(
-            f"{place}, record {rows[0]}: '{values[positions[rows[0]]][:40]}' is not a number, though most of "
-            "the column is. Mend or empty the cell, or name the column in category_columns or drop_columns."
+            f"{first(either)} may have decimals or thousands. Set decimal_mark=point or decimal_mark=comma."
         )
-    return None
+    comma = comma & (~point | (lead > 0 if lead else mark == "comma"))
+    plain = text.str.replace(",", "").where(~comma, text.str.replace(".", "").str.replace(",", "."))
+    return plain.where(good, "nan").to_numpy().astype(np.float64)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from crosshunt.errors import UserError
 from crosshunt.readers.files import (
@@ -22,6 +22,8 @@ from crosshunt.readers.files import (
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+Cells = TypeVar("Cells", "pa.Table", "pa.RecordBatch")
 
 SEPARATORS = ",;\t|"
 MAX_COLUMNS = 200_000
@@ -84,7 +86,7 @@ class Delimited:
 
         with self._for_arrow(columns, None) as (stream, *options):
             if stream.peek(1):
-                return read_csv(stream, *options)
+                return self._checked(read_csv(stream, *options)).select(list(columns.values()))
         return pa.schema(dict.fromkeys(columns.values(), pa.string())).empty_table()
 
     def batches(
@@ -95,7 +97,8 @@ class Delimited:
 
         with self._for_arrow(columns, on_bad_row) as (stream, *options):
             if stream.peek(1):
-                yield from open_csv(stream, *options)
+                for batch in open_csv(stream, *options):
+                    yield self._checked(batch).select(list(columns.values()))
 
     @contextmanager
     def _for_arrow(
@@ -108,12 +111,13 @@ class Delimited:
         def bad_row(row: arrow_csv.InvalidRow) -> str:
             if not row.text.strip(f' \t"{self.separator}'):
                 return "skip"
-            if on_bad_row is None:
+            if on_bad_row is None or self._holds_rows(row.text):
                 return "error"
             on_bad_row(row.text)
             return "skip"
 
         names = [columns.get(position, f"\0{position}") for position in range(len(self.header))]
+        read = list(dict.fromkeys([*columns.values(), names[-1]]))  # the last could hide rows from `_checked`
         block_bytes = max(BLOCK_BYTES, 256 * len(names))
         with open_bytes(self.path) as stream:
             stream.read(self.offset)
@@ -125,20 +129,43 @@ class Delimited:
                         delimiter=self.separator, newlines_in_values=True, invalid_row_handler=bad_row
                     ),
                     arrow_csv.ConvertOptions(
-                        column_types=dict.fromkeys(columns.values(), pa.string()),
-                        include_columns=list(columns.values()),
+                        column_types=dict.fromkeys(read, pa.string()),
+                        include_columns=read,
                         null_values=[""],
                         strings_can_be_null=True,
                     ),
                 )
             except pa.ArrowInvalid as error:
-                # Arrow does not count lines, so the slow reader finds the place.
-                for line, cells in self.rows():
-                    if on_bad_row is None:
-                        self.check_width(line, cells)
+                self._find_fault(even=on_bad_row is None)
                 raise UserError(
                     f"{self.path}: a row is longer than {block_bytes >> 20} MiB, or a quote is left open."
                 ) from error
+
+    def _checked(self, cells: Cells) -> Cells:
+        """Refuse cells in which a quote left open has swallowed rows, and yet the row has its width."""
+        import numpy as np
+
+        for column in cells.columns:
+            for chunk in getattr(column, "chunks", [column]):
+                broken = (np.frombuffer(chunk.buffers()[2] or b"", np.uint8) == ord("\n")).any()
+                if broken and any(map(self._holds_rows, filter(None, chunk.to_pylist()))):
+                    self._find_fault(even=False)
+        return cells
+
+    def _holds_rows(self, text: str) -> bool:
+        """Whether text has line breaks, and as many separators as rows would bring with them."""
+        breaks, separators = text.strip().count("\n"), len(self.header) - 1
+        return separators > 1 and text.count(self.separator) >= breaks * separators > 0
+
+    def _find_fault(self, *, even: bool) -> None:
+        """Arrow does not count lines, so the slow reader finds the place. With `even`, widths count too."""
+        for line, cells in self.rows():
+            if any(map(self._holds_rows, cells)):
+                raise UserError(
+                    f"{self.path}, line {line}: a quote is left open, and hides the rows below. Close it."
+                )
+            if even:
+                self.check_width(line, cells)
 
 
 def open_delimited(
@@ -176,8 +203,11 @@ _Row = tuple[int, int, list[str]]  # lines before it, lines up to its end, cells
 
 def _reading(
     lines: list[str], separator: str, is_header: Callable[[list[str]], bool] | None
-) -> tuple[tuple[bool, bool, float, int], str, _Row] | None:
-    """How well `separator` explains the sample, and the header that it gives."""
+) -> tuple[tuple[int, ...], str, _Row] | None:
+    """How well `separator` explains the sample, and the header that it gives.
+
+    Decimal commas also cut rows evenly, but not the header, so the reading that starts higher is better.
+    """
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows: list[_Row] = []
     start = 0
@@ -195,7 +225,7 @@ def _reading(
     below = [cells for start, _, cells in rows if start >= header[0]]
     even = sum(len(cells) == len(header[2]) for cells in below) / len(rows)
     return (
-        (known is not None, len(header[2]) > 1 and even > 0.3, round(even), len(header[2])),
+        (known is not None, len(header[2]) > 1 and even > 0.3, round(even), -header[0], len(header[2])),
         separator,
         header,
     )

@@ -2,11 +2,12 @@
 
 import gzip
 import io
+import logging
 import os
-import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,11 +17,19 @@ MAX_LINE_BYTES = 64 << 20
 MAX_UNPACKED_BYTES = 64 << 30  # of one gzip file
 BLOCK_BYTES = 4 << 20
 DATA_DIR_MARK = ".crosshunt"  # so that results which lie among the logs are never read as logs
+RESULT_FOLDERS = (
+    "03_primary",
+    "04_feature",
+    "05_model_input",
+    "06_models",
+    "07_model_output",
+    "08_reporting",
+)
 VERDICTS_FILE = "verdicts.csv"
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
-def find_files(path: str | Path, *, recursive: bool = True) -> list[Path]:
+def find_files(path: str | Path) -> list[Path]:
     """The file itself, or a folder's files in name order. Hidden files and results are passed over."""
     path = Path(path)
     if path.is_file():
@@ -28,22 +37,36 @@ def find_files(path: str | Path, *, recursive: bool = True) -> list[Path]:
     if not path.is_dir():
         raise UserError(f"{path}: no such file or folder.")
     found, seen = [], set()
-    for folder, subfolders, names in os.walk(path, onerror=_raise, followlinks=True):
+    for folder, inner, names in os.walk(path, onerror=_raise, followlinks=True):
         if (real := Path(folder).resolve()) in seen:  # a link back to a folder that was read
-            subfolders.clear()
+            inner.clear()
             continue
         seen.add(real)
         if DATA_DIR_MARK in names:
-            subfolders[:] = [name for name in subfolders if not re.match(r"0[2-8]_", name)]
+            inner[:] = [name for name in inner if name not in RESULT_FOLDERS]
             names = [name for name in names if name != VERDICTS_FILE]
-        subfolders[:] = sorted(name for name in subfolders if recursive and not _hidden(name))
+        inner[:] = sorted(name for name in inner if not _hidden(name))
         found += [Path(folder, name) for name in names if not _hidden(name)]
-    found = sorted(file for file in found if file.is_file())
-    if not found:
-        subfolders = sorted(entry.name for entry in path.iterdir() if entry.is_dir())
-        way_out = f" Name one of its subfolders: {', '.join(subfolders[:8])}." if subfolders else ""
-        raise UserError(f"{path}: the folder holds no files.{'' if recursive else way_out}")
+    if not (found := _once_each(found)):
+        raise UserError(f"{path}: the folder holds no files.")
     return found
+
+
+def subfolders(path: Path) -> dict[str, Path]:
+    """By name, in order. Hidden ones are passed over."""
+    return {
+        inner.name: inner for inner in sorted(path.glob("*")) if inner.is_dir() and not _hidden(inner.name)
+    }
+
+
+def name_below(root: Path, path: Path) -> str:
+    """What results call a file: its path below the folder that the user gave, or else its name."""
+    return printable(path.name if path == root else path.relative_to(root).as_posix())
+
+
+def printable(path: str | Path) -> str:
+    """A path as text, even if an archive from another system left it with bytes that are not UTF-8."""
+    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 def plain_name(path: Path) -> str:
@@ -106,6 +129,22 @@ class _Unpacked(io.RawIOBase):
                 f"{self._path}: unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 30} GiB. Split it."
             )
         return self._stream.readinto(buffer)
+
+
+def _once_each(paths: list[Path]) -> list[Path]:
+    """The files in name order, without links to others among them."""
+    files: dict[str, Path] = {}
+    for path in sorted(paths, key=lambda path: (path.is_symlink(), path)):
+        if path.is_file():
+            files.setdefault(os.path.realpath(path), path)
+        elif not path.exists():
+            _warn_once(f"Skipped {printable(path)}: the link leads nowhere.")
+    return sorted(files.values())
+
+
+@cache
+def _warn_once(message: str) -> None:
+    logging.getLogger(__name__).warning(message)
 
 
 def _hidden(name: str) -> bool:

@@ -1,5 +1,7 @@
 """Which processes are attacks: ADAPT's ground truth, and a user's verdicts."""
 
+import logging
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from crosshunt.records.labels import SCHEMA
 _IDS = ("process_id", "uuid", "behaviour_id")
 _VALUES = ("verdict", "label")
 _WORDS = {"attack": True, "malicious": True, "1": True, "admsubject::node": True, "benign": False, "0": False}
+_LOG_COLUMNS = re.compile("time"), re.compile("program|image|exe|command|cmd|process.?(name|path)")
 
 
 def is_label_file(path: Path) -> bool:
@@ -23,13 +26,17 @@ def is_label_file(path: Path) -> bool:
         header = [name.lower() for name in open_labels(path).header]
     except UserError:  # whoever reads the file next reports it
         return False
-    # A wide table with a label column is a log.
-    return _is_header(header) and ("verdict" in header or len(header) <= 3)
+    # Verdicts may have notes beside them. A wide table with a label, or times and programs, is a log.
+    is_log = "behaviour_id" not in header and all(any(map(sign.search, header)) for sign in _LOG_COLUMNS)
+    return _is_header(header) and not is_log and ("verdict" in header or len(header) <= 3)
 
 
 def find_labels(path: Path) -> pl.DataFrame:
     """The labels of every label file in a folder. A file given alone has none."""
-    return _frame([file for file in find_files(path) if is_label_file(file)])
+    files = [file for file in find_files(path) if is_label_file(file)]
+    for file in files:
+        logging.getLogger(__name__).info("%s is taken as the ground truth of its folder.", file)
+    return _frame(files)
 
 
 def read_labels(path: Path) -> pl.DataFrame:

@@ -9,6 +9,7 @@ from crosshunt.records.encoding import is_number
 from crosshunt.records.table import Labels, name_key, value_key
 
 IDENTIFIER, ADDRESS, TIME, LABEL = "an identifier", "an address", "a time", "another label"
+NOTE = "a note on the labelled rows"
 
 LABEL_NAME = re.compile(
     r"(.* )?(labels?|verdict|truth)( (\d+|name|id|code|num|encoded|binary|multi))?|class|target|y|outcome"
@@ -21,7 +22,8 @@ ID_NAME = re.compile(
     r"|index( level \d+)?|row|record|unnamed \d+|(flow|session|user|row)id"
 )
 ADDRESS_NAME = re.compile(
-    r"(.* )?(ip|ipv4|ipv6|addr|address|mac)( int)?|(src|dst|s|d)(ip|addr|mac)"
+    r"(?!(.* )?(n|num|count|unique|distinct) )(.* )?(ip|ipv4|ipv6|addr|address|mac)( int)?"
+    r"|(src|dst|s|d)(ip|addr|mac)"
     r"|(src|source) ?port|sport|id orig p"
 )
 STAMP_NAME = re.compile(r"(.* )?(timestamp|time stamp|datetime|date|ts)")
@@ -30,7 +32,7 @@ ADDRESS_VALUE = (
     r"\d{1,3}(\.\d{1,3}){3}([:/]\d+)?|([0-9a-f]{2}[:-]){5}[0-9a-f]{2}|(?=.*::|(.*:){7})[0-9a-f:.]+"
 )
 DATE_VALUE = (
-    r"(\w+,? )?(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d"
+    r"(\w+,? )?(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](0?[1-9]|[1-3]\d)[-/.](19|20)?\d\d\b"
     r"|\d\d?[- ][a-z]{3,9}[- ]\d\d|[a-z]{3,9} +\d\d?,? \d\d|\d\d?:\d\d).*"
 )
 ENOUGH_ROWS = 50  # for a pattern in a column's values not to be chance
@@ -53,7 +55,7 @@ def why_not_a_feature(name: str, column: pd.Series, labels: Labels) -> str | Non
     if ID_NAME.fullmatch(spelt):
         return IDENTIFIER
     reason = _by_numbers(spelt, column.to_numpy()) if is_number(column) else _by_texts(column)
-    return reason or (LABEL if _restates(column, labels) else None)
+    return reason or (NOTE if _is_note(column, labels) else LABEL if _restates(column, labels) else None)
 
 
 def likely_labels(frame: pd.DataFrame, wanted: str | None) -> list[str]:
@@ -94,6 +96,21 @@ def _by_texts(column: pd.Series) -> str | None:
     if len(column) >= ENOUGH_ROWS and len(distinct) > 0.9 * len(column):
         return IDENTIFIER
     return LABEL if len(distinct) <= 100 and LABEL_VALUES & set(map(value_key, distinct)) else None
+
+
+def _is_note(column: pd.Series, labels: Labels) -> bool:
+    """Whether whoever labelled some rows wrote this too: it sets those rows apart from the unlabelled."""
+    known = labels.positions
+    if not len(known) or len(column) - len(known) < ENOUGH_ROWS:
+        return False
+    codes, values = pd.factorize(column.array, use_na_sentinel=False)
+    counts = np.bincount(np.delete(codes, known))
+    usual, share = counts.argmax(), counts.max() / counts.sum()
+    differs = codes[known] != usual
+    if share == 1 and differs.any() and (pd.isna(values[usual]) or differs.mean() >= 0.5):
+        return True
+    # A sign of attacks also differs from the usual value, but not on the benign rows.
+    return bool(share >= 0.95 and pd.Series(differs).groupby(labels.codes[known]).mean().min() >= 0.8)
 
 
 def _restates(column: pd.Series, labels: Labels) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from crosshunt.errors import UserError, suggest
+from crosshunt.readers.files import subfolders
 
 
 def find_systems(source: Path, target: Path, wanted: Collection[str] | None = None) -> list[dict[str, Path]]:
@@ -30,7 +31,4 @@ def choose_systems(known: Collection[str], wanted: Collection[str] | None) -> li
 
 
 def _subfolders(side: Path) -> dict[str, Path]:
-    inside = sorted(side.iterdir()) if side.is_dir() else []
-    return {
-        path.name.lower(): path for path in inside if path.is_dir() and not path.name.startswith((".", "__"))
-    }
+    return {name.lower(): path for name, path in subfolders(side).items() if not name.startswith("__")}

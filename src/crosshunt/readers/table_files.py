@@ -1,61 +1,93 @@
 """Join a table's files, delimited or Parquet, into one Arrow table with a name for each column."""
 
+import logging
+import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from crosshunt.errors import UserError
-from crosshunt.readers.cells import writes_decimal_commas
+from crosshunt.readers.cells import Mark, decimal_mark_of
+from crosshunt.readers.columns import first_few
 from crosshunt.readers.delimited import open_delimited
 from crosshunt.readers.files import find_files, plain_name
 from crosshunt.readers.layouts import known_header
 from crosshunt.records.table import name_key
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".parquet", ".pq")
-NOTES = ("readme", "license", "licence")
+logger = logging.getLogger(__name__)
+
+SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".parquet", ".pq")
 MAX_COLUMNS = 5_000
+_NOTES = re.compile(r"(readme.*|licen[cs]e.*)\.txt")
+_TOTAL = r"(?i)^ *(grand )?(totals?|sum):? *$"
 
 
-def read_cells(path: Path) -> tuple[pa.Table, bool]:
-    """The rows of the files in name order, and whether they write numbers with a decimal comma."""
-    files = find_files(path)
+class _Part(NamedTuple):
+    cells: pa.Table
+    is_named: bool
+    mark: Mark
+
+
+def read_cells(path: Path) -> tuple[pa.Table, list[tuple[int, Mark]]]:
+    """The rows of the files in name order, and each file's count of rows and decimal mark."""
+    files = found = find_files(path)
     if path.is_dir():
-        files = [f for f in files if plain_name(f).endswith(SUFFIXES) and not plain_name(f).startswith(NOTES)]
+        files = [f for f in found if plain_name(f).endswith(SUFFIXES) and not _NOTES.fullmatch(plain_name(f))]
     if not files:
         raise UserError(f"{path}: the folder holds no table. Its files must end in {', '.join(SUFFIXES)}.")
+    if others := sorted({file.name for file in set(found) - set(files)}):
+        logger.info("%s: passed over %s.", path, first_few(others))
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        parts = list(pool.map(_read_file, files))
-    named = next(((file, part) for file, (part, headed, _) in zip(files, parts, strict=True) if headed), None)
-    first, model = named or (files[0], parts[0][0])
-    tables = []
-    for file, (part, headed, _) in zip(files, parts, strict=True):
-        if not headed and not (named and part.num_columns == model.num_columns):
+        parts = dict(zip(files, pool.map(lambda file: _read_file(file, path), files), strict=True))
+    first = next((file for file, part in parts.items() if part.is_named), files[0])
+    model, tables = parts[first].cells, []
+    for file, (cells, is_named, _) in parts.items():
+        if not is_named and not (parts[first].is_named and cells.num_columns == model.num_columns):
             raise UserError(f"{file}: the first row holds values, not column names. Add a header row.")
-        tables.append(_align(part, file, model, first) if headed else part.rename_columns(model.column_names))
+        tables.append(
+            _align(cells, file, model, first) if is_named else cells.rename_columns(model.column_names)
+        )
     table = _concatenate(tables)
     if not table.num_rows:
         raise UserError(f"{path}: the table has a header but no rows.")
-    return table, any(decimal_comma for _, _, decimal_comma in parts)
+    return table, [(len(part.cells), part.mark) for part in parts.values()]
 
 
-def _read_file(file: Path) -> tuple[pa.Table, bool, bool]:
-    """The file's cells, whether their column names are known, and whether it writes decimal commas."""
+def _read_file(file: Path, root: Path) -> _Part:
     with file.open("rb") as stream:
         if stream.read(4) == b"PAR1":
-            return _read_parquet(file), True, False
+            return _Part(_with_partitions(_read_parquet(file), file.relative_to(root)), True, "point")
     found = open_delimited(file)
     _check_width(file, len(found.header))
     names: list[str] | None = found.header
     if _holds_values(found.header):
         found = open_delimited(file, headerless=True)
         names = known_header(len(found.header))
-    unique = _unique(names or [""] * len(found.header))
-    table = found.table(dict(enumerate(unique)))
-    table = _without_filler(table, found.header if names is found.header else [])
-    return table, names is not None, writes_decimal_commas(table, found.separator)
+    table = found.table(dict(enumerate(_unique(names or [""] * len(found.header)))))
+    table = _without_totals(_without_filler(table, found.header if names is found.header else []))
+    return _Part(table, names is not None, decimal_mark_of(table, found.separator))
+
+
+def _with_partitions(table: pa.Table, place: Path) -> pa.Table:
+    """Add the columns that a partitioned data set keeps in its folders' names, such as `label=1`."""
+    for name, _, value in (map(unquote, folder.partition("=")) for folder in place.parent.parts):
+        if value and name not in table.column_names:
+            cell = pa.scalar(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pa.string())
+            table = table.append_column(name, pa.repeat(cell, len(table)))
+    return table
+
+
+def _without_totals(table: pa.Table) -> pa.Table:
+    """Drop a last row that begins with a word such as Total, which no other row has there."""
+    first = next((column for column in table.columns if len(column) and column[-1].is_valid), None)
+    if first is None or not re.match(_TOTAL, first[-1].as_py()):
+        return table
+    return table[:-1] if pc.sum(pc.match_substring_regex(first, _TOTAL)).as_py() == 1 else table
 
 
 def _read_parquet(file: Path) -> pa.Table:

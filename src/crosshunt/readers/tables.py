@@ -1,7 +1,7 @@
 """Read a table of features, and its labels, from CSV, gzip or Parquet files or a folder of them."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,15 +11,13 @@ import pyarrow as pa
 
 from crosshunt.errors import UserError, suggest
 from crosshunt.readers import roles
-from crosshunt.readers.cells import distinct, merge_spellings, typed_column
+from crosshunt.readers.cells import Mark, typed_column
 from crosshunt.readers.layouts import Layout, layout_of
 from crosshunt.readers.table_files import read_cells
-from crosshunt.records.table import UNLABELLED, Labels, Table, find_column, value_key
+from crosshunt.readers.table_labels import in_words, read_label_column
+from crosshunt.records.table import Kind, Labels, Table, find_column
 
 logger = logging.getLogger(__name__)
-
-BENIGN = ("0", "benign", "normal", "false", "no")
-NO_LABEL = ("nan", "null", "na", "n/a", "#n/a", "?", "unlabelled", "unlabeled", "unknown")
 
 
 def read_table(
@@ -31,6 +29,8 @@ def read_table(
     keep: Sequence[str] = (),
     drop: Sequence[str] = (),
     categories: Sequence[str] = (),
+    decimal_mark: Mark = None,
+    kinds: Mapping[str, Kind] | None = None,
     shared_settings: bool = False,
 ) -> tuple[Table, Labels]:
     """Read the features and, apart from them, the labels. An empty label means that a row is unlabelled.
@@ -38,35 +38,46 @@ def read_table(
     `label` names the label column and `benign` its values that mean no attack; a known layout, or a column
     `label` of 0 and 1, needs neither. Without `need_label`, a table with no label column is unlabelled.
     Identifiers, addresses, times and other label columns are left out, unless named in `keep`. `drop` leaves
-    out more, and `categories` names columns of numbers that are names. With `shared_settings`, `benign` and
-    those three were given for two tables at once, so this one need not have what they name.
+    out more, and `categories` names columns of numbers that are names. `kinds`, such as a model's `kinds_`,
+    makes just those columns the features, of those kinds. With `shared_settings`, the settings were given
+    for two tables at once, so this one need not have what they name.
     """
     origin = str(path)
-    cells, decimal_comma = read_cells(Path(path))
+    cells, marks = read_cells(Path(path))
     columns, layout = cells.column_names, layout_of(cells.column_names)
     kept, dropped, named = (
         _named(names, columns, origin, shared_settings) for names in (keep, drop, categories)
     )
     kept += _present(layout.keep, columns)
-    named += _present(layout.categories, columns)
     own_labels = _present(layout.labels, columns) or _present(["label"], columns)
-    label_column = find_column(label, columns) if label else _sparsest(cells, own_labels)
+    label_column = find_column(label, columns) if label else None
+    must_have = need_label or bool(label and not shared_settings)
+    if label_column is None and not (label and must_have):
+        label_column = _sparsest(cells, own_labels)
 
     reasons = {column: why for name, why in layout.leave_out.items() for column in _present([name], columns)}
     reasons |= dict.fromkeys(own_labels, roles.LABEL)
     reasons = {name: why for name, why in reasons.items() if name not in kept}
     reasons |= dict.fromkeys(dropped, "named in drop_columns")
-    as_text = {*named, *reasons, label_column}
-    frame = _typed(cells, origin, decimal_comma, as_text, layout)
+    as_text = [*named, *_present(layout.categories, columns), *reasons, *filter(None, [label_column])]
+    known: dict[str, Kind] = dict.fromkeys(as_text, "category")
+    unused = []
+    if kinds is not None:
+        wanted_kinds = {column: kind for name, kind in kinds.items() for column in _present([name], columns)}
+        known, kept = known | wanted_kinds, list(wanted_kinds)
+        unused = [name for name in columns if name not in kept]
+        reasons = {name: reasons.get(name, "not used by the model") for name in unused}
+    marks = [(len(cells), decimal_mark)] if decimal_mark else marks
+    frame = _typed(cells, origin, marks, known, unused, layout)
 
-    if label_column is None and (label or need_label):
+    if label_column is None and must_have:
         likely = ", ".join(roles.likely_labels(frame, label) or columns[-5:])
         problem = f"there is no column '{label}'" if label else "no label column was found"
         raise UserError(f"{origin}: {problem}. Name it with label=COLUMN. The likely ones are: {likely}.")
     labels = Labels.none(len(frame), origin)
     if label_column is not None:
         wanted = [benign] if isinstance(benign, str | int) else list(benign or ())
-        labels = _labels(cells[label_column], label_column, origin, wanted, layout, shared_settings)
+        labels = read_label_column(cells, label_column, origin, wanted, layout, may_lack=shared_settings)
         frame = frame.drop(columns=label_column)
     for name in frame:
         if (
@@ -75,9 +86,10 @@ def read_table(
             and (why := roles.why_not_a_feature(name, frame[name], labels))
         ):
             reasons[name] = why
-    reasons = {name: reasons[name] for name in frame if name in reasons} | _repeats(frame)
+    reasons = {name: reasons[name] for name in frame if name in reasons}
+    reasons |= {name: why for name, why in _repeats(frame).items() if name not in kept}
     features = frame.drop(columns=list(reasons))
-    if not features.shape[1]:
+    if kinds is None and not features.shape[1]:
         raise UserError(f"{origin}: no feature column is left. Name the ones to use in keep_columns.")
     table = Table(
         features,
@@ -95,12 +107,7 @@ def read_table(
     )
     left_out = f" Left out: {', '.join(reasons)}." if reasons else ""
     logger.info(
-        "%s: %d rows, %d labelled, %d features.%s",
-        origin,
-        len(table),
-        labels.known.sum(),
-        features.shape[1],
-        left_out,
+        "%s: %d rows, %d features, %s.%s", origin, len(table), features.shape[1], in_words(labels), left_out
     )
     return table, labels
 
@@ -143,16 +150,39 @@ def _sparsest(cells: pa.Table, candidates: list[str]) -> str | None:
     return max(candidates, key=lambda name: empty[name] if empty[name] < len(cells) else -1, default=None)
 
 
-def _typed(cells: pa.Table, origin: str, decimal_comma: bool, as_text: set, layout: Layout) -> pd.DataFrame:
+def _typed(
+    cells: pa.Table,
+    origin: str,
+    marks: list[tuple[int, Mark]],
+    kinds: Mapping[str, Kind],
+    unused: list[str],
+    layout: Layout,
+) -> pd.DataFrame:
+    """A column that is `unused` is never at fault."""
     unknown = {
-        column: mark
-        for name, mark in layout.unknown.items()
+        column: value
+        for name, value in layout.unknown.items()
         for column in _present([name], cells.column_names)
     }
+    if len(told := {mark for _, mark in marks if mark}) < 2:
+        marks = [(len(cells), next(iter(told), None))]
+    starts = np.cumsum([0, *(rows for rows, _ in marks)])
 
     def convert(name: str) -> np.ndarray | pd.Categorical:
-        place = f"{origin}, column '{name}'"
-        values = typed_column(cells[name], place, decimal_comma=decimal_comma, category=name in as_text)
+        place, column = f"{origin}, column '{name}'", cells[name]
+        try:
+            parts = [
+                typed_column(column.slice(start, rows), place, mark, kinds.get(name))
+                for start, (rows, mark) in zip(starts, marks, strict=False)
+            ]
+        except UserError:
+            if name not in unused:
+                raise
+            return typed_column(column, place, kind="category")
+        values = parts[0]
+        if len(parts) > 1:  # files that write their numbers differently
+            numbers = all(isinstance(part, np.ndarray) for part in parts)
+            values = np.concatenate(parts) if numbers else typed_column(column, place, kind="category")
         if name in unknown and isinstance(values, np.ndarray):
             return np.where(values == unknown[name], np.nan, values)
         return values
@@ -160,33 +190,6 @@ def _typed(cells: pa.Table, origin: str, decimal_comma: bool, as_text: set, layo
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         columns = dict(zip(cells.column_names, pool.map(convert, cells.column_names), strict=True))
     return pd.DataFrame(columns, copy=False)
-
-
-def _labels(
-    cells: pa.ChunkedArray, column: str, origin: str, wanted: list[str], layout: Layout, may_lack: bool
-) -> Labels:
-    positions, values = distinct(cells)
-    wanted = [value_key(value) for value in wanted]
-    blank = values.map(lambda value: value_key(value) in NO_LABEL and value_key(value) not in wanted)
-    tidy = values.str.replace("[\ufffd\u2013\x96]", "-", regex=True).str.replace(
-        r"^(-?\d+)[.,]0*$", r"\1", regex=True
-    )
-    codes, names = merge_spellings(tidy.where(~blank.astype(bool), ""))
-    benign = [name for name in names if value_key(name) in wanted]
-    if wanted and names and not benign and not may_lack:
-        raise UserError(
-            f"{origin}: no row of '{column}' has the value '{wanted[0]}'. {suggest(wanted[0], names)}"
-        )
-    usual = [value_key(value) for value in layout.benign or BENIGN]
-    benign = benign or [name for name in names if value_key(name) in usual]
-    # With one class there is nothing to ask: the job says that it needs two.
-    settled = (
-        bool(benign)
-        or len(names) < 2
-        or (layout.name is not None and bool(_present(layout.labels, [column])))
-    )
-    rows = np.append(codes, UNLABELLED)[positions].astype(np.int32)
-    return Labels(rows, tuple(names), tuple(benign) if settled else None, column, origin)
 
 
 def _repeats(frame: pd.DataFrame) -> dict[str, str]:

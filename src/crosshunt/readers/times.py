@@ -36,6 +36,7 @@ _SPELLINGS = [
         r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)[t\s](?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)(?P<utc>z)?",
     )
 ]
+_ROUNDED = r"^\d([.,]\d{1,7})?e\+(0?9|12|15|18)$"
 _THOUSANDS = r"^(?P<whole>\d(?:(?:,\d{3}){3,}|(?:\.\d{3}){3,}|(?:['\s]+\d{3}){3,}))(?P<fraction>[.,]\d+)?$"
 _MONTHS = {name: n for n, name in enumerate("jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)}  # noqa: SIM905
 # What tools write, which Polars parses several times faster than the patterns above.
@@ -85,6 +86,11 @@ def date_order_of(columns: Iterable[pl.Series]) -> str | None:
     return None
 
 
+def zone_of(column: str, timezone: str) -> str:
+    """The zone of a column's times that name none: UTC if its name says so, as `UtcTime` does."""
+    return "UTC" if re.search(r"(?<![a-zA-Z])utc|Utc|UTC", column) else timezone
+
+
 def check_timezone(timezone: str) -> None:
     """Refuse a name that is not in the IANA database."""
     if timezone == "UTC":
@@ -105,9 +111,11 @@ class Period:
     until: datetime | None = None
 
     @classmethod
-    def parse(cls, since: object = None, until: object = None, timezone: str = "UTC") -> Period:
+    def parse(
+        cls, since: object = None, until: object = None, timezone: str = "UTC", date_order: str | None = None
+    ) -> Period:
         """Read the parameters `since` and `until`, in any spelling that `parse_times` knows."""
-        start, end = _moment("since", since, timezone), _moment("until", until, timezone)
+        start, end = (_moment(*given, timezone, date_order) for given in (("since", since), ("until", until)))
         if start and end and start >= end:
             raise UserError(f"since ({since}) is not before until ({until}), so nothing would be read.")
         return cls(start, end)
@@ -125,14 +133,14 @@ class Period:
         return inside.fill_null(False)
 
 
-def _moment(name: str, value: object, timezone: str) -> datetime | None:
+def _moment(name: str, value: object, timezone: str, date_order: str | None) -> datetime | None:
     if value is None or value == "":
         return None
     text = value.isoformat() if isinstance(value, date) else str(value)
     if re.fullmatch(r"(19|20)\d\d([01]\d[0-3]\d)?", text):
         raise UserError(f"{name}: '{text}' could be a date or epoch seconds. Write it as 2024-04-19.")
     try:
-        moment = parse_times(pl.Series([text]), timezone)[0]
+        moment = parse_times(pl.Series([text]), timezone, date_order=date_order)[0]
     except AmbiguousDates:
         moment = None
     if moment is None:
@@ -196,6 +204,11 @@ def _quickly(text: pl.Series, timezone: str) -> pl.Series:
 
 
 def _any_spelling(text: pl.Series, timezone: str, date_order: str | None, place: str) -> pl.Series:
+    if len(text) > 1 and text.str.contains(_ROUNDED).all():
+        raise UserError(
+            f"{place}: a spreadsheet rounded the times to numbers like {text[0].upper()}, which lose the "
+            "seconds. Use the original file."
+        )
     # Fourteen digits from 19 or 20 on are a date and a clock: as milliseconds they lie after the year 2570.
     text = text.str.replace(r"^((?:19|20)\d{6})(\d{6})$", "${1}t${2}")
     if text.str.contains(_THOUSANDS).any():

@@ -8,7 +8,7 @@ import pandas as pd
 
 from crosshunt.bundle import Storable
 from crosshunt.errors import UserError, suggest
-from crosshunt.records.table import find_column, value_key
+from crosshunt.records.table import Kind, find_column, value_key
 
 SCALINGS = ("quantile", "normal", "log", "standard", "minmax")
 KNOTS = 257
@@ -16,6 +16,11 @@ KNOTS = 257
 
 def is_number(column: pd.Series) -> bool:
     return pd.api.types.is_numeric_dtype(column.dtype)
+
+
+def kinds_of(frame: pd.DataFrame) -> dict[str, Kind]:
+    """How to read another table's columns to match these. One that has no value may hold anything."""
+    return {name: "number" if is_number(own) and own.count() else "category" for name, own in frame.items()}
 
 
 def take_columns(frame: pd.DataFrame, names: Sequence[str]) -> list[pd.Series]:
@@ -82,6 +87,12 @@ class TableEncoder(Storable):
         return self
 
     @property
+    def kinds_(self) -> dict[str, Kind]:
+        """How to read each column of a table for this encoder. One that had no value may hold anything."""
+        numbers = {name for i, name in enumerate(self.numeric_) if self._matters(i)}
+        return {name: "number" if name in numbers else "category" for name in self.columns_}
+
+    @property
     def cardinalities_(self) -> list[int]:
         """How many codes each categorical column has, code 0 included."""
         return [len(values) + 1 for values in self.categories_]
@@ -89,8 +100,10 @@ class TableEncoder(Storable):
     def numbers(self, frame: pd.DataFrame) -> np.ndarray:
         """(rows, numeric columns) float32, scaled and finite."""
         take_columns(frame, self.columns_)  # so that one message names every missing column
-        scaled = np.empty((len(self.numeric_), len(frame)), dtype=np.float32)
+        scaled = np.zeros((len(self.numeric_), len(frame)), dtype=np.float32)
         for i, column in enumerate(take_columns(frame, self.numeric_)):
+            if not self._matters(i):
+                continue
             values = as_numbers(column)
             knots, first = np.unique(self.knots_[i], return_index=True)
             scaled[i] = np.interp(values, knots, self.levels_[i, first])
@@ -102,6 +115,8 @@ class TableEncoder(Storable):
         codes = np.empty((len(frame), len(self.categorical_)), dtype=np.int64)
         for i, column in enumerate(take_columns(frame, self.categorical_)):
             known = {value: code for code, value in enumerate(self.categories_[i], start=1)}
+            # A day's table that has only True and False in this column holds them as numbers.
+            known = {"0": known.get("false", 0), "1": known.get("true", 0)} | known
             positions, values = as_categories(column)
             codes[:, i] = np.array([known.get(value, 0) for value in values])[positions]
         return codes
@@ -118,6 +133,9 @@ class TableEncoder(Storable):
         numbers, codes = self.numbers(frame), self.codes(frame)
         flags = [codes[:, [i]] == np.arange(1, size) for i, size in enumerate(self.cardinalities_)]
         return np.hstack([numbers, *flags], dtype=np.float32)
+
+    def _matters(self, i: int) -> bool:
+        return bool(self.levels_[i].any() or self.fill_[i])
 
     def _common(self, column: pd.Series) -> list[str]:
         positions, values = as_categories(column)

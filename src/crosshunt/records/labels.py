@@ -9,6 +9,8 @@ from crosshunt.records.behaviours import Behaviours, id_key
 
 SCHEMA = {"process_id": pl.String, "behaviour_id": pl.String, "attack": pl.Boolean}
 """A row a label, later ones overruling earlier ones. Either id may be null."""
+# An id that ends in a GUID or a time. A pid, or a record's number in a file, is another process tomorrow.
+_NEVER_REUSED = r"[^:#]{12,}$"
 
 
 def as_attacks(process_ids: Iterable[str] = ()) -> pl.DataFrame:
@@ -36,7 +38,8 @@ def count_attacks(behaviours: Behaviours, labels: pl.DataFrame) -> np.ndarray:
 def attach(labels: pl.DataFrame, target: Behaviours) -> pl.DataFrame:
     """Fill in the `behaviour_id` of each label that names only a process, if the target has the process.
 
-    A process judged an attack also taints what it has gone on to do. A cleared one clears nothing new.
+    A process judged an attack also taints what it has gone on to do, unless that has a label of its own.
+    A cleared one clears nothing new.
     """
     key = id_key(pl.col("process_id"))
     named = target.processes.filter(target.is_among(labels["process_id"].drop_nulls()))
@@ -44,9 +47,9 @@ def attach(labels: pl.DataFrame, target: Behaviours) -> pl.DataFrame:
     rows = labels.with_columns(key=key).join(named, on="key", how="left", maintain_order="left")
     rows = rows.filter(pl.struct("key", "behaviour_id").is_last_distinct())
     stated = rows.with_columns(behaviour_id=pl.coalesce("behaviour_id", "now"))
-    grown = rows.filter(pl.col("attack") & (pl.col("behaviour_id") != pl.col("now"))).with_columns(
-        behaviour_id="now"
-    )
+    judged = stated["behaviour_id"].drop_nulls().implode()
+    grown = rows.filter("attack", pl.col("key").str.contains(_NEVER_REUSED), ~pl.col("now").is_in(judged))
+    grown = grown.with_columns(behaviour_id="now")
     return pl.concat([stated, grown]).select(labels.columns)
 
 

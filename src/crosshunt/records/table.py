@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,10 @@ from crosshunt.errors import UserError
 
 UNLABELLED = -1
 LEAST_LABELS = 2  # of each class: one to learn from while the other is held out
+
+Kind = Literal["number", "category"]
+Labelling = tuple[str | None, tuple[str, ...] | None]
+"""A label column and its benign values. A job saves them with its model, to measure later tables by."""
 
 
 def name_key(name: object) -> str:

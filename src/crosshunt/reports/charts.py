@@ -1,5 +1,6 @@
 """Figures as plain Plotly specifications. Building them needs no import of Plotly, which is slow."""
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from html import escape
@@ -23,6 +24,7 @@ COLOURS = [
     "#111",
 ]
 LABEL_LENGTH = 44
+_UNSEEN = re.compile("[\u200b\u202a-\u202e\u2066-\u2069]")  # marks that hide or reverse text
 
 
 def figure(
@@ -106,7 +108,7 @@ def _plain(value: Any) -> Any:
     elif hasattr(value, "to_list"):
         value = value.to_list()
     if isinstance(value, str):
-        return escape(value, quote=False)
+        return escape(_UNSEEN.sub(lambda mark: f"<U+{ord(mark[0]):X}>", value), quote=False)
     if isinstance(value, float):
         return float(f"{value:.6g}") if np.isfinite(value) else None
     if isinstance(value, datetime):

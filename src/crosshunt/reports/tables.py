@@ -66,7 +66,9 @@ def accuracy_sections(evaluation: Mapping[str, Any]) -> list[Section]:
         return []
     names = ["benign", "attack"]
     blocks: list[Block] = [
-        Table(pd.DataFrame([evaluation["metrics"]]), "On the labelled rows that this run did not train on"),
+        Table(
+            pd.DataFrame([evaluation["metrics"]]), "On the labelled rows, less any that this run trained on"
+        ),
         charts.heat_map(evaluation["confusion"], names, names, "Confusion", "predicted", "true", height=380),
     ]
     if "roc" in evaluation:

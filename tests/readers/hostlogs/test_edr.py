@@ -5,6 +5,7 @@ import pytest
 
 from crosshunt.errors import UserError
 from crosshunt.readers.hostlogs import read_host_logs
+from crosshunt.readers.labels import find_labels
 
 MAP = {
     "time": "When",
@@ -207,3 +208,12 @@ def test_a_table_of_sysmons_events_follows_sysmons_rules(tmp_path):
 def test_an_event_number_may_be_formatted(tmp_path, number):
     found = read_host_logs(write(tmp_path / "edr.csv", [["EventID", "pid", "Image"], [number, "8", "a.exe"]]))
     assert found.describe(0)["event"] == ["EVENT_EXECUTE"]
+
+
+def test_a_log_with_a_column_of_verdicts_is_still_a_log_and_utc_stays_utc(tmp_path):
+    (tmp_path / "alerts.csv").write_text(
+        "process_id,UtcTime,program,Verdict\n7,2025-03-03 10:00:00,a.exe,Undetermined\n"
+    )
+    found = read_host_logs(tmp_path, timezone="America/New_York")
+    assert found.processes["first_seen"].dt.hour().to_list() == [10]
+    assert find_labels(tmp_path).is_empty()

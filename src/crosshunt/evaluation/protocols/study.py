@@ -93,7 +93,7 @@ class Study:
         source_labels: Mapping[str, pl.DataFrame],
         targets: Mapping[str, Behaviours],
         truth: Mapping[str, pl.DataFrame],
-        folder: Path,
+        folder: str | Path,
     ) -> Findings:
         """Each mapping is by system. `folder` keeps finished cells, so that a later run resumes."""
         versions = {name: code_version(name) for name in self.detectors}
@@ -105,7 +105,7 @@ class Study:
             for system in sorted({*sources, *targets})
         }
         setups = [replace(self.setup, seed=self.setup.seed + more) for more in range(self.seeds)]
-        cache = Cache(folder, installation())
+        cache = Cache(Path(folder), installation())
         with Workers(self.workers, cache) as workers:
             wholes = with_synthetic(real, setups, self.scenarios, workers)
             groups = [whole.through(view) for whole in wholes for view in self._views(whole)]

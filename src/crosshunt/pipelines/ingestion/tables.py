@@ -7,12 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 from kedro.pipeline import Node, Pipeline
 
-from crosshunt.errors import UserError
+from crosshunt.errors import UserError, suggest
 
 if TYPE_CHECKING:
+    from crosshunt.detectors.mmd import TableModel
     from crosshunt.records.table import Labels, Table
 
-COLUMNS = ("label", "benign", "keep_columns", "drop_columns", "category_columns")
+_NAMING = {"keep_columns": "keep", "drop_columns": "drop", "category_columns": "categories"}
+SOURCE_COLUMNS, TARGET_COLUMNS = (
+    ("label", "benign", f"{side}_label", f"{side}_benign", "decimal_mark", *_NAMING)
+    for side in ("source", "target")
+)
 SIMULATED_LABELS = 10  # a class
 
 
@@ -21,34 +26,44 @@ def named(*parameters: str, **datasets: str) -> dict[str, str]:
     return {name: f"params:{name}" for name in parameters} | datasets
 
 
-def read(path: Path, own_label: str | None, columns: dict[str, Any], **options: bool) -> tuple[Table, Labels]:
-    """Read a table as the parameters in COLUMNS say. `own_label` is `source_label` or `target_label`."""
+def read(path: Path, side: str, columns: dict[str, Any], **options: Any) -> tuple[Table, Labels]:
+    """Read the `source` or the `target`, as the parameters in its `COLUMNS` say."""
     from crosshunt.readers.tables import read_table
 
-    keep, drop, categories = (columns[f"{name}_columns"] or () for name in ("keep", "drop", "category"))
-    label = own_label or columns["label"]
-    return read_table(path, label, columns["benign"], keep=keep, drop=drop, categories=categories, **options)
+    label, benign = (columns[f"{side}_{name}"] or columns[name] for name in ("label", "benign"))
+    options |= {argument: columns[name] or () for name, argument in _NAMING.items()}
+    need_label = side == "source" or bool(columns["target_label"])
+    return read_table(
+        path, label, benign, need_label=need_label, decimal_mark=columns["decimal_mark"], **options
+    )
+
+
+def check_named_columns(columns: dict[str, Any], *tables: Table) -> None:
+    """A setting for two tables may name a column that one lacks, but not one that both do."""
+    from crosshunt.records.table import find_column
+
+    present = [name for table in tables for name in (*table.features, *table.left_out)]
+    labels = [columns["label"], columns["target_label"], "label"]
+    for setting in _NAMING:
+        for name in columns[setting] or ():
+            if not find_column(name, [*present, *filter(None, labels)]):
+                raise UserError(f"{setting}: neither table has a column '{name}'. {suggest(name, present)}")
 
 
 def read_source(
-    source: Path | None, source_label: str | None, seed: int, target: Path | None = None, **columns: Any
+    source: Path | None, seed: int, target: Path | None = None, **columns: Any
 ) -> tuple[Table, Labels]:
     """The labelled table: simulated if no path at all was given, and empty if only the target was."""
     from crosshunt.records.table import Labels, Table
     from crosshunt.simulate.tables import simulate_table
 
     if source is not None:
-        return read(source, source_label, columns, shared_settings=target is not None)
+        return read(source, "source", columns, shared_settings=target is not None)
     return simulate_table(seed=seed) if target is None else (Table.empty(), Labels.none(0))
 
 
 def read_partly_labelled_target(
-    target: Path | None,
-    source: Path | None,
-    target_label: str | None,
-    labels_per_class: list[int] | None,
-    seed: int,
-    **columns: Any,
+    target: Path | None, source: Table, labels_per_class: list[int] | None, seed: int, **columns: Any
 ) -> tuple[Table, Labels, Labels]:
     """The target, its verdicts and its truth. Its labels are verdicts, unless only some are to be drawn."""
     from crosshunt.simulate.tables import simulate_table
@@ -56,10 +71,10 @@ def read_partly_labelled_target(
     if labels_per_class and len(labels_per_class) > 1:
         raise UserError("labels_per_class takes one number here. The job mmd_study takes several.")
     if target is not None:
-        table, labels = read(
-            target, target_label, columns, need_label=False, shared_settings=source is not None
-        )
-    elif source is not None:
+        table, labels = read(target, "target", columns, shared_settings=len(source) > 0)
+        if len(source):
+            check_named_columns(columns, source, table)
+    elif not source.simulated:
         raise UserError(
             "source was given without target. Give target=PATH, a table with a few labelled rows."
         )
@@ -71,15 +86,17 @@ def read_partly_labelled_target(
 
 
 def read_table_to_score(
-    target: Path | None, target_label: str | None, model: str, seed: int, **columns: Any
+    classifier: TableModel, target: Path | None, model: str, seed: int, **columns: Any
 ) -> tuple[Table, Labels]:
-    """The target and its truth, which may be empty."""
+    """The target and its truth, which may be empty. Both are read as the model's own table was."""
     from crosshunt.simulate.tables import simulate_table
 
     if target is None:
         sensor, share = ("target", 0.15) if model == "mmd" else ("source", 0.3)
         return simulate_table(seed=seed + 1, sensor=sensor, attack_share=share)
-    return read(target, target_label, columns, need_label=False, shared_settings=True)
+    label, benign = classifier.labelling
+    columns |= {"label": columns["label"] or label, "benign": columns["benign"] or benign}
+    return read(target, "target", columns, kinds=classifier.kinds_, shared_settings=True)
 
 
 def read_study_tables(
@@ -105,17 +122,17 @@ def study_stage() -> Pipeline:
 
 def source_stage(*, with_target: bool) -> Pipeline:
     """Gives `source` and `source_labels`. The job's parameters include `Source` and `SourceColumns`."""
-    inputs = named("source", "source_label", "seed", *COLUMNS, *["target"] * with_target)
+    inputs = named("source", "seed", *SOURCE_COLUMNS, *["target"] * with_target)
     return Pipeline([Node(read_source, inputs, ["source", "source_labels"], name="read_source")])
 
 
 def partly_labelled_target_stage() -> Pipeline:
-    inputs = named("target", "source", "target_label", "labels_per_class", "seed", *COLUMNS)
+    inputs = named("target", "labels_per_class", "seed", *TARGET_COLUMNS, source="source")
     return Pipeline(
         [Node(read_partly_labelled_target, inputs, ["target", "verdicts", "truth"], name="read_target")]
     )
 
 
 def scoring_stage() -> Pipeline:
-    inputs = named("target", "target_label", "model", "seed", *COLUMNS)
+    inputs = named("target", "model", "seed", *TARGET_COLUMNS, classifier="classifier")
     return Pipeline([Node(read_table_to_score, inputs, ["target", "truth"], name="read_target")])

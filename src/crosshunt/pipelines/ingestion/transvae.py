@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Any
 from kedro.pipeline import Node, Pipeline
 
 from crosshunt.errors import UserError, suggest
-from crosshunt.pipelines.ingestion.tables import COLUMNS, named, read
+from crosshunt.pipelines.ingestion.tables import (
+    SOURCE_COLUMNS,
+    TARGET_COLUMNS,
+    check_named_columns,
+    named,
+    read,
+)
 
 if TYPE_CHECKING:
     import numpy as np
@@ -36,38 +42,41 @@ def split_source(source: Table, labels: Labels, seed: int) -> tuple[Labels, Labe
 
 
 def read_target(
-    test_labels: Labels, target: Path | None, target_label: str | None, **columns: Any
+    source: Table, test_labels: Labels, target: Path | None, **columns: Any
 ) -> tuple[Table, Labels]:
-    """The target and its truth. Without one, an empty table and the labels of the source's test rows."""
+    """The target and its truth. Of the source's own rows, only the test rows' labels are truth."""
+    from crosshunt.records.encoding import kinds_of
     from crosshunt.records.table import Table
 
     if target is None:
         return Table.empty(), test_labels
-    return read(target, target_label, columns, need_label=False, shared_settings=True)
+    table, truth = read(target, "target", columns, kinds=kinds_of(source.features), shared_settings=True)
+    check_named_columns(columns, source, table)
+    return table, test_labels if target.resolve() == Path(source.origin).resolve() else truth
 
 
-def read_data_sets(
-    source: Path | None, tasks: list[str] | None, source_label: str | None, seed: int, **columns: Any
+def read_study_tables(
+    source: Path | None, tasks: list[str] | None, seed: int, **columns: Any
 ) -> dict[str, tuple[Table, Labels]]:
     """`source`'s subfolders: those in `tasks`, else the paper's, else all. With none, `source` itself."""
+    from crosshunt.readers.files import subfolders
     from crosshunt.simulate.tables import simulate_table
 
     if source is None:
         if tasks:
             raise UserError("tasks names subfolders of source. Give source=PATH, or leave tasks out.")
         return {"simulated": simulate_table(800, seed)}
-    paths = {path.name: path for path in sorted(source.glob("[!.]*")) if path.is_dir()}
-    paths = paths or {source.resolve().name.split(".")[0]: source}
+    paths = subfolders(source) or {source.resolve().name.split(".")[0]: source}
     for name in tasks or ():
         if name not in paths:
             raise UserError(f"{source} has no data set '{name}'. {suggest(name, paths)}")
     names = tasks or [name for name in PAPER_DATA_SETS if name in paths] or list(paths)
-    return {name: read(paths[name], source_label, columns, shared_settings=len(names) > 1) for name in names}
+    return {name: read(paths[name], "source", columns, shared_settings=len(names) > 1) for name in names}
 
 
 def stage() -> Pipeline:
     parts = ["training_labels", "validation_labels", "test_labels", "test_rows"]
-    inputs = named("target", "target_label", *COLUMNS, test_labels="test_labels")
+    inputs = named("target", *TARGET_COLUMNS, source="source", test_labels="test_labels")
     return Pipeline(
         [
             Node(split_source, ["source", "source_labels", "params:seed"], parts, name="split_source"),
@@ -77,5 +86,5 @@ def stage() -> Pipeline:
 
 
 def study_stage() -> Pipeline:
-    inputs = named("source", "tasks", "source_label", "seed", *COLUMNS)
-    return Pipeline([Node(read_data_sets, inputs, "source", name="read_data_sets")])
+    inputs = named("source", "tasks", "seed", *SOURCE_COLUMNS)
+    return Pipeline([Node(read_study_tables, inputs, "source", name="read_data_sets")])

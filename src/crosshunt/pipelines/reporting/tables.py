@@ -9,17 +9,18 @@ from kedro.pipeline import Node, Pipeline
 if TYPE_CHECKING:
     import pandas as pd
 
+    from crosshunt.detectors.mmd import TableModel
     from crosshunt.evaluation.mmd_study import Study
     from crosshunt.records.table import Table
     from crosshunt.reports.frame import Report
 
 
 def report_scores(
-    target: Table, predictions: pd.DataFrame, evaluation: dict[str, Any], simulated_model: bool
+    target: Table, predictions: pd.DataFrame, evaluation: dict[str, Any], model: TableModel
 ) -> tuple[Report, str]:
     from crosshunt.reports.tables import scoring_report
 
-    report = scoring_report(target, predictions, evaluation, simulated_model)
+    report = scoring_report(target, predictions, evaluation, model.simulated)
     return report, report.headline
 
 
@@ -53,5 +54,5 @@ def study_stage() -> Pipeline:
 
 
 def scoring_stage() -> Pipeline:
-    inputs = ["target", "predictions", "evaluation", "simulated_model"]
+    inputs = ["target", "predictions", "evaluation", "classifier"]
     return Pipeline([Node(report_scores, inputs, ["report", "headline"], name="write_report")])

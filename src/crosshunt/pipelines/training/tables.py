@@ -47,6 +47,7 @@ def fit(
         if preset == "paper"
         else TableTransfer(same_columns=same_columns, **settings)
     )
+    model.labelling = verdicts.column, verdicts.benign
     return model.fit(target, verdicts, *((source.keep(selection), source_labels) if len(source) else ()))
 
 
@@ -62,19 +63,23 @@ def predict(
     )
 
 
-def score(target: Table, model: str, model_path: Path | None, data_dir: Path) -> tuple[pd.DataFrame, bool]:
-    """Predictions of the saved model, and whether it was trained on simulated data."""
+def load_model(target: Path | None, model: str, model_path: Path | None, data_dir: Path) -> TableModel:
+    """The bundle at `model_path`, or else the newest of the job that `model` names."""
     from crosshunt.bundle import load_bundle
     from crosshunt.datasets.bundles import choose_model
 
-    path = choose_model(TRAINING_JOBS[model], data_dir, model_path, simulated_target=target.simulated)
+    path = choose_model(TRAINING_JOBS[model], data_dir, model_path, simulated_target=target is None)
     saved = load_bundle(path)
     if not hasattr(saved, "predictions"):
         raise UserError(f"{path}: not a model of a table. Give one that mmd_transfer or transvae saved.")
-    if target.simulated and not saved.simulated:
+    if target is None and not saved.simulated:
         raise UserError(f"{path} was trained on your own data. Give the table to score with target=PATH.")
+    return saved
+
+
+def score(saved: TableModel, target: Table) -> pd.DataFrame:
     try:
-        return saved.predictions(target.all_columns), saved.simulated
+        return saved.predictions(target.all_columns)
     except UserError as error:
         raise UserError(f"{target.origin}: {error}") from error
 
@@ -96,5 +101,10 @@ def transfer_stage() -> Pipeline:
 
 
 def scoring_stage() -> Pipeline:
-    inputs = named("model", "model_path", "data_dir", target="target")
-    return Pipeline([Node(score, inputs, ["predictions", "simulated_model"], name="score")])
+    choosing = named("target", "model", "model_path", "data_dir")
+    return Pipeline(
+        [
+            Node(load_model, choosing, "classifier", name="load_model"),
+            Node(score, ["classifier", "target"], "predictions", name="score"),
+        ]
+    )

@@ -42,6 +42,7 @@ def train(
     )
     explained = None if explain == "all" else int(explain)
     model = TransVAEClassifier(explain=explained, simulated=source.simulated, **common, **transvae)
+    model.labelling = training.column, training.benign
     return model.fit(*rows, held, checkpoints=data_dir / "05_model_input" / "transvae" / "checkpoints")
 
 

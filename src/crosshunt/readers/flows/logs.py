@@ -19,7 +19,7 @@ import pyarrow as pa
 from crosshunt.errors import UserError
 from crosshunt.progress import progress
 from crosshunt.readers.columns import no_column
-from crosshunt.readers.files import find_files
+from crosshunt.readers.files import find_files, name_below, printable
 from crosshunt.readers.flows.accounts import summary
 from crosshunt.readers.flows.captures import Rule, capture_of
 from crosshunt.readers.flows.cells import Cells
@@ -27,7 +27,7 @@ from crosshunt.readers.flows.convert import PROBLEMS_KEPT, Conversion
 from crosshunt.readers.flows.formats import FlowFile
 from crosshunt.readers.flows.layouts import ZEEK, NotFlows, mapped_fields
 from crosshunt.readers.flows.opening import open_flow_file
-from crosshunt.readers.times import Period, check_timezone, date_order_of, parse_times
+from crosshunt.readers.times import Period, check_timezone, date_order_of, parse_times, zone_of
 from crosshunt.records.flows import LABEL_SCHEMA, SCHEMA, FileAccount, Flows
 
 logger = logging.getLogger(__name__)
@@ -132,19 +132,20 @@ class FlowLogs:
         check_timezone(self.timezone)
         column_map = mapped_fields(self.column_map)
         root = Path(self.path).absolute()
-        period = Period.parse(self.since, self.until, self.timezone)
+        period = Period.parse(self.since, self.until, self.timezone, self.date_order)
         benign = frozenset(word.lower() for word in self.benign)
         self.readers: dict[str, LogReader] = {}
         self.skipped: dict[str, str] = {}
         for path in find_files(root):
-            name = path.name if path == root else path.relative_to(root).as_posix()
+            name = name_below(root, path)
             try:
                 file = open_flow_file(path, column_map)
-                self.readers[name] = LogReader(file, period, self.timezone, self.date_order, benign)
+                zone = zone_of(file.names["time"], self.timezone)
+                self.readers[name] = LogReader(file, period, zone, self.date_order, benign)
             except NotFlows as error:
                 if path == root:
                     raise
-                self.skipped[name] = str(error).removeprefix(f"{path}: ")
+                self.skipped[name] = printable(str(error).removeprefix(f"{path}: "))
         if not self.readers:
             name, cause = next(iter(self.skipped.items()))
             raise UserError(

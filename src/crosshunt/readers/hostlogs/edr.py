@@ -11,7 +11,7 @@ from crosshunt.readers.delimited import Delimited, open_delimited
 from crosshunt.readers.hostlogs import security, sysmon
 from crosshunt.readers.hostlogs.events import Log, Reading, each_distinct, integer
 from crosshunt.readers.hostlogs.jsonlines import CUT_SHORT
-from crosshunt.readers.times import date_order_of, parse_times
+from crosshunt.readers.times import date_order_of, parse_times, zone_of
 
 # The fields of `column_map`. Each is also found under its own name, and under ECS's and Sysmon's.
 FIELDS = {
@@ -122,9 +122,10 @@ def read(logs: Sequence[Log], reading: Reading) -> Iterator[pl.DataFrame]:
         is_sysmon = (
             "process_id" in positions and plain(table.header[positions["process_id"]]) == "processguid"
         )
+        zone = zone_of(table.header[positions.get("time", 0)], reading.timezone)
         done, uneven = 0, list[str]()
         for rows in _rows(table, positions, uneven):
-            times = _times(rows["time"], log, reading.timezone, order)
+            times = _times(rows["time"], log, zone, order)
             reading.untimed[log.name] += rows["time"].count() - times.count()
             rows = rows.with_columns(log.places(done, len(rows)), time=times)
             done += len(rows)

@@ -11,7 +11,7 @@ import polars as pl
 from crosshunt.errors import UserError
 from crosshunt.progress import progress
 from crosshunt.readers.columns import first_few
-from crosshunt.readers.files import find_files
+from crosshunt.readers.files import find_files, name_below
 from crosshunt.readers.hostlogs import auditd, cdm, edr, evtx, windows
 from crosshunt.readers.hostlogs.events import Log, Reading, conform
 from crosshunt.readers.hostlogs.tracking import Tracker
@@ -52,7 +52,7 @@ def read_host_logs(
     path = Path(path)
     check_timezone(timezone)
     reading = Reading(timezone, date_order, edr.mapped_fields(column_map or {}))
-    tracker = Tracker(Period.parse(since, until, timezone))
+    tracker = Tracker(Period.parse(since, until, timezone, date_order))
     logs, others = _sort_files(path, reading)
     if not logs:
         cause = _why_unread(path, others, reading)
@@ -80,7 +80,7 @@ def _sort_files(path: Path, reading: Reading) -> tuple[dict[ModuleType, list[Log
     logs: dict[ModuleType, list[Log]] = {}
     others = []
     for number, file in enumerate(find_files(path)):
-        log = Log(file, file.name if file == path else file.relative_to(path).as_posix(), number)
+        log = Log(file, name_below(path, file), number)
         head = log.head()
         if not head.strip() or (file != path and is_label_file(file)):
             continue

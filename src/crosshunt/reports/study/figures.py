@@ -64,7 +64,7 @@ def critical_difference_diagram(blocks: pl.DataFrame, title: str) -> Figure:
         _line(ranks[[first, last]], [-0.5 * (level + 1)] * 2, color="#111", width=5)
         for level, (first, last) in enumerate(groups)
     ]
-    labels = []
+    labels: list[dict[str, Any]] = []
     for place, (name, rank) in enumerate(mean_ranks.items()):
         left = place < count / 2
         edge, depth = 0.8 if left else count + 0.2, -0.5 * len(groups) - 1 - min(place, count - 1 - place)
@@ -73,7 +73,7 @@ def critical_difference_diagram(blocks: pl.DataFrame, title: str) -> Figure:
         labels.append(
             {"x": edge, "y": depth, "text": text, "xanchor": "right" if left else "left", "showarrow": False}
         )
-    pad = 0.25 * count
+    pad = count * max(0.25, 0.02 * max(len(label["text"]) for label in labels))
     axis = {
         "side": "top",
         "range": [1 - pad, count + pad],
