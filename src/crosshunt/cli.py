@@ -108,6 +108,8 @@ def _mistake(error: BaseException | None) -> str | None:
     while error is not None:
         if isinstance(error, UserError | yaml.YAMLError | OmegaConfBaseException | MissingConfigException):
             return str(error)
+        if isinstance(error, OSError) and "(os error " in str(error):  # from Polars, which sets no errno
+            return f"{error}."
         if isinstance(error, OSError) and error.errno:
             return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
         if isinstance(error, ValueError) and str(error).startswith(

@@ -1,11 +1,13 @@
 import errno
 import subprocess
 import sys
+from pathlib import Path
 
+import polars as pl
 import pytest
 from kedro.io import DatasetError, Version
 
-from crosshunt.datasets.files import TextFile
+from crosshunt.datasets.files import CsvFile, ParquetFile, TextFile
 
 KILLED_WHILE_WRITING = """
 import os, sys
@@ -50,3 +52,10 @@ def test_each_of_two_runs_loads_its_own_version(filepath):
     first.save("first")
     second.save("second")
     assert [first.load(), second.load(), TextFile(filepath).load()] == ["first", "second", "second"]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="no device that is always full")
+@pytest.mark.parametrize("kind", [CsvFile, ParquetFile])
+def test_frames_report_a_full_disk_as_the_system_does(kind):
+    with pytest.raises(OSError, match=r"^No space left on device"):
+        kind("unused").write(pl.DataFrame({"a": range(10_000)}), Path("/dev/full"))

@@ -69,6 +69,7 @@ def test_what_names_a_row_or_gives_the_label_away_is_left_out(tmp_path):
         peer=[f"10.0.0.{i % 9}" for i in range(100)],
         when=[f"2024-01-{i % 9 + 1:02} 10:00" for i in range(100)],
         start=1.7e9 + frame["size"],
+        seen=45_355 + frame["size"] / 24,
         kind=np.where(frame["label"], np.where(frame["size"] > 4, "scan", "flood"), "fine"),
         event_id=frame["size"] + 4624,
         response_time=frame["size"] / 3,
@@ -81,6 +82,7 @@ def test_what_names_a_row_or_gives_the_label_away_is_left_out(tmp_path):
         "peer": "an address",
         "when": "a time",
         "start": "a time",
+        "seen": "a time",
         "kind": "another label",
     }
     assert list(table.features) == ["size", "rate", "token", "event_id", "response_time", "ip_reputation"]

@@ -34,7 +34,7 @@ class CsvFile(Versioned):
 
 
 class ParquetFile(Versioned):
-    """Saves a Polars frame, lazy or not, a pandas frame or an Arrow table; loads Polars."""
+    """Saves a Polars frame, a pandas frame or an Arrow table; loads Polars."""
 
     def read(self, path: Path) -> Any:
         import polars as pl
@@ -44,11 +44,11 @@ class ParquetFile(Versioned):
     def write(self, data: Any, path: Path) -> None:
         import polars as pl
 
-        if isinstance(data, pl.LazyFrame):
-            data.sink_parquet(path)
-        else:
-            self.kept = data if isinstance(data, pl.DataFrame) else pl.DataFrame(data)
+        self.kept = data if isinstance(data, pl.DataFrame) else pl.DataFrame(data)
+        try:
             self.kept.write_parquet(path)
+        except pl.exceptions.ComputeError as error:  # how Polars reports a full disk
+            raise OSError(str(error).rpartition("IO error: ")[2]) from error
 
     def preview(self) -> TablePreview:
         import polars as pl

@@ -78,7 +78,8 @@ def likely_labels(frame: pd.DataFrame, wanted: str | None) -> list[str]:
 def _by_numbers(spelt: str, values: np.ndarray) -> str | None:
     if TIME_NAME.fullmatch(spelt) and (known := values[~np.isnan(values)]).size:
         low, high = known.min(), known.max()
-        if any(6e8 * unit < low and high < 4e9 * unit for unit in (1, 1e3, 1e6, 1e9)):
+        since_1970 = any(6e8 * unit < low and high < 4e9 * unit for unit in (1, 1e3, 1e6, 1e9))
+        if since_1970 or (low > 36_526 and high < 54_789):  # a spreadsheet's days, from 2000 to 2049
             return TIME
     counts_rows = (
         len(values) >= ENOUGH_ROWS and values[1] - 1 == values[0] and (values[1:] - 1 == values[:-1]).all()

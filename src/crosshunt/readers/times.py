@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from itertools import product
 from zoneinfo import available_timezones
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from crosshunt.errors import UserError
 
@@ -39,10 +40,9 @@ _SPELLINGS = [
 _ROUNDED = r"^\d([.,]\d{1,7})?e\+(0?9|12|15|18)$"
 _THOUSANDS = r"^(?P<whole>\d(?:(?:,\d{3}){3,}|(?:\.\d{3}){3,}|(?:['\s]+\d{3}){3,}))(?P<fraction>[.,]\d+)?$"
 _MONTHS = {name: n for n, name in enumerate("jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)}  # noqa: SIM905
-# What tools write, which Polars parses several times faster than the patterns above.
-_QUICK = [
-    f"%Y{mark}%m{mark}%d{gap}%H:%M:%S%.f{zone}" for mark, gap, zone in product("-/", "T ", ("", "Z", "%z"))
-]
+# What tools write, which Arrow parses many times faster than the patterns above.
+_ISO = re.compile(r"\d{4}(?P<mark>[/-])\d\d[/-]\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(?P<zone>Z|[+-]\d\d:?\d\d)?")
+_SHORTEST_ISO = 19
 
 
 class AmbiguousDates(UserError):
@@ -193,13 +193,14 @@ def _quickly(text: pl.Series, timezone: str) -> pl.Series:
     head = text.drop_nulls().head(1)
     if len(head) and re.fullmatch(r"\d{1,13}(\.\d*)?", head[0]):
         return _from_epoch(text.cast(pl.Float64, strict=False))
-    if len(head) and re.match(r"\d{4}[/-]", head[0]):
-        for spelling in _QUICK:
-            if head.str.to_datetime(spelling, time_unit="us", strict=False).null_count() == 0:
-                times = text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
-                if spelling.endswith("%z"):
-                    return times.cast(UTC_TIME)
-                return _localised(times, "UTC" if spelling.endswith("Z") else timezone)
+    if len(head) and (found := _ISO.fullmatch(head[0])):
+        whole = text.set(text.str.len_bytes() < _SHORTEST_ISO, None)
+        whole = whole.str.replace_all("/", "-", literal=True) if found["mark"] == "/" else whole
+        with suppress(pa.ArrowInvalid):  # some value is spelt otherwise
+            times = pl.Series(whole.to_arrow().cast(pa.timestamp("ns", found["zone"] and "UTC")))
+            return (
+                times.cast(UTC_TIME) if found["zone"] else _localised(times.cast(pl.Datetime("us")), timezone)
+            )
     return pl.repeat(None, len(text), dtype=UTC_TIME, eager=True)
 
 
