@@ -175,9 +175,10 @@ def tables(folder, large):
     source = inputs.write_table(folder / "source.csv", old, labels.attack)
     target = inputs.write_table(folder / "target.csv", new, truth.attack, 10 if large else 1)
     size = f"{len(new) * (10 if large else 1):,} target rows"
+    library = call(calls.transfer_table, source, target)
     whole = job("mmd_transfer", source=source, target=target, labels_per_class=10, data_dir=folder / "data")
     theirs = {"A forest on the target alone": call(peers.forest, target, fit=True)}
-    yield compare(f"`mmd_transfer`, {size}", call(calls.transfer_table, source, target), whole, theirs)
+    yield compare(f"`mmd_transfer`, {size}", library, whole, theirs)
     model = _newest(folder, "mmd_transfer")
     ours = call(calls.score_table, target, model), job("score_table", target=target, model_path=model)
     yield compare(f"`score_table`, {size}", *ours, {"That forest": call(peers.forest, target, fit=False)})

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 
 from crosshunt import __version__
 from crosshunt.bundle import load_bundle, save_bundle
@@ -22,6 +23,7 @@ from crosshunt.evaluation.transvae_methods import QUOTED, Method, Model, fit, me
 from crosshunt.metrics.classification import binary_scores, roc_curve
 from crosshunt.networks.devices import pick_device
 from crosshunt.networks.training import Diverged
+from crosshunt.progress import progress
 from crosshunt.records.table import Labels, Table
 
 logger = logging.getLogger(__name__)
@@ -31,6 +33,7 @@ APART = "-apart"
 REPETITIVE = 10  # rows in the average group
 SEARCH_ROWS = 10_000
 DRAWN_ROWS = 500
+PARALLEL_ROWS = 2000  # from here a process for each core repays its start
 
 
 @dataclass(frozen=True)
@@ -81,14 +84,17 @@ class Study:
 
     def run(self, tasks: list[Task], parts: Collection[str]) -> list[dict[str, Any]]:
         """What `measure` finds. As in the paper, the first task alone gets the ablations and the sweep."""
-        return [
-            self.measure(method, task)
+        calls = [
+            delayed(self.measure)(method, task)
             for task in tasks
             for method in self.methods
             if method.part in {"model", *parts}
             and (task is tasks[0] or method.part not in {"ablations", "sweep"})
             and (self.trials or method.part != "search")
         ]
+        spread = self.device == "cpu" and max(len(task.fold) for task in tasks) >= PARALLEL_ROWS
+        found = Parallel(n_jobs=-1 if spread else 1, return_as="generator")(calls)
+        return list(progress(found, "Methods", len(calls)))
 
     def measure(self, method: Method, task: Task) -> dict[str, Any]:
         """The method's `trials`, its `scores` on each split, and its `roc` and `vectors` on the first."""
