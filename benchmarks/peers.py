@@ -59,12 +59,15 @@ def rank_with_pyod(folder, detector):
     import pandas as pd
 
     if detector == "ECOD":
-        from pyod.models.ecod import ECOD as Detector
-    else:
-        from pyod.models.auto_encoder import AutoEncoder as Detector
+        from pyod.models.ecod import ECOD
 
+        model = ECOD()
+    else:
+        from pyod.models.auto_encoder import AutoEncoder
+
+        model = AutoEncoder(verbose=0)
     table = matrices_in_pandas(folder)
-    scores = pd.Series(Detector().fit(table.to_numpy(float)).decision_scores_, table.index)
+    scores = pd.Series(model.fit(table.to_numpy(float)).decision_scores_, table.index)
     scores.sort_values(ascending=False).to_csv(folder.with_name("ranking.csv"))
 
 
@@ -97,7 +100,10 @@ def protocol_cell(name, source, target, view):
     old, new = (side.aligned(columns).toarray()[side.row_of] for side in sides)
     model = {
         **{"iforest": iforest.IForest, "ocsvm": ocsvm.OCSVM, "lof": lof.LOF, "knn": knn.KNN},
-        **{"deep_svdd": lambda: deep_svdd.DeepSVDD(len(columns), epochs=10), "ae": auto_encoder.AutoEncoder},
+        **{
+            "deep_svdd": lambda: deep_svdd.DeepSVDD(len(columns), epochs=10),
+            "ae": lambda: auto_encoder.AutoEncoder(verbose=0),
+        },
     }[name]
     return (lambda: model().fit(old).decision_function(new),)
 
