@@ -160,3 +160,18 @@ def test_a_column_that_neither_table_has_is_refused(run_job, files):
         "Did you mean 'jitter'"
         in run_job("mmd_transfer", **files[0], drop_columns="jiter", fails=True).stderr
     )
+
+
+@pytest.mark.parametrize(
+    ("bundle", "rows", "column"),
+    [
+        ("table_transfer.zip", "table_scores.csv", "table_transfer"),
+        ("paper_transfer.zip", "table_scores.csv", "paper_transfer"),
+        ("transvae-default.zip", "transvae.parquet", "default_score"),
+    ],
+)
+def test_the_first_releases_models_score_through_the_job(run_job, pytestconfig, bundle, rows, column):
+    folder = pytestconfig.rootpath / "tests/bundles"
+    run = run_job("score_table", target=folder / rows, model_path=folder / bundle)
+    expected = (pd.read_csv if rows.endswith(".csv") else pd.read_parquet)(folder / rows)[column]
+    np.testing.assert_allclose(read(run, "predictions.csv")["score"], expected, atol=1e-4)

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
@@ -12,6 +13,8 @@ from crosshunt.readers.delimited import Delimited, open_delimited
 from crosshunt.readers.files import find_files, plain_name
 from crosshunt.records.labels import SCHEMA
 
+logger = logging.getLogger(__name__)
+
 _IDS = ("process_id", "uuid", "behaviour_id")
 _VALUES = ("verdict", "label")
 _WORDS = {"attack": True, "malicious": True, "1": True, "admsubject::node": True, "benign": False, "0": False}
@@ -19,24 +22,20 @@ _LOG_COLUMNS = re.compile("time"), re.compile("program|image|exe|command|cmd|pro
 
 
 def is_label_file(path: Path) -> bool:
-    """Whether this is a CSV of ground truth (`uuid,label`) or verdicts (`process_id,verdict`)."""
-    if not plain_name(path).endswith((".csv", ".tsv")):
-        return False
-    try:
-        header = [name.lower() for name in open_labels(path).header]
-    except UserError:  # whoever reads the file next reports it
-        return False
-    # Verdicts may have notes beside them. A wide table with a label, or times and programs, is a log.
+    """Whether this is a CSV of ground truth (`uuid,label`) or verdicts (`process_id,verdict`), and no log."""
+    header = _header_with_labels(path)
     is_log = "behaviour_id" not in header and all(any(map(sign.search, header)) for sign in _LOG_COLUMNS)
-    return _is_header(header) and not is_log and ("verdict" in header or len(header) <= 3)
+    return bool(header) and not is_log
 
 
 def find_labels(path: Path) -> pl.DataFrame:
-    """The labels of every label file in a folder. A file given alone has none."""
-    files = [file for file in find_files(path) if is_label_file(file)]
-    for file in files:
-        logging.getLogger(__name__).info("%s is taken as the ground truth of its folder.", file)
-    return _frame(files)
+    """The labels of every label file in a folder, and of any log whose verdicts are attack and benign."""
+    frames = [_frame([])]
+    for file in filter(_header_with_labels, find_files(path)):
+        with suppress(*[] if is_label_file(file) else [UserError]):  # an EDR has verdicts of its own
+            frames.append(_frame([file]))
+            logger.info("%s is taken as ground truth.", file)
+    return pl.concat(frames)
 
 
 def read_labels(path: Path) -> pl.DataFrame:
@@ -47,6 +46,17 @@ def read_labels(path: Path) -> pl.DataFrame:
 def open_labels(path: Path) -> Delimited:
     """A label file's table."""
     return open_delimited(path, _is_header)
+
+
+def _header_with_labels(path: Path) -> list[str]:
+    """In lower case, or else empty. Verdicts may have notes beside them, but a `label` may not."""
+    if not plain_name(path).endswith((".csv", ".tsv")):
+        return []
+    try:
+        header = [name.lower() for name in open_labels(path).header]
+    except UserError:  # whoever reads the file next reports it
+        return []
+    return header if _is_header(header) and ("verdict" in header or len(header) <= 3) else []
 
 
 def _frame(files: list[Path]) -> pl.DataFrame:

@@ -217,3 +217,6 @@ def test_a_log_with_a_column_of_verdicts_is_still_a_log_and_utc_stays_utc(tmp_pa
     found = read_host_logs(tmp_path, timezone="America/New_York")
     assert found.processes["first_seen"].dt.hour().to_list() == [10]
     assert find_labels(tmp_path).is_empty()
+    (tmp_path / "judged.csv").write_text("process_id,time,program,verdict\n8,2025-03-03,b.exe,attack\n")
+    assert len(read_host_logs(tmp_path).processes) == 2
+    assert find_labels(tmp_path).rows() == [("8", None, True)]

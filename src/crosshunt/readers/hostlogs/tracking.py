@@ -54,10 +54,8 @@ class Tracker:
 
     def finish(self, logs: Sequence[Log]) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The processes that acted, and their attributes, as `Behaviours.from_pairs` takes them."""
-        self._compact()
-        pieces = self._pieces[0]
-        parents = _parents(pieces)
-        pieces = pl.concat([pieces, parents], how="diagonal")
+        told = _merge(pl.concat(self._pieces))
+        pieces = pl.concat([told, _parents(told)], how="diagonal")
         renamed = _reconcile(pieces)
 
         def current(key: str) -> pl.Expr:
@@ -70,11 +68,11 @@ class Tracker:
             weight=pl.when(echo).then(_HEARSAY).otherwise("weight"),
         )
         links = pieces.drop_nulls("child").select(key="child", parent="key")
-        links = links.join(self._pieces[0].select("key", "weight"), on="key").with_columns(current("key"))
+        links = links.join(told.select("key", "weight"), on="key").with_columns(current("key"))
         links = links.sort("weight").unique("key", keep="last").filter(pl.col("key") != pl.col("parent"))
         processes = _with_parents(_with_ids(_merge(pieces)), links.drop("weight"))
 
-        own = self._attributes[0].with_columns(current("key"))
+        own = pl.concat(self._attributes).with_columns(current("key"))
         unstarted = processes.join(own.filter(view="exec"), on="key", how="anti")
         forks = processes.filter("starts").select(
             key="parent", view=pl.lit("event"), name=pl.lit("EVENT_FORK")
@@ -132,10 +130,10 @@ def _lives(pieces: pl.DataFrame) -> pl.DataFrame:
     A new use begins with a start, after an exit, or where the program changes.
     """
     at, program = pl.col("at"), pl.col("program").str.to_lowercase()
-    pieces = pieces.sort(*_WHO, "at", "place").with_columns(
-        who=pl.struct(_WHO).rle_id(),
+    pieces = pieces.with_columns(
+        who=pl.struct(_WHO).hash(),
         launch=pl.when("starts").then(pl.struct("at", "program", "command_line").hash()),
-    )
+    ).sort("who", "at", "place")
 
     def latest(column: pl.Expr) -> pl.Expr:
         """The last value in an earlier piece of the same pid."""
@@ -211,6 +209,8 @@ def _with_ids(processes: pl.DataFrame) -> pl.DataFrame:
     processes = processes.sort("place", "at", "pid", "process_id").with_columns(
         process_id=pl.when(own.is_not_null() & alone).then(own).otherwise(made)
     )
+    if processes["process_id"].n_unique() == len(processes):
+        return processes
     repeat = pl.col("place").cum_count().over("process_id")
     return processes.with_columns(
         process_id=pl.when(repeat > 1).then(pl.format("{}#{}", own, repeat)).otherwise(own)

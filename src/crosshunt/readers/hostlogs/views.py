@@ -35,19 +35,19 @@ OBJECT_EVENTS = {
 
 
 def attributes_of(events: pl.DataFrame) -> pl.DataFrame:
-    """The distinct `key`, `view` and `name` of the event, netflow and exec views."""
+    """`key`, `view` and `name` in the event, netflow and exec views. A few may repeat."""
     found = [_view("event", events.select("key", name="event").unique())]
     objects = events.select("key", "event", "object").drop_nulls()
     for name, (kinds, pattern) in OBJECT_EVENTS.items():
         acted = objects.filter(pl.col("event").is_in(kinds)).filter(
             pl.col("object").str.contains(f"(?i){pattern}")
         )
-        found.append(_view("event", acted.select("key", name=pl.lit(name))))
+        found.append(_view("event", acted.select("key", name=pl.lit(name)).unique()))
     for column, named in (("remote_address", address_name), ("port", port_name), ("domain", domain_name)):
         ends = events.filter(pl.col("event").is_not_null()).select("key", column).drop_nulls().unique()
         found.append(_view("netflow", ends.select("key", name=each_distinct(ends[column], named))))
     found.append(programs("exec", events.select("key", "program", "command_line").filter(events["starts"])))
-    return pl.concat(found).unique()
+    return pl.concat(found)
 
 
 def programs(view: str, commands: pl.DataFrame) -> pl.DataFrame:
