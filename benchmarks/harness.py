@@ -74,7 +74,7 @@ def compare(work, library=None, whole=None, peers=None):
         if not (ours and theirs):
             return [ours if shown and ours else "", "", ""]
         ratio = theirs.seconds / ours.seconds
-        return [ours if shown else "", theirs, f"{ratio:.{2 if ratio < 0.1 else 1 if ratio < 10 else 0}f}x"]
+        return [ours if shown else "", theirs, _times(ratio)]
 
     def named(name, timing):
         return f"{name} ({timing.remark})" if timing and timing.remark else name
@@ -89,6 +89,10 @@ def compare(work, library=None, whole=None, peers=None):
         for number, (name, peer) in enumerate((peers or {"": None}).items())
     ]
     return "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)
+
+
+def _times(ratio):
+    return f"{ratio:.1g}x" if ratio < 0.1 else f"{ratio:.1f}x" if ratio < 10 else f"{ratio:,.0f}x"
 
 
 def _command(*arguments):

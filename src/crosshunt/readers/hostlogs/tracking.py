@@ -133,7 +133,7 @@ def _lives(pieces: pl.DataFrame) -> pl.DataFrame:
     pieces = pieces.with_columns(
         who=pl.struct(_WHO).hash(),
         launch=pl.when("starts").then(pl.struct("at", "program", "command_line").hash()),
-    ).sort("who", "at", "place")
+    ).sort("who", "at", "place", "starts")
 
     def latest(column: pl.Expr) -> pl.Expr:
         """The last value in an earlier piece of the same pid."""
