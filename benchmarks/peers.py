@@ -153,7 +153,7 @@ def spark_windows(path):
 
 
 def classify_flows(target, source=None):
-    """LightGBM on ten sums of each host, window and port. Without a source, it loads the last model."""
+    """LightGBM on twelve sums of each host, window and port. Without a source, it loads the last model."""
     import lightgbm
     import polars as pl
 
