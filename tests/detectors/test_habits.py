@@ -36,7 +36,7 @@ def test_a_new_endpoint_is_a_surprise_only_where_new_endpoints_are_unusual():
 def test_all_eight_attack_processes_are_in_the_top_ten_with_or_without_a_source(shared, recordings):
     target = read_host_logs(shared / "hostlogs/sysmon")
     attacks = [one for recording in recordings for one in benchmark.attack_ids(recording)]
-    alone, with_source = benchmark.scored(target).scored(target.adapt_source(shared))
+    alone, with_source = benchmark.scored(target), benchmark.scored(target, benchmark.adapt_source(shared))
     assert (
         max(
             benchmark.worst_ranks(target, alone, attacks)
@@ -55,5 +55,5 @@ def test_two_in_three_are_in_the_top_twenty_among_five_thousand_benign_processes
     for recording in recordings:
         target = benchmark.mixed(recording, tmp_path, seed=0)
         assert len(target) > 1000
-        ranks += benchmark.worst_ranks(target.scored(target).attack_ids(recording))
+        ranks += benchmark.worst_ranks(target, benchmark.scored(target), benchmark.attack_ids(recording))
     assert np.mean(np.array(ranks) <= 20) >= 2 / 3
