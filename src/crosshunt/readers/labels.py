@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
@@ -24,17 +23,21 @@ _LOG_COLUMNS = re.compile("time"), re.compile("program|image|exe|command|cmd|pro
 def is_label_file(path: Path) -> bool:
     """Whether this is a CSV of ground truth (`uuid,label`) or verdicts (`process_id,verdict`), and no log."""
     header = _header_with_labels(path)
-    is_log = "behaviour_id" not in header and all(any(map(sign.search, header)) for sign in _LOG_COLUMNS)
-    return bool(header) and not is_log
+    return bool(header) and not _is_log(header)
 
 
 def find_labels(path: Path) -> pl.DataFrame:
     """The labels of every label file in a folder, and of any log whose verdicts are attack and benign."""
     frames = [_frame([])]
-    for file in filter(_header_with_labels, find_files(path)):
-        with suppress(*[] if is_label_file(file) else [UserError]):  # an EDR has verdicts of its own
+    for file in find_files(path):
+        if not (header := _header_with_labels(file)):
+            continue
+        try:
             frames.append(_frame([file]))
             logger.info("%s is taken as ground truth.", file)
+        except UserError:
+            if not _is_log(header):  # an EDR has verdicts of its own
+                raise
     return pl.concat(frames)
 
 
@@ -57,6 +60,10 @@ def _header_with_labels(path: Path) -> list[str]:
     except UserError:  # whoever reads the file next reports it
         return []
     return header if _is_header(header) and ("verdict" in header or len(header) <= 3) else []
+
+
+def _is_log(header: list[str]) -> bool:
+    return "behaviour_id" not in header and all(any(map(sign.search, header)) for sign in _LOG_COLUMNS)
 
 
 def _frame(files: list[Path]) -> pl.DataFrame:

@@ -38,11 +38,16 @@ def from_text(text: Iterable[str] | pa.Array) -> np.ndarray:
     return addresses
 
 
+def is_ipv6(addresses: np.ndarray) -> np.ndarray:
+    """Which addresses lie outside the range that holds IPv4."""
+    return (addresses[:, 0] != 0) | (addresses[:, 1] >> 32 != IPV4 >> 32)
+
+
 def to_text(addresses: np.ndarray) -> pa.Array:
     """Dotted IPv4, and IPv6 in its shortest form."""
     offsets, data = _dotted(addresses[:, 1].copy())
     text = pa.StringArray.from_buffers(len(addresses), pa.py_buffer(offsets), pa.py_buffer(data))
-    six = (addresses[:, 0] != 0) | (addresses[:, 1] >> np.uint64(32) != 0xFFFF)
+    six = is_ipv6(addresses)
     if six.any():
         numbers, firsts = number_rows(addresses[six])
         names = [str(IPv6Address(high << 64 | low)) for high, low in addresses[six][firsts].tolist()]

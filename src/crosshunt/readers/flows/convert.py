@@ -56,7 +56,7 @@ class Conversion:
             numbers = self._meaning("ip_protocol", words.protocol, np.uint16)
             protocol = np.where(protocol == OTHER, numbers, protocol)
         icmp = np.flatnonzero(protocol == ICMP)
-        protocol[icmp[_is_ipv6(ends[0][icmp])]] = ICMP6  # Zeek calls both icmp
+        protocol[icmp[addresses.is_ipv6(ends[0][icmp])]] = ICMP6  # Zeek calls both icmp
         time = self._time("time", clock)
         if time.null_count():
             self._reject(time.is_null().to_numpy(), "time", "is not a time")
@@ -284,7 +284,8 @@ class Conversion:
             read = partial(words.tcp_flags, base=16 if self.layout == SURICATA else 10)
             flags, flags_in = (self._meaning(name, read, np.int16) for name in ("tcp_flags", "tcp_flags_in"))
             known, opened, acknowledged = tcp & (flags > 0), flags & words.SYN > 0, flags & words.ACK > 0
-            extra, few = IPV6_EXTRA_BYTES * _is_ipv6(sources), tcp & (packets_out > 0) & (packets_out <= 3)
+            extra = IPV6_EXTRA_BYTES * addresses.is_ipv6(sources)
+            few = tcp & (packets_out > 0) & (packets_out <= 3)
             opening_only = few & (bytes_out > 0) & (bytes_out <= (SYN_BYTES + extra) * packets_out)
             bare = few & (packets_in > 0) & (packets_in <= packets_out)
             for size, packets in ((bytes_out, packets_out), (bytes_in, packets_in)):
@@ -297,10 +298,6 @@ class Conversion:
             shown[known & ~opened & acknowledged] = State.MIDSTREAM
         believed = (said > 0) & (tcp | (shown == 0))
         return said * believed + shown * ~believed
-
-
-def _is_ipv6(packed: np.ndarray) -> np.ndarray:
-    return (packed[:, 0] != 0) | (packed[:, 1] >> 32 != addresses.IPV4 >> 32)
 
 
 def _dictionary(column: pa.DictionaryArray) -> tuple[Cells, np.ndarray]:
