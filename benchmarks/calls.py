@@ -26,8 +26,8 @@ def score_hosts(target, model):
 
 
 def train_autoencoder(path, views):
-    from crosshunt.detectors.recipes import QUICK
-    from crosshunt.detectors.transfer import SiameseTransfer
+    from crosshunt.detectors.ranker.recipes import QUICK
+    from crosshunt.detectors.ranker.transfer import SiameseTransfer
     from crosshunt.readers.hosts import read_hosts
 
     host = read_hosts(path, views)

@@ -296,5 +296,5 @@ def classify_with_plain_loop(path):
                 each.validate()
         return [History()]
 
-    with patch("crosshunt.detectors.table_network.train_together", train):
+    with patch("crosshunt.detectors.transvae.network.train_together", train):
         calls.classify(path)

@@ -2,7 +2,7 @@
 
 from benchmarks import calls, inputs, peers
 from benchmarks.harness import DATA, ROOT, call, compare, job
-from crosshunt.evaluation.mmd_tasks import TASKS, read_data_sets
+from crosshunt.evaluation.mmd_study.tasks import TASKS, read_data_sets
 from crosshunt.readers.tables import read_table
 from crosshunt.simulate.flows import simulate_network
 from crosshunt.simulate.hostlogs import write_sysmon

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.harness import DATA
 from crosshunt.detectors.evidence import fuse
-from crosshunt.detectors.ranker import LABELLED_WEIGHTS, UNLABELLED_WEIGHTS, TransferRanker
+from crosshunt.detectors.ranker.estimator import LABELLED_WEIGHTS, UNLABELLED_WEIGHTS, TransferRanker
 from crosshunt.metrics.ranking import ndcg
 from crosshunt.readers.hosts import read_hosts
 from crosshunt.readers.labels import find_labels

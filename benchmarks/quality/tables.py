@@ -6,8 +6,8 @@ import pandas as pd
 from benchmarks.harness import DATA
 from crosshunt.detectors.label_next import rows_to_label
 from crosshunt.detectors.table_transfer import TableTransfer
-from crosshunt.evaluation.mmd_study import run_study
-from crosshunt.evaluation.mmd_tasks import TASKS, choose_tasks, read_data_sets
+from crosshunt.evaluation.mmd_study.study import run_study
+from crosshunt.evaluation.mmd_study.tasks import TASKS, choose_tasks, read_data_sets
 from crosshunt.metrics.classification import binary_scores
 
 

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.harness import DATA
-from crosshunt.evaluation.transvae_study import Study, summary, tasks_of
+from crosshunt.evaluation.transvae_study.study import Study, summary, tasks_of
 from crosshunt.readers.tables import read_table
 
 INTRUSION, UGRANSOME = (DATA / "tables" / name for name in ("cybersecurity-intrusion", "ugransome"))

@@ -16,7 +16,7 @@ from crosshunt.errors import UserError
 from crosshunt.pipeline_registry import JOBS
 from crosshunt.pipelines.parameters import Common, check_names, check_values
 from crosshunt.pipelines.provenance import describe_run, hash_inputs
-from crosshunt.readers.files import DATA_DIR_MARK
+from crosshunt.readers.text.files import DATA_DIR_MARK
 
 logger = logging.getLogger(__name__)
 

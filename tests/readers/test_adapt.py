@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from crosshunt.errors import UserError
-from crosshunt.readers import files
 from crosshunt.readers.hosts import read_hosts
 from crosshunt.readers.labels import find_labels, read_labels
+from crosshunt.readers.text import files
 from crosshunt.records.labels import attack_ids
 
 CLEAN = 'Object_ID,"sh -c a,b",,80\np1,1,0,0\np2,0,1,1\np3,0,0,0\n'

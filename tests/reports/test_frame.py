@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 import pandas as pd
 import polars as pl
 
+from crosshunt.records.spreadsheet import write_csv
 from crosshunt.reports import charts
 from crosshunt.reports.frame import Report, Section, Table
-from crosshunt.reports.spreadsheet import write_csv
 
 HOSTILE = '</script><img src=x onerror="document.title=1"><a href="https://example.com">link</a>'
 

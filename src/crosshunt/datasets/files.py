@@ -25,7 +25,7 @@ class CsvFile(Versioned):
         return pd.read_csv(path, nrows=rows, keep_default_na=False, na_values=[""])
 
     def write(self, data: Any, path: Path) -> None:
-        from crosshunt.reports.spreadsheet import write_csv
+        from crosshunt.records.spreadsheet import write_csv
 
         write_csv(data, path)
 

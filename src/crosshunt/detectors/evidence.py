@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crosshunt.detectors.kinship import Kinship, row_max
+from crosshunt.detectors.ranker.kinship import Kinship, row_max
 from crosshunt.records.behaviours import Behaviours
 
 PARTS = {

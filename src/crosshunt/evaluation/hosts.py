@@ -7,8 +7,8 @@ import polars as pl
 import torch
 
 from crosshunt.bundle import Storable
-from crosshunt.detectors.likeness import unit
-from crosshunt.detectors.transfer import SiameseTransfer
+from crosshunt.detectors.ranker.likeness import unit
+from crosshunt.detectors.ranker.transfer import SiameseTransfer
 from crosshunt.metrics.ranking import auc, ndcg
 from crosshunt.networks.siamese import Pairs
 from crosshunt.networks.training import seeded

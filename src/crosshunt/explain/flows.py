@@ -14,8 +14,8 @@ from crosshunt.detectors.flows.cascade import UNKNOWN
 from crosshunt.detectors.flows.contacts import Contacts
 from crosshunt.detectors.flows.evidence import ALERT
 from crosshunt.explain.flow_reasons import reason_in_words
+from crosshunt.kernels import addresses
 from crosshunt.readers.flows.allow_list import Rule
-from crosshunt.records import addresses
 from crosshunt.records.flows import ICMP, ICMP6, PROTOCOLS, Flows
 
 HINT = 0.25  # weaker evidence than this is not offered as a reason

@@ -9,7 +9,7 @@ from threading import Thread
 from typing import Any
 
 from crosshunt.pipelines.parameters import Common
-from crosshunt.readers.files import find_files, printable
+from crosshunt.readers.text.files import find_files, printable
 
 # After each read and update the thread waits 5 ms for the interpreter, which the job's imports keep busy.
 # In `hashlib.file_digest`'s small blocks it would hardly start before the job needs every core.

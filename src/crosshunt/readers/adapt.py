@@ -15,8 +15,8 @@ from scipy.sparse import csc_array, csr_array, hstack
 
 from crosshunt.errors import UserError
 from crosshunt.progress import progress
-from crosshunt.readers.delimited import Delimited, open_delimited
-from crosshunt.readers.files import line_blocks, plain_name
+from crosshunt.readers.text.delimited import Delimited, open_delimited
+from crosshunt.readers.text.files import line_blocks, plain_name
 from crosshunt.records.behaviours import VIEWS, Behaviours
 
 _FILE_NAME = re.compile(rf"process({'|'.join(VIEWS)}|all)\.(csv|tsv|txt)")

@@ -7,8 +7,8 @@ from typing import Any
 
 from crosshunt.errors import UserError
 from crosshunt.readers.adapt import read_adapt, view_of
-from crosshunt.readers.files import find_files
 from crosshunt.readers.labels import is_label_file
+from crosshunt.readers.text.files import find_files
 from crosshunt.records.behaviours import Behaviours
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import polars as pl
 
 from crosshunt.errors import UserError
-from crosshunt.readers.delimited import Delimited, open_delimited
-from crosshunt.readers.files import find_files, plain_name
+from crosshunt.readers.text.delimited import Delimited, open_delimited
+from crosshunt.readers.text.files import find_files, plain_name
 from crosshunt.records.labels import SCHEMA
 
 logger = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from crosshunt.errors import UserError, suggest
-from crosshunt.readers.files import subfolders
+from crosshunt.readers.text.files import subfolders
 
 
 def find_systems(source: Path, target: Path, wanted: Collection[str] | None = None) -> list[dict[str, Path]]:

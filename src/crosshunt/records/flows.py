@@ -11,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 
 from crosshunt.bundle import Storable
-from crosshunt.records import addresses
+from crosshunt.kernels import addresses
 
 # IANA's numbers. ARP has none, and 255 is IANA's reserved number.
 ICMP, TCP, UDP, ICMP6, SCTP, OTHER, ARP = 1, 6, 17, 58, 132, 255, 256

@@ -67,9 +67,9 @@ class Report:
         )
 
 
-def render(template: str, **values: Any) -> Markup:
-    """Fill a template of `reports/templates`. Values are escaped; pass data to scripts through `tojson`."""
-    return Markup(_environment().get_template(template).render(**values))
+def render(template: str, package: str = "crosshunt.reports", **values: Any) -> Markup:
+    """Fill a template of a package. Values are escaped; pass data to scripts through `tojson`."""
+    return Markup(_environment(package).get_template(template).render(**values))
 
 
 def format_cell(value: Any) -> str:
@@ -88,10 +88,8 @@ def format_cell(value: Any) -> str:
 
 
 @cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("crosshunt.reports"), autoescape=True, undefined=StrictUndefined
-    )
+def _environment(package: str) -> Environment:
+    environment = Environment(loader=PackageLoader(package), autoescape=True, undefined=StrictUndefined)
     environment.filters["cell"] = format_cell
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from crosshunt.detectors.mmd import TableModel
-from crosshunt.detectors.table_transfer import DOUBT, TableTransfer
+from crosshunt.detectors.table_transfer.estimator import DOUBT, TableTransfer
+from crosshunt.detectors.table_transfer.mmd import TableModel
 from crosshunt.records.table import Labels
 from crosshunt.records.table import Table as Rows
 from crosshunt.reports.frame import Block, Report, Section, Table

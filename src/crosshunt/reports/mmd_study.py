@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from crosshunt.evaluation.mmd_study import DEFAULT, NO_SOURCE, Study
+from crosshunt.evaluation.mmd_study.study import DEFAULT, NO_SOURCE, Study
 from crosshunt.reports import charts
 from crosshunt.reports.charts import Figure
 from crosshunt.reports.frame import Block, Report, Section, Table

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from crosshunt.evaluation.selection_folds import CURVE_FOLDS, Validation
+from crosshunt.evaluation.selection.folds import CURVE_FOLDS, Validation
 from crosshunt.records.table import Table as Rows
 from crosshunt.reports import charts
 from crosshunt.reports.charts import Figure

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crosshunt.evaluation.transvae_methods import ABLATIONS
-from crosshunt.evaluation.transvae_study import APART, METRICS, in_words, summary
+from crosshunt.evaluation.transvae_study.methods import ABLATIONS
+from crosshunt.evaluation.transvae_study.study import APART, METRICS, in_words, summary
 from crosshunt.reports import charts
 from crosshunt.reports.frame import Block, Report, Section, Table
 from crosshunt.reports.tables import roc_figure

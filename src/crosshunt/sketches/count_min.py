@@ -9,8 +9,8 @@ import numpy as np
 from numba import uint64
 
 from crosshunt.bundle import Storable
-from crosshunt.records.compiled import kernel
-from crosshunt.records.keys import absorb
+from crosshunt.kernels.compiled import kernel
+from crosshunt.kernels.keys import absorb
 from crosshunt.sketches.hyperloglog import Values, hash_values
 
 

@@ -12,8 +12,8 @@ import pyarrow as pa
 from numba import uint64
 
 from crosshunt.bundle import Storable
-from crosshunt.records.compiled import kernel, leading_zeros
-from crosshunt.records.keys import hash_rows, hash_spans, spans_of
+from crosshunt.kernels.compiled import kernel, leading_zeros
+from crosshunt.kernels.keys import hash_rows, hash_spans, spans_of
 
 OWN_HASH = "crosshunt"
 Values: TypeAlias = np.ndarray | pa.Array | Sequence[str] | Sequence[bytes] | Sequence[int]

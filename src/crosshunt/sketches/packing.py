@@ -6,7 +6,7 @@ Most of a sketch's numbers are small. Each is written as a byte that gives its l
 import numpy as np
 from numba import uint64
 
-from crosshunt.records.compiled import inlined, kernel, leading_zeros, set_word, word_at
+from crosshunt.kernels.compiled import inlined, kernel, leading_zeros, set_word, word_at
 from crosshunt.sketches.tallies import Tallies
 from crosshunt.sketches.windows import SUMS, Sketches
 

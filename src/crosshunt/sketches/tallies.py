@@ -15,8 +15,8 @@ import numpy as np
 from numba import uint64
 
 from crosshunt.bundle import Storable
-from crosshunt.records.compiled import kernel, trailing_zeros
-from crosshunt.records.keys import absorb, hash_rows
+from crosshunt.kernels.compiled import kernel, trailing_zeros
+from crosshunt.kernels.keys import absorb, hash_rows
 from crosshunt.sketches.count_min import CountMin
 from crosshunt.sketches.hyperloglog import HyperLogLog
 

@@ -8,10 +8,10 @@ import pyarrow as pa
 from numba import uint64
 
 from crosshunt.bundle import Storable
-from crosshunt.records import addresses
-from crosshunt.records.compiled import kernel
+from crosshunt.kernels import addresses
+from crosshunt.kernels.compiled import kernel
+from crosshunt.kernels.keys import number_rows
 from crosshunt.records.flows import ICMP, ICMP6, TCP, UDP, State
-from crosshunt.records.keys import number_rows
 from crosshunt.sketches.tallies import Tallies
 
 WINDOW_SECONDS = 180

@@ -5,8 +5,8 @@ from functools import partial
 
 import pytest
 
-from crosshunt.readers.files import line_blocks
 from crosshunt.readers.hostlogs import auditd, read_host_logs
+from crosshunt.readers.text.files import line_blocks
 
 
 def encoded(text):

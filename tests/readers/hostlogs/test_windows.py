@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from crosshunt.errors import UserError
-from crosshunt.readers import files
 from crosshunt.readers.hostlogs import jsonlines, read_host_logs, tracking
+from crosshunt.readers.text import files
 from crosshunt.simulate.hostlogs import write_sysmon
 
 SYSMON = "Microsoft-Windows-Sysmon/Operational"

@@ -16,8 +16,8 @@ from polars import col
 from crosshunt.bundle import Storable
 from crosshunt.detectors.flows.network import number_addresses
 from crosshunt.detectors.flows.replies import join_replies
+from crosshunt.kernels.keys import number_rows
 from crosshunt.records.flows import ICMP, ICMP6, SCTP, TCP, UDP, Flows, State
-from crosshunt.records.keys import number_rows
 from crosshunt.sketches.local import windows_of
 from crosshunt.sketches.windows import FEATURES, WINDOW_SECONDS
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from crosshunt.records import addresses
+from crosshunt.kernels import addresses
+from crosshunt.kernels.keys import number_rows
 from crosshunt.records.flows import Flows
-from crosshunt.records.keys import number_rows
 
 PRIVATE = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7"]
 ON_LINK = ["127.0.0.0/8", "169.254.0.0/16", "0.0.0.0/32", "fe80::/10", "::/127"]

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from crosshunt.records.behaviours import Behaviours
 
 if TYPE_CHECKING:
-    from crosshunt.detectors.transfer import SiameseTransfer
+    from crosshunt.detectors.ranker.transfer import SiameseTransfer
 
 PROTOCOLS = ("P0", "P1", "P2", "P3")
 

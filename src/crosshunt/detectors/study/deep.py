@@ -8,9 +8,9 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor, nn
 
-from crosshunt.detectors.recipes import PAPER, QUICK, Recipe
+from crosshunt.detectors.ranker.recipes import PAPER, QUICK, Recipe
+from crosshunt.detectors.ranker.transfer import Protocol, SiameseTransfer
 from crosshunt.detectors.study.contract import Detector, Rows
-from crosshunt.detectors.transfer import Protocol, SiameseTransfer
 from crosshunt.errors import UserError
 from crosshunt.networks import one_class
 from crosshunt.networks.autoencoder import Autoencoder, reconstruct, start_at_the_mean

@@ -15,7 +15,7 @@ from crosshunt.detectors.study.registry import hash_files
 from crosshunt.errors import UserError
 from crosshunt.simulate.synthetic import Labelled
 
-PRESENTATION = {"pipelines", "datasets", "reports", "explain"}  # packages that cannot change a result
+PRESENTATION = {"pipelines", "datasets", "triage", "reports", "explain"}  # these cannot change a result
 
 
 def installation() -> str:

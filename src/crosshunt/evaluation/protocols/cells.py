@@ -104,8 +104,8 @@ def ablation_cells(group: Group, detectors: Collection[str], cache: Cache) -> It
 
 def _weights(group: Group) -> dict[str, float]:
     """What the default ranker gives each kind of evidence on this target."""
-    from crosshunt.detectors import ranker
-    from crosshunt.detectors.kinship import Kinship
+    from crosshunt.detectors.ranker import estimator as ranker
+    from crosshunt.detectors.ranker.kinship import Kinship
 
     weights = ranker.LABELLED_WEIGHTS if group[SOURCE].data.attacks.any() else ranker.UNLABELLED_WEIGHTS
     return ranker.fitted_to(weights, Kinship(group[TARGET].data.behaviours))

@@ -18,7 +18,7 @@ from crosshunt.records.behaviours import Behaviours
 from crosshunt.simulate.synthetic import Augmentation, Labelled, Method
 
 if TYPE_CHECKING:
-    from crosshunt.detectors.transfer import SiameseTransfer
+    from crosshunt.detectors.ranker.transfer import SiameseTransfer
     from crosshunt.selection.attributes import AttributeSelection
 
 FOLDS = 3
@@ -154,8 +154,8 @@ class Transfer:
         return made.apply(*real)
 
     def _untrained(self, without: str | None) -> "SiameseTransfer":
+        from crosshunt.detectors.ranker.transfer import SiameseTransfer
         from crosshunt.detectors.study.deep import study_recipe
-        from crosshunt.detectors.transfer import SiameseTransfer
 
         switches: dict[str, Any] = {without: False} if without else {}
         recipe = replace(study_recipe(self.setup.preset), **switches)

@@ -9,7 +9,7 @@ from kedro.pipeline import Node, Pipeline
 if TYPE_CHECKING:
     import polars as pl
 
-    from crosshunt.detectors.transfer import SiameseTransfer
+    from crosshunt.detectors.ranker.transfer import SiameseTransfer
     from crosshunt.evaluation.hosts import Alignment, RankingQuality
     from crosshunt.records.behaviours import Behaviours
 

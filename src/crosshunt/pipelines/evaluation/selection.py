@@ -12,7 +12,7 @@ from crosshunt.pipelines.ingestion.tables import named
 if TYPE_CHECKING:
     import pandas as pd
 
-    from crosshunt.evaluation.selection_folds import Validation
+    from crosshunt.evaluation.selection.folds import Validation
     from crosshunt.records.table import Labels, Table
     from crosshunt.selection.hybrid import HybridSelector
 
@@ -28,8 +28,8 @@ def cross_validate(
 ) -> tuple[Validation, pd.DataFrame, dict[str, float]]:
     from sklearn.base import clone
 
-    from crosshunt.evaluation import selection_folds
-    from crosshunt.evaluation.selection_rivals import CLASSIFIERS, METHODS
+    from crosshunt.evaluation.selection import folds as selection_folds
+    from crosshunt.evaluation.selection.rivals import CLASSIFIERS, METHODS
 
     if compare:
         require("mrmr", "studies")

@@ -13,8 +13,8 @@ from crosshunt.pipelines.training.tables import NETWORK, network_settings
 if TYPE_CHECKING:
     import pandas as pd
 
-    from crosshunt.evaluation.mmd_study import Study
-    from crosshunt.evaluation.mmd_tasks import DataSets
+    from crosshunt.evaluation.mmd_study.study import Study
+    from crosshunt.evaluation.mmd_study.tasks import DataSets
     from crosshunt.records.table import Labels
 
 
@@ -35,7 +35,8 @@ def run_study(
     device: str,
     **network: Any,
 ) -> tuple[Study, pd.DataFrame, dict[str, float]]:
-    from crosshunt.evaluation import mmd_study, mmd_tasks
+    from crosshunt.evaluation.mmd_study import study as mmd_study
+    from crosshunt.evaluation.mmd_study import tasks as mmd_tasks
 
     simulated = "source" in data_sets
     study = mmd_study.run_study(

@@ -41,7 +41,7 @@ def run_study(
     max_d_model: int | None,
     **given: Any,
 ) -> list[dict[str, Any]]:
-    from crosshunt.evaluation.transvae_study import Study, tasks_of
+    from crosshunt.evaluation.transvae_study.study import Study, tasks_of
 
     if "umap" in parts:
         require("umap", "studies")  # now, and not after the training
@@ -58,7 +58,7 @@ def tabulate(
     found: list[dict[str, Any]],
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame, dict[str, float]]:
     """The result files. The metrics are DF-TransVAE's means on the first task."""
-    from crosshunt.evaluation.transvae_study import results, summary, trial_table
+    from crosshunt.evaluation.transvae_study.study import results, summary, trial_table
 
     scores = found[0]["scores"]
     metrics = {

@@ -54,7 +54,7 @@ def select_in_each_window(
     import numpy as np
     import pandas as pd
 
-    from crosshunt.readers.tables import read_times
+    from crosshunt.readers.tables.reading import read_times
     from crosshunt.selection.adaptive import select_by_window
 
     try:

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from kedro.pipeline import Node, Pipeline
 
-from crosshunt.errors import UserError
-from crosshunt.readers.files import VERDICTS_FILE
+from crosshunt.pipelines.parameters import Common, Logs
 
 if TYPE_CHECKING:
     import polars as pl
@@ -22,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 SOURCE_SEED, TARGET_SEED = 1, 2  # of the simulated hosts
 READING = {
-    name: f"params:{name}" for name in ("views", "since", "until", "timezone", "date_order", "column_map")
+    name: f"params:{name}" for name in ("views", *Logs.model_fields) if name not in Common.model_fields
 }
 
 
@@ -66,32 +65,6 @@ def read_source_labels(side: Path | None, target: Path | None, path: Path | None
     return as_attacks() if side is None and target is not None else read_side_labels(side, path, SOURCE_SEED)
 
 
-def read_verdicts(target: Behaviours, path: Path | None, data_dir: Path) -> pl.DataFrame:
-    """Add the given verdicts to those kept in `data_dir`, and return them all, a row a behaviour."""
-    from crosshunt.datasets.verdicts import recall, remember
-    from crosshunt.readers.labels import read_labels
-    from crosshunt.records.behaviours import id_key
-    from crosshunt.records.labels import attach, settle
-
-    kept = data_dir / VERDICTS_FILE
-    if path is not None:
-        given = attach(read_labels(path), target)
-        unmatched = given.filter(given["behaviour_id"].is_null())["process_id"]
-        earlier = id_key(recall(kept, target)["process_id"])
-        lost = unmatched.filter(~id_key(unmatched).is_in(earlier.implode())).to_list()
-        if lost and len(lost) == len(given):
-            raise UserError(
-                f"{path}: the target has none of these processes, such as '{lost[0]}'. "
-                "Are they from other logs?"
-            )
-        if lost:
-            logger.warning(
-                "%s: the target lacks %d of these processes, such as %r.", path, len(lost), lost[0]
-            )
-        remember(kept, settle(given), target)
-    return recall(kept, target)
-
-
 def source_stage() -> Pipeline:
     """`source` and `source_labels`."""
     target = {"target": "params:target"}
@@ -109,18 +82,12 @@ def source_stage() -> Pipeline:
 
 
 def target_stage(side: str = "target") -> Pipeline:
-    """`target`, its `truth` and its `verdicts`. Under P0 the side that is ranked is the source."""
+    """`target` and its `truth`. Under P0 the side that is ranked is the source."""
     seed = TARGET_SEED if side == "target" else SOURCE_SEED
     read, read_truth = (partial(function, simulated_seed=seed) for function in (read_side, read_side_labels))
     return Pipeline(
         [
             Node(read, {"path": f"params:{side}", **READING}, "target", name=f"read_{side}"),
             Node(read_truth, {"side": f"params:{side}", "path": "params:truth"}, "truth", name="read_truth"),
-            Node(
-                read_verdicts,
-                ["target", "params:verdicts", "params:data_dir"],
-                "verdicts",
-                name="read_verdicts",
-            ),
         ]
     )

@@ -10,7 +10,7 @@ from kedro.pipeline import Node, Pipeline
 from crosshunt.errors import UserError, suggest
 
 if TYPE_CHECKING:
-    from crosshunt.detectors.mmd import TableModel
+    from crosshunt.detectors.table_transfer.mmd import TableModel
     from crosshunt.records.table import Labels, Table
 
 _NAMING = {"keep_columns": "keep", "drop_columns": "drop", "category_columns": "categories"}
@@ -103,7 +103,7 @@ def read_study_tables(
     source: Path | None, tasks: list[str] | None, seed: int
 ) -> dict[str, tuple[Table, Labels]]:
     """The data sets that the tasks need, by name."""
-    from crosshunt.evaluation.mmd_tasks import TASKS, choose_tasks, read_data_sets
+    from crosshunt.evaluation.mmd_study.tasks import TASKS, choose_tasks, read_data_sets
     from crosshunt.simulate.tables import simulate_table
 
     if source is not None:

@@ -26,7 +26,7 @@ PAPER_DATA_SETS = ("cybersecurity-intrusion", "ugransome")
 
 def split_source(source: Table, labels: Labels, seed: int) -> tuple[Labels, Labels, Labels, np.ndarray]:
     """The training, validation and test labels, each with the others hidden; and the test rows."""
-    from crosshunt.detectors.splits import folds, split
+    from crosshunt.detectors.transvae.splits import folds, split
 
     if not len(source):
         raise UserError(
@@ -59,7 +59,7 @@ def read_study_tables(
     source: Path | None, tasks: list[str] | None, seed: int, **columns: Any
 ) -> dict[str, tuple[Table, Labels]]:
     """`source`'s subfolders: those in `tasks`, else the paper's, else all. With none, `source` itself."""
-    from crosshunt.readers.files import subfolders
+    from crosshunt.readers.text.files import subfolders
     from crosshunt.simulate.tables import simulate_table
 
     if source is None:

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, model_validator
 from crosshunt.pipelines.evaluation import hosts as evaluation
 from crosshunt.pipelines.feature_selection import hosts as feature_selection
 from crosshunt.pipelines.ingestion import hosts as ingestion
+from crosshunt.pipelines.ingestion import verdicts
 from crosshunt.pipelines.job import Job
 from crosshunt.pipelines.parameters import InputPath, Joined, Logs, Scoring, Source, Target
 from crosshunt.pipelines.reporting import hosts as reporting
@@ -59,7 +60,7 @@ class Baseline(Hosts, Source, Target):
 
 
 def _baseline(protocol: Literal["p1", "p2"]) -> Job:
-    read = ingestion.source_stage().to_outputs("source") + ingestion.target_stage()
+    read = ingestion.source_stage().to_outputs("source") + ingestion.target_stage() + verdicts.stage()
     stages = [
         read,
         training.training_stage(protocol),
@@ -74,7 +75,7 @@ JOBS = [
         "transfer_p0",
         InDomain,
         [
-            ingestion.target_stage("source"),
+            ingestion.target_stage("source") + verdicts.stage(),
             training.training_stage("p0"),
             evaluation.stage(aligned=False),
             reporting.stage("p0"),
@@ -87,7 +88,7 @@ JOBS = [
         Transfer,
         [
             ingestion.source_stage(),
-            ingestion.target_stage(),
+            ingestion.target_stage() + verdicts.stage(),
             feature_selection.stage(),
             training.training_stage("p3"),
             evaluation.stage(aligned=True),
@@ -98,7 +99,7 @@ JOBS = [
         "score_hosts",
         ScoreHosts,
         [
-            ingestion.target_stage(),
+            ingestion.target_stage() + verdicts.stage(),
             training.scoring_stage(),
             evaluation.stage(aligned=False),
             reporting.stage(None),

@@ -21,7 +21,7 @@ class Network(Source, SourceColumns):
 
     @model_validator(mode="after")
     def _check_settings(self) -> Self:
-        from crosshunt.detectors.transvae_settings import settings
+        from crosshunt.detectors.transvae.settings import settings
 
         settings(self.preset, self.transvae)
         return self

@@ -9,7 +9,7 @@ from kedro.pipeline import Node, Pipeline
 if TYPE_CHECKING:
     import pandas as pd
 
-    from crosshunt.evaluation.selection_folds import Validation
+    from crosshunt.evaluation.selection.folds import Validation
     from crosshunt.records.table import Table
     from crosshunt.reports.frame import Report
     from crosshunt.selection.hybrid import HybridSelector

@@ -9,8 +9,8 @@ from kedro.pipeline import Node, Pipeline
 if TYPE_CHECKING:
     import pandas as pd
 
-    from crosshunt.detectors.mmd import TableModel
-    from crosshunt.evaluation.mmd_study import Study
+    from crosshunt.detectors.table_transfer.mmd import TableModel
+    from crosshunt.evaluation.mmd_study.study import Study
     from crosshunt.records.table import Table
     from crosshunt.reports.frame import Report
 

@@ -84,7 +84,7 @@ def export_findings(
 
 def sections(target: Behaviours, evidence: pl.DataFrame, findings: Findings) -> list[Section]:
     """What stands first in the report."""
-    from crosshunt.reports.triage import triage_section
+    from crosshunt.triage.page import triage_section
 
     return [triage_section(findings, target)]
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from crosshunt.detectors.ranker import TransferRanker
-    from crosshunt.detectors.transfer import Protocol, SiameseTransfer
+    from crosshunt.detectors.ranker.transfer import Protocol, SiameseTransfer
     from crosshunt.records.behaviours import Behaviours
     from crosshunt.selection.attributes import AttributeSelection
     from crosshunt.simulate.synthetic import Augmentation
@@ -24,7 +24,7 @@ def set_up(
     source: Behaviours, target: Behaviours, preset: str, seed: int, device: str, protocol: Protocol
 ) -> TransferRanker:
     """The untrained ranker, once it is clear that there is something to carry over."""
-    from crosshunt.detectors.ranker import TransferRanker, check_common_views
+    from crosshunt.detectors.ranker.estimator import TransferRanker, check_common_views
 
     check_common_views(source or target, target)
     return TransferRanker(preset, protocol, seed, device)

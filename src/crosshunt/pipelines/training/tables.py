@@ -13,7 +13,7 @@ from crosshunt.pipelines.ingestion.tables import named
 if TYPE_CHECKING:
     import pandas as pd
 
-    from crosshunt.detectors.mmd import TableModel
+    from crosshunt.detectors.table_transfer.mmd import TableModel
     from crosshunt.records.table import Labels, Table
 
 TRAINING_JOBS = {"mmd": "mmd_transfer", "transvae": "transvae"}
@@ -38,8 +38,8 @@ def fit(
     **network: Any,
 ) -> TableModel:
     verdicts.of_both_classes("target")  # before the slow imports
-    from crosshunt.detectors.mmd import PaperTransfer
     from crosshunt.detectors.table_transfer import TableTransfer
+    from crosshunt.detectors.table_transfer.mmd import PaperTransfer
 
     settings: dict[str, Any] = network_settings(network) | {"seed": seed, "device": device}
     model = (

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crosshunt.errors import UserError, suggest
-from crosshunt.readers.delimited import open_delimited
+from crosshunt.kernels.addresses import Network, parse_networks
 from crosshunt.readers.flows import words
-from crosshunt.records.addresses import Network, parse_networks
+from crosshunt.readers.text.delimited import open_delimited
 from crosshunt.records.flows import OTHER
 
 CONDITIONS = ("host", "peer", "port", "protocol")

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numba import uint64
 
-from crosshunt.records.compiled import (
+from crosshunt.kernels.compiled import (
     count_ones,
     equal_bytes,
     inlined,
@@ -21,7 +21,7 @@ from crosshunt.records.compiled import (
     trailing_zeros,
     word_at,
 )
-from crosshunt.records.keys import hash_spans, number_rows
+from crosshunt.kernels.keys import hash_spans, number_rows
 
 _LF, _CR, _QUOTE, _HASH, _SPACE, _ZERO, _DOT, _DASH = b'\n\r"# 0.-'
 _NO_BREAK = tuple("\u00a0\u202f".encode())  # spreadsheets put these between thousands, and before PM

@@ -10,12 +10,12 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from crosshunt.kernels import addresses
+from crosshunt.kernels.keys import number_rows, spans_of
 from crosshunt.readers.flows import words
 from crosshunt.readers.flows.cells import UNREAD, Cells
 from crosshunt.readers.flows.layouts import ARGUS, FUSED_LABELS, NFDUMP, SURICATA, Layout
-from crosshunt.records import addresses
 from crosshunt.records.flows import ATTACK, ICMP, ICMP6, LABEL_SCHEMA, OTHER, SCHEMA, SCTP, TCP, UDP, State
-from crosshunt.records.keys import number_rows, spans_of
 
 MAX_COUNT = 2.0**50
 MAX_PORT = 65535

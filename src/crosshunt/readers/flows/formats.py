@@ -15,12 +15,12 @@ import orjson
 import pyarrow as pa
 
 from crosshunt.errors import UserError
-from crosshunt.readers.files import line_blocks, open_bytes
 from crosshunt.readers.flows.cells import Cells, count_lines, cut
 from crosshunt.readers.flows.convert import Column
 from crosshunt.readers.flows.json_cells import find_values, hash_paths
 from crosshunt.readers.flows.layouts import NFDUMP, Layout
-from crosshunt.readers.json_arrays import as_line_blocks
+from crosshunt.readers.text.files import line_blocks, open_bytes
+from crosshunt.readers.text.json_arrays import as_line_blocks
 
 BLOCK_BYTES = 8 << 20
 HEAD_BYTES = 1 << 18

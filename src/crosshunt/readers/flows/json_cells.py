@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numba import uint64
 
-from crosshunt.records.compiled import inlined, kernel, trailing_zeros, word_at
-from crosshunt.records.keys import absorb, hash_span, hash_spans, spans_of
+from crosshunt.kernels.compiled import inlined, kernel, trailing_zeros, word_at
+from crosshunt.kernels.keys import absorb, hash_span, hash_spans, spans_of
 
 MAX_DEPTH = 64
 _LF, _QUOTE, _BACKSLASH, _COLON, _COMMA, _SPACE = b'\n"\\:, '

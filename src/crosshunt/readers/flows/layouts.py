@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from crosshunt.errors import UserError, suggest
-from crosshunt.readers.columns import by_field, plain
+from crosshunt.readers.text.columns import by_field, plain
 
 REQUIRED = ("time", "src_ip", "dst_ip")
 # The fields of `column_map`, and the other names that each goes by.

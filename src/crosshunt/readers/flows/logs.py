@@ -18,8 +18,6 @@ import pyarrow as pa
 
 from crosshunt.errors import UserError
 from crosshunt.progress import progress
-from crosshunt.readers.columns import no_column
-from crosshunt.readers.files import find_files, name_below, printable
 from crosshunt.readers.flows.accounts import summary
 from crosshunt.readers.flows.captures import Rule, capture_of
 from crosshunt.readers.flows.cells import Cells
@@ -27,7 +25,9 @@ from crosshunt.readers.flows.convert import PROBLEMS_KEPT, Conversion
 from crosshunt.readers.flows.formats import FlowFile
 from crosshunt.readers.flows.layouts import ZEEK, NotFlows, mapped_fields
 from crosshunt.readers.flows.opening import open_flow_file
-from crosshunt.readers.times import Period, check_timezone, date_order_of, parse_times, zone_of
+from crosshunt.readers.text.columns import no_column
+from crosshunt.readers.text.files import find_files, name_below, printable
+from crosshunt.readers.text.times import Period, check_timezone, date_order_of, parse_times, zone_of
 from crosshunt.records.flows import LABEL_SCHEMA, SCHEMA, FileAccount, Flows
 
 logger = logging.getLogger(__name__)

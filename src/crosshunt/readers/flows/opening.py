@@ -10,8 +10,6 @@ import orjson
 import pyarrow as pa
 
 from crosshunt.errors import UserError
-from crosshunt.readers.delimited import open_delimited
-from crosshunt.readers.files import BYTE_ORDER_MARK, open_bytes, plain_name
 from crosshunt.readers.flows import layouts
 from crosshunt.readers.flows.formats import (
     HEAD_BYTES,
@@ -24,7 +22,9 @@ from crosshunt.readers.flows.formats import (
     zeek_fields,
 )
 from crosshunt.readers.flows.layouts import ARGUS, NFDUMP, NFDUMP_JSON, SURICATA, ZEEK, NotFlows
-from crosshunt.readers.json_arrays import first_lines, is_not_lines
+from crosshunt.readers.text.delimited import open_delimited
+from crosshunt.readers.text.files import BYTE_ORDER_MARK, open_bytes, plain_name
+from crosshunt.readers.text.json_arrays import first_lines, is_not_lines
 
 MAX_JSON_DEPTH = 4
 HEAD_RECORDS = 50

@@ -10,10 +10,11 @@ from pathlib import Path
 
 import polars as pl
 
-from crosshunt.readers.files import line_blocks
-from crosshunt.readers.hostlogs.events import Log, Reading, conform, each_distinct
+from crosshunt.readers.hostlogs.events import Log, Reading, each_distinct
 from crosshunt.readers.hostlogs.jsonlines import CUT_SHORT
-from crosshunt.readers.times import UTC_TIME
+from crosshunt.readers.text.files import line_blocks
+from crosshunt.readers.text.times import UTC_TIME
+from crosshunt.records.host_events import conform
 
 OPENING = r"(?:node=(\S+) )?type=(\S+) msg=audit\((\d{1,11}\.\d{3}):(\d+)\)"
 # What syslog puts before a record: its own time, the host and the program.

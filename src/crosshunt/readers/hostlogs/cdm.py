@@ -7,7 +7,7 @@ import polars as pl
 
 from crosshunt.readers.hostlogs.events import Log, Reading, each_distinct
 from crosshunt.readers.hostlogs.jsonlines import Fields, first_records, read_fields
-from crosshunt.readers.times import parse_times
+from crosshunt.readers.text.times import parse_times
 
 NAMESPACE = "com.bbn.tc.schema.avro.cdm18."  # some teams write it before each type's name, others do not
 _RECORDS = {

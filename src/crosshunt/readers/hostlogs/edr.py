@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 import polars as pl
 
 from crosshunt.errors import UserError, suggest
-from crosshunt.readers.columns import by_field, plain
-from crosshunt.readers.delimited import Delimited, open_delimited
 from crosshunt.readers.hostlogs import security, sysmon
 from crosshunt.readers.hostlogs.events import Log, Reading, each_distinct, integer
 from crosshunt.readers.hostlogs.jsonlines import CUT_SHORT
-from crosshunt.readers.times import date_order_of, parse_times, zone_of
+from crosshunt.readers.text.columns import by_field, plain
+from crosshunt.readers.text.delimited import Delimited, open_delimited
+from crosshunt.readers.text.times import date_order_of, parse_times, zone_of
 
 # The fields of `column_map`. Each is also found under its own name, and under ECS's and Sysmon's.
 FIELDS = {

@@ -1,4 +1,4 @@
-"""The one shape in which every format hands over its events."""
+"""What the formats of host logs share while they are read."""
 
 import re
 from collections import Counter
@@ -10,32 +10,11 @@ from typing import Any
 
 import polars as pl
 
-from crosshunt.readers.columns import first_few, no_column
-from crosshunt.readers.files import BYTE_ORDER_MARK, line_blocks, open_bytes
-from crosshunt.readers.json_arrays import is_not_lines
-from crosshunt.readers.times import UTC_TIME
+from crosshunt.readers.text.columns import first_few, no_column
+from crosshunt.readers.text.files import BYTE_ORDER_MARK, line_blocks, open_bytes
+from crosshunt.readers.text.json_arrays import is_not_lines
+from crosshunt.records.host_events import RECORD_BITS
 
-SCHEMA: dict[str, Any] = {
-    "place": pl.Int64,  # from `Log.places`
-    "time": UTC_TIME,
-    "host": pl.String,
-    "user": pl.String,
-    "process_id": pl.String,  # the log's own id, which is never reused unless it equals `pid`
-    "pid": pl.Int64,
-    "program": pl.String,
-    "command_line": pl.String,
-    "parent_id": pl.String,
-    "parent_pid": pl.Int64,
-    "parent_program": pl.String,
-    "parent_command_line": pl.String,
-    "starts": pl.Boolean,  # the process starts its program here
-    "event": pl.String,  # null in a row that only describes its process, which alone does not get it a rank
-    "object": pl.String,  # the file, registry key or program acted on
-    "remote_address": pl.String,
-    "port": pl.Int64,  # of the service, whichever side offers it
-    "domain": pl.String,
-}
-RECORD_BITS = 40
 _ROTATION = re.compile(r"(\.(log|jsonl?|ndjson|csv)([.-][\d-]+)?)?(\.gz)?$", re.IGNORECASE)
 
 
@@ -98,13 +77,6 @@ class Reading:
         if untimed := +self.untimed:
             notices.append(f"Could not read {untimed.total():,} of the times ({first_few(list(untimed))}).")
         return notices
-
-
-def conform(events: pl.DataFrame) -> pl.DataFrame:
-    """Exactly the columns of `SCHEMA`. Those that a format lacks are null."""
-    missing = [pl.lit(None).alias(name) for name in SCHEMA if name not in events.columns]
-    events = events.with_columns(missing).select(pl.col(name).cast(kind) for name, kind in SCHEMA.items())
-    return events.with_columns(pl.col("starts").fill_null(False), pl.col("host").str.to_lowercase())
 
 
 def integer(text: pl.Expr) -> pl.Expr:

@@ -7,10 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from crosshunt.readers.files import open_bytes
 from crosshunt.readers.hostlogs import windows
 from crosshunt.readers.hostlogs.events import Log, Reading
 from crosshunt.readers.hostlogs.jsonlines import parse_fields
+from crosshunt.readers.text.files import open_bytes
 
 FILE_MAGIC, CHUNK_MAGIC = b"ElfFile\0", b"ElfChnk\0"
 HEADER_BYTES, CHUNK_BYTES = 4096, 65536

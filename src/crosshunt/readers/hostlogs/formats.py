@@ -10,14 +10,15 @@ import polars as pl
 
 from crosshunt.errors import UserError
 from crosshunt.progress import progress
-from crosshunt.readers.columns import first_few
-from crosshunt.readers.files import find_files, name_below
 from crosshunt.readers.hostlogs import auditd, cdm, edr, evtx, windows
-from crosshunt.readers.hostlogs.events import Log, Reading, conform
+from crosshunt.readers.hostlogs.events import Log, Reading
 from crosshunt.readers.hostlogs.tracking import Tracker
 from crosshunt.readers.labels import is_label_file
-from crosshunt.readers.times import Period, check_timezone
+from crosshunt.readers.text.columns import first_few
+from crosshunt.readers.text.files import find_files, name_below
+from crosshunt.readers.text.times import Period, check_timezone
 from crosshunt.records.behaviours import Behaviours
+from crosshunt.records.host_events import conform
 
 # A format is a module with `recognises(log, head, reading)`, and `read(logs, reading)`, which yields
 # frames with the columns of `events.SCHEMA` that it knows. The first to recognise a file reads it.

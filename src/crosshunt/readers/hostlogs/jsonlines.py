@@ -7,9 +7,9 @@ from typing import Any
 import orjson
 import polars as pl
 
-from crosshunt.readers import json_arrays
-from crosshunt.readers.files import line_blocks
 from crosshunt.readers.hostlogs.events import Log, Reading
+from crosshunt.readers.text import json_arrays
+from crosshunt.readers.text.files import line_blocks
 
 Fields = Mapping[str, Sequence[str]]
 """For each column, the paths that may hold it, such as `winlog/event_data/Image`. The first found wins."""

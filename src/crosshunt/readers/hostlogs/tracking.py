@@ -8,12 +8,23 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from crosshunt.readers.hostlogs.events import RECORD_BITS, Log
+from crosshunt.readers.hostlogs.events import Log
 from crosshunt.readers.hostlogs.views import attributes_of, programs
-from crosshunt.readers.times import Period
+from crosshunt.readers.text.times import Period
+from crosshunt.records.host_events import RECORD_BITS
 
 _PARENT = ["parent_id", "parent_pid", "parent_program", "parent_command_line"]
-_IDENTITY = ["host", "user", "process_id", "pid", "program", "command_line", *_PARENT]
+_IDENTITY = [
+    "host",
+    "user",
+    "process_id",
+    "pid",
+    "program",
+    "command_line",
+    "original_name",
+    "integrity",
+    *_PARENT,
+]
 _SEEN = ["first_seen", "last_seen", "first_place", "last_place"]
 _WHO = ["host", "pid"]
 _HEARSAY = -(1 << 61)  # the `weight` of what is said about a process, below anything that it did itself
@@ -243,4 +254,6 @@ def _described(processes: pl.DataFrame, logs: Sequence[Log]) -> pl.DataFrame:
         first_record=pl.col("first_place") % (1 << RECORD_BITS),
         last_file=file("last_place"),
         last_record=pl.col("last_place") % (1 << RECORD_BITS),
+        original_name="original_name",
+        integrity="integrity",
     )

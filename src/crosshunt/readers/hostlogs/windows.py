@@ -6,9 +6,10 @@ from typing import Any
 import polars as pl
 
 from crosshunt.readers.hostlogs import security, sysmon
-from crosshunt.readers.hostlogs.events import Log, Reading, conform
+from crosshunt.readers.hostlogs.events import Log, Reading
 from crosshunt.readers.hostlogs.jsonlines import Fields, first_records, read_fields
-from crosshunt.readers.times import parse_times
+from crosshunt.readers.text.times import parse_times
+from crosshunt.records.host_events import conform
 
 _DATA = {name: (name,) for name in (*sysmon.FIELDS, *security.FIELDS)} | sysmon.SYNONYMS
 

@@ -1,0 +1,1 @@
+"""Feature selection measured by cross-validation, beside its rivals."""

@@ -1,0 +1,217 @@
+"""DF-TransVAE against its baselines and its own ablations, over several splits."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+
+from crosshunt import __version__
+from crosshunt.bundle import load_bundle, save_bundle
+from crosshunt.detectors.transvae.network import TableNetworks
+from crosshunt.detectors.transvae.settings import settings
+from crosshunt.detectors.transvae.splits import FOLDS, TEST_FOLDS, Rows, folds, repeat_groups, split
+from crosshunt.errors import UserError
+from crosshunt.evaluation.transvae_study.methods import QUOTED, Method, Model, fit, methods
+from crosshunt.evaluation.transvae_study.search import Choice, search
+from crosshunt.metrics.classification import binary_scores, roc_curve
+from crosshunt.networks.devices import pick_device
+from crosshunt.networks.training import Diverged
+from crosshunt.progress import progress
+from crosshunt.records.table import Labels, Table
+
+logger = logging.getLogger(__name__)
+
+METRICS = ["auc", "accuracy", "f1"]
+APART = "-apart"
+REPETITIVE = 10  # rows in the average group
+SEARCH_ROWS = 10_000
+DRAWN_ROWS = 500
+PARALLEL_ROWS = 2000  # from here a process for each core repays its start
+
+
+@dataclass(frozen=True)
+class Task:
+    """Labelled rows, dealt into folds."""
+
+    name: str
+    rows: Rows
+    fold: np.ndarray
+    layout: str | None = None
+
+
+def tasks_of(name: str, table: Table, labels: Labels, seed: int) -> Iterator[Task]:
+    """A random split and, if the rows repeat a few combinations, one that keeps those apart."""
+    rows = Rows(table.features, labels.attack)
+    try:
+        yield Task(name, rows, folds(rows.attack, seed), table.layout)
+    except UserError as error:
+        raise UserError(f"{table.origin}: {error}") from error
+    groups = repeat_groups(table.features)
+    if len(groups) >= REPETITIVE * (groups.max() + 1):
+        try:
+            yield Task(name + APART, rows, folds(rows.attack, seed, groups))
+        except UserError as error:
+            logger.info("%s has no split that keeps repeated rows apart: %s", name, error)
+
+
+class Study:
+    """Measures methods on tasks. Finished searches and fits are kept in `folder`, and not run again."""
+
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        preset: str = "default",
+        changes: Mapping[str, Any] | None = None,
+        seed: int = 0,
+        seeds: int = 5,
+        trials: int | None = None,
+        widest: int | None = None,
+        device: str = "auto",
+    ) -> None:
+        self.folder, self.seed, self.seeds, self.device = folder, seed, seeds, pick_device(device).type
+        default_trials, default_widest = (16, 1024) if self.device == "cuda" else (8, 64)
+        self.trials, self.widest = default_trials if trials is None else trials, widest or default_widest
+        self.methods = methods(*settings(preset, changes or {}), self.widest)
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def run(self, tasks: list[Task], parts: Collection[str]) -> list[dict[str, Any]]:
+        """What `measure` finds. As in the paper, the first task alone gets the ablations and the sweep."""
+        calls = [
+            delayed(self.measure)(method, task)
+            for task in tasks
+            for method in self.methods
+            if method.part in {"model", *parts}
+            and (task is tasks[0] or method.part not in {"ablations", "sweep"})
+            and (self.trials or method.part != "search")
+        ]
+        spread = self.device == "cpu" and max(len(task.fold) for task in tasks) >= PARALLEL_ROWS
+        found = Parallel(n_jobs=-1 if spread else 1, return_as="generator")(calls)
+        return list(progress(found, "Methods", len(calls)))
+
+    def measure(self, method: Method, task: Task) -> dict[str, Any]:
+        """The method's `trials`, its `scores` on each split, and its `roc` and `vectors` on the first."""
+        logger.info("%s: %s", task.name, method.name)
+        trials = self._search(method, task) if method.ranges and self.trials else []
+        chosen = max(trials, key=lambda trial: trial[1])[0] if trials else {}
+        method = method.with_changes(chosen)
+        path = self._path(method, task, self.seeds).with_suffix(".zip")
+        if not path.exists():
+            draft = path.with_suffix(f".{os.getpid()}.partial")
+            save_bundle(self._test(method, task), draft)
+            draft.replace(path)
+        names = {"task": task.name, "layout": task.layout, "method": method.name, "part": method.part}
+        return names | {"trials": trials, "chosen": chosen} | load_bundle(path)
+
+    def _test(self, method: Method, task: Task) -> dict[str, Any]:
+        splits = [[task.rows.take(rows) for rows in split(task.fold, n)] for n in range(self.seeds)]
+        try:
+            models = fit(
+                [(method, self.seed + n, own[0], own[1]) for n, own in enumerate(splits)], self.device
+            )
+        except Diverged as error:
+            logger.warning("%s", error)
+            return {"scores": []}
+        scores = [
+            {"seed": self.seed + n} | _scores(model, own[2])
+            for n, (model, own) in enumerate(zip(models, splits, strict=True))
+        ]
+        model, test = models[0], splits[0][2]
+        found: dict[str, Any] = {"scores": scores, "roc": roc_curve(test.attack, model.logits(test.features))}
+        if isinstance(model, TableNetworks):
+            drawn = test.take(np.random.default_rng(self.seed).permutation(len(test.attack))[:DRAWN_ROWS])
+            found |= {"vectors": model.representation(drawn.features), "attack": drawn.attack}
+        return found
+
+    def _search(self, method: Method, task: Task) -> list[tuple[Choice, float]]:
+        """Search by validation accuracy, as the paper does, on rows that no split tests."""
+        random = np.random.default_rng(self.seed)
+        train, validation = (
+            task.rows.take(random.permutation(np.flatnonzero(mask))[:SEARCH_ROWS])
+            for mask in ((task.fold >= TEST_FOLDS) & (task.fold < FOLDS - 1), task.fold == FOLDS - 1)
+        )
+
+        def allowed(choice: Choice) -> bool:
+            try:
+                return bool(method.with_changes(choice))
+            except UserError:
+                return False
+
+        def accuracies(choices: list[Choice]) -> list[float]:
+            try:
+                models = fit(
+                    [(method.with_changes(c), self.seed, train, validation) for c in choices], self.device
+                )
+            except Diverged:
+                return [0.0] if len(choices) == 1 else [accuracies([choice])[0] for choice in choices]
+            return [_scores(model, validation)["accuracy"] for model in models]
+
+        journal = self._path(method, task, "search").with_suffix(".journal")
+        return search(method.ranges, allowed, accuracies, self.trials, self.seed, journal)
+
+    def _path(self, method: Method, task: Task, purpose: object) -> Path:
+        """A name that changes with all that could change the result."""
+        alike = replace(method, name="", part="")
+        digest = hashlib.sha256(repr((__version__, alike, purpose, self.seed, self.device)).encode())
+        for array in (pd.util.hash_pandas_object(task.rows.features).to_numpy(), task.rows.attack, task.fold):
+            digest.update(array.tobytes())
+        return self.folder / digest.hexdigest()[:24]
+
+
+def _scores(model: Model, rows: Rows) -> dict[str, float]:
+    logits = model.logits(rows.features)
+    return binary_scores(
+        rows.attack, model.calibration.probability(logits) >= model.calibration.threshold, logits
+    )
+
+
+def results(found: list[dict[str, Any]]) -> pd.DataFrame:
+    """A row for each task, method and seed."""
+    rows = [
+        {"task": e["task"], "method": e["method"]} | own | {"part": e["part"]}
+        for e in found
+        for own in e["scores"]
+    ]
+    if not rows:
+        raise UserError("Every training diverged. Lower transvae.learning_rate.")
+    return pd.DataFrame(rows)
+
+
+def summary(found: list[dict[str, Any]]) -> pd.DataFrame:
+    """Means and standard deviations over the seeds, and the paper's own figures, marked as quoted."""
+    rows = []
+    for each in found:
+        scores = pd.DataFrame(each["scores"], columns=METRICS, dtype=float)
+        spread = {f"{name}_sd": value for name, value in scores.std().items()}
+        names = {name: each[name] for name in ("task", "method", "part")}
+        rows.append(
+            names | {"figures": "measured" if len(scores) else "diverged"} | dict(scores.mean()) | spread
+        )
+    for task, layout in {each["task"]: each["layout"] for each in found}.items():
+        for method, figures in QUOTED.get(layout, {}).items():
+            names = {"task": task, "method": method, "part": "paper", "figures": "quoted"}
+            rows.append(names | dict(zip(METRICS, figures, strict=True)))
+    return pd.DataFrame(rows)
+
+
+def trial_table(found: list[dict[str, Any]]) -> pd.DataFrame:
+    """A row for each trial of each search."""
+    rows = [
+        (each["task"], each["method"], number, accuracy, choice == each["chosen"], in_words(choice))
+        for each in found
+        for number, (choice, accuracy) in enumerate(each["trials"], start=1)
+    ]
+    return pd.DataFrame(
+        rows, columns=["task", "method", "trial", "validation_accuracy", "chosen", "settings"]
+    )
+
+
+def in_words(choice: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in choice.items())

@@ -1,0 +1,1 @@
+"""Compiled helpers, where a measurement earns them."""

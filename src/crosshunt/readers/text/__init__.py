@@ -1,0 +1,1 @@
+"""What every reader shares: files, records, times and the names of columns."""

@@ -1,0 +1,1 @@
+"""Sigma rules over host events."""
