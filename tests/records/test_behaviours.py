@@ -40,3 +40,25 @@ def test_dropping_a_view_merges_behaviours():
     both = build({"a": [("exec", "sh"), ("netflow", "80")], "b": [("exec", "sh")], "c": [("netflow", "80")]})
     assert sorted(both.only(["exec"]).counts) == [1, 2]
     assert both.take(np.array([1])).attributes.rows() == [("exec", "sh")]
+
+
+def of(cells):
+    pairs = pl.DataFrame(cells, schema=["process", "view", "name"], orient="row")
+    return Behaviours.from_pairs(pl.DataFrame({"process_id": sorted(map(str, set(pairs["process"])))}), pairs)
+
+
+def test_notable_acts_split_a_behaviour_but_leave_its_plain_id():
+    plain = [(process, view, name) for process in (0, 1) for view, name in (("exec", "a"), ("parent", "b"))]
+    before, after = of(plain), of([*plain, (1, "act", "READ_PROCESS lsass.exe")])
+    assert (after.behaviour_ids.gather(after.row_of) == before.behaviour_ids[0]).to_list() == [True, False]
+    assert after.plain_ids.to_list() == [before.behaviour_ids[0]] * 2
+
+
+def test_keys_align_a_matrix_as_names_do():
+    one, other = of([(0, "exec", "a"), (1, "exec", "b")]), of([(0, "exec", "b"), (0, "event", "a")])
+    assert (
+        one.aligned(other.attribute_keys).toarray().tolist()
+        == one.aligned(other.attributes).toarray().tolist()
+    )
+    assert one.aligned(other.attribute_keys).sum() == 1
+    assert one.aligned(other.attribute_keys[:0]).shape == (2, 0)

@@ -10,7 +10,7 @@ from crosshunt.bundle import Storable
 from crosshunt.explain.sentences import attribute_words, sentence, shortened
 from crosshunt.explain.techniques import LONGEST_COMMAND, candidates, system_of
 from crosshunt.readers.hostlogs.names import LONGEST_NAME, decoded_text
-from crosshunt.records.behaviours import VIEWS, Behaviours
+from crosshunt.records.behaviours import ALL_VIEWS, Behaviours
 
 NAMES_KEPT = 30  # of each view
 RARE_SHARE = 0.05
@@ -177,4 +177,4 @@ class _Attributes:
                 did = _RARE[view].format(attribute_words(view, name))
                 rare.append(f"Only {count:,} of {total:,} processes {did}.")
             names.setdefault(view, []).append(name)
-        return {view: names[view] for view in VIEWS if view in names}, rare
+        return {view: names[view] for view in ALL_VIEWS if view in names}, rare

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import blake2b
 from itertools import pairwise
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,21 @@ from scipy.sparse import csr_array
 from crosshunt.bundle import Storable
 
 VIEWS = ("event", "exec", "parent", "netflow")
+"""The views that matrices and event logs share."""
+ALL_VIEWS = (*VIEWS, "act")
+"""Event logs also tell a process's notable acts, with what was acted on."""
+MATCHES: dict[str, Any] = {
+    "process": pl.UInt32,  # its row in `Behaviours.processes`
+    "rule_id": pl.String,
+    "title": pl.String,
+    "level": pl.String,
+    "author": pl.String,
+    "techniques": pl.List(pl.String),
+    "false_positives": pl.String,
+    "fields": pl.String,  # the fields that matched, with their values
+    "builtin": pl.Boolean,
+    "count": pl.UInt32,  # of matching events
+}
 MAX_WORDS = 32
 
 Ids = TypeVar("Ids", pl.Series, pl.Expr)
@@ -35,6 +50,12 @@ class Behaviours(Storable):
     notices: list[str] = field(default_factory=list)
     """What the user should know about the reading, such as what was skipped."""
     simulated: bool = False
+    matches: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=MATCHES))
+    """A row for each process and rule that it matched. They are no part of a behaviour's id."""
+
+    @classmethod
+    def migrate(cls, state: dict[str, Any], stored_format: int) -> dict[str, Any]:
+        return state | {"matches": pl.DataFrame(schema=MATCHES)}
 
     @classmethod
     def from_pairs(
@@ -118,14 +139,28 @@ class Behaviours(Storable):
     @cached_property
     def behaviour_ids(self) -> pl.Series:
         """`ids` as users see them. The letter in front stops a spreadsheet from reading one as a number."""
-        digits = np.frombuffer(hexlify(self.ids.astype(">u8").tobytes()), "S16")
-        return ("b" + pl.Series(digits).cast(pl.String)).alias("behaviour_id")
+        return _as_shown(self.ids)
+
+    @cached_property
+    def plain_ids(self) -> pl.Series:
+        """The `behaviour_ids` that the rows would have without their notable acts."""
+        plain = np.flatnonzero((self.attributes["view"] != "act").to_numpy())
+        if len(plain) == len(self.attributes):
+            return self.behaviour_ids
+        matrix = self.matrix[:, plain].sorted_indices()
+        only_acts = np.diff(matrix.indptr) == 0
+        return _as_shown(np.where(only_acts, self.ids, _row_ids(matrix, self.attributes[plain])))
+
+    @cached_property
+    def attribute_keys(self) -> np.ndarray:
+        """(attributes,) uint64, which stand for the names where no text may be kept."""
+        return attribute_keys(self.attributes)
 
     @property
     def views(self) -> list[str]:
         """The views that have attributes."""
         present = set(self.attributes["view"].unique())
-        return [view for view in VIEWS if view in present]
+        return [view for view in ALL_VIEWS if view in present]
 
     def columns_of(self, view: str) -> np.ndarray:
         """The positions of one view's attributes."""
@@ -133,7 +168,7 @@ class Behaviours(Storable):
 
     def patterns(self, view: str) -> np.ndarray:
         """(behaviours,) uint64, equal where behaviours agree on `view`, in any log. 0 if it is empty."""
-        keys = _attribute_keys(self.attributes) * (self.attributes["view"] == view).to_numpy()
+        keys = self.attribute_keys * (self.attributes["view"] == view).to_numpy()
         return _row_sums(self.matrix, keys)
 
     def only(self, views: Collection[str]) -> Self:
@@ -141,24 +176,31 @@ class Behaviours(Storable):
         if set(self.views) <= set(views):
             return self
         keep = np.flatnonzero(self.attributes["view"].is_in(list(views)).to_numpy())
-        return self.from_matrix(
-            self.processes, self.matrix[:, keep], self.attributes[keep], self.notices, self.simulated
+        seen = self.from_matrix(self.processes, self.matrix[:, keep], self.attributes[keep])
+        return replace(
+            self, matrix=seen.matrix, attributes=seen.attributes, ids=seen.ids, processes=seen.processes
         )
 
     def take(self, processes: np.ndarray) -> Self:
         """The processes at these positions, or under this mask."""
-        kept = self.processes[np.arange(len(self.processes))[processes]]
+        positions = np.arange(len(self.processes), dtype=np.uint32)[processes]
+        kept = self.processes[positions]
         rows, row_of = np.unique(kept["behaviour"].to_numpy(), return_inverse=True)
         kept = kept.with_columns(behaviour=pl.Series(row_of))
-        return self.from_matrix(kept, self.matrix[rows], self.attributes, self.notices, self.simulated)
+        taken = self.from_matrix(kept, self.matrix[rows], self.attributes, self.notices, self.simulated)
+        moved = pl.DataFrame({"old": positions}).with_row_index("process")
+        return replace(taken, matches=moved.join(self.matches, left_on="old", right_on="process").drop("old"))
 
     def anonymous(self) -> Self:
         """The same behaviours and counts, without what the logs say of each process."""
         return replace(self, processes=self.processes.select("behaviour").sort("behaviour"), notices=[])
 
-    def aligned(self, attributes: pl.DataFrame) -> csr_array:
-        """The matrix under other columns, matched by view and name. Columns that they lack are dropped."""
-        position = _positions(self.attributes, attributes)
+    def aligned(self, attributes: pl.DataFrame | np.ndarray) -> csr_array:
+        """The matrix under other columns, given by view and name or by key. The rest are dropped."""
+        if isinstance(attributes, np.ndarray):
+            position = _key_positions(self.attribute_keys, attributes)
+        else:
+            position = _positions(self.attributes, attributes)
         if (position >= 0).all():  # nothing is dropped, so the cells only get new column numbers
             columns = position.astype(np.int32)[self.matrix.indices]
             return csr_array(
@@ -192,7 +234,7 @@ class Behaviours(Storable):
         """One behaviour's attribute names by view, rarest first."""
         columns = self.matrix.indices[self.matrix.indptr[row] : self.matrix.indptr[row + 1]]
         own = self.attributes[columns[np.argsort(self.attribute_counts[columns], kind="stable")]]
-        names: dict[str, list[str]] = {view: [] for view in VIEWS}
+        names: dict[str, list[str]] = {view: [] for view in ALL_VIEWS}
         for view, name in own.iter_rows():
             names[view].append(name)
         return {view: found for view, found in names.items() if found}
@@ -254,6 +296,19 @@ def pooled_attributes(*sides: Behaviours) -> pl.DataFrame:
     return pl.concat(each).group_by("view", "name").agg(pl.all().sum(), sides=pl.len()).sort("view", "name")
 
 
+def _as_shown(ids: np.ndarray) -> pl.Series:
+    digits = np.frombuffer(hexlify(ids.astype(">u8").tobytes()), "S16")
+    return ("b" + pl.Series(digits).cast(pl.String)).alias("behaviour_id")
+
+
+def _key_positions(keys: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Where each of `keys` stands in `among`, or -1."""
+    places = pl.int_range(len(among), eager=True)
+    return (
+        pl.Series(keys).replace_strict(pl.Series(among), places, default=-1, return_dtype=pl.Int64).to_numpy()
+    )
+
+
 def _moving(old: np.ndarray, new: np.ndarray, shape: tuple[int, int]) -> csr_array:
     """The matrix by which a product moves the columns `old` to `new`."""
     return csr_array((np.ones(len(old), np.float32), (old.astype(np.int32), new.astype(np.int32))), shape)
@@ -283,16 +338,18 @@ def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return positions, which
 
 
-def _attribute_keys(attributes: pl.DataFrame) -> np.ndarray:
+def attribute_keys(attributes: pl.DataFrame) -> np.ndarray:
+    """(attributes,) uint64: a hash of each `view` and `name`, which never changes."""
     digests = (
-        blake2b(f"{view}\0{name}".encode(), digest_size=8).digest() for view, name in attributes.iter_rows()
+        blake2b(f"{view}\0{name}".encode(), digest_size=8).digest()
+        for view, name in attributes.select("view", "name").iter_rows()
     )
     return np.frombuffer(b"".join(digests), "<u8")
 
 
 def _row_ids(matrix: csr_array, attributes: pl.DataFrame) -> np.ndarray:
     """Users store these ids in their verdicts, so the recipe must never change."""
-    keys = memoryview(_attribute_keys(attributes)[matrix.indices])
+    keys = memoryview(attribute_keys(attributes)[matrix.indices])
     digests = (
         blake2b(keys[start:end], digest_size=8).digest() for start, end in pairwise(matrix.indptr.tolist())
     )

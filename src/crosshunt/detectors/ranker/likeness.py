@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from crosshunt.records.behaviours import VIEWS, Behaviours, pooled_attributes
+from crosshunt.records.behaviours import ALL_VIEWS, Behaviours, pooled_attributes
 
 ONE_SIDED_WEIGHT = 0.5  # a name that only one side has may be just a local detail, such as a port
 COMPARISONS = (
@@ -23,8 +23,8 @@ def unit_vectors(sides: list[Behaviours], views: Collection[str]) -> list[csr_ar
     columns = pooled_attributes(*sides).filter(pl.col("view").is_in(list(views)))
     weights = np.log1p(sum(len(side.processes) for side in sides) / columns["processes"].to_numpy())
     weights = (weights * np.where(columns["sides"] == len(sides), 1, ONE_SIDED_WEIGHT)).astype(np.float32)
-    view = columns["view"].cast(pl.Enum(VIEWS)).to_physical().to_numpy()
-    squares = np.eye(len(VIEWS), dtype=np.float32)[view] * weights[:, None] ** 2
+    view = columns["view"].cast(pl.Enum(ALL_VIEWS)).to_physical().to_numpy()
+    squares = np.eye(len(ALL_VIEWS), dtype=np.float32)[view] * weights[:, None] ** 2
     vectors = []
     for side in sides:
         matrix = side.aligned(columns)

@@ -15,7 +15,7 @@ from crosshunt.pipelines.reporting.triage import Triage
 from crosshunt.pipelines.training import hosts as training
 
 Views = Annotated[
-    Joined[Literal["event", "exec", "parent", "netflow"]] | None,
+    Joined[Literal["event", "exec", "parent", "netflow", "act"]] | None,
     BeforeValidator(
         lambda value: (None if value.lower() == "all" else value.lower()) if isinstance(value, str) else value
     ),
