@@ -38,7 +38,7 @@ class AttributeSelection(Storable):
 
 def select_attributes(
     source: Behaviours,
-    columns: pl.DataFrame,
+    columns: np.ndarray,
     surrogate: Autoencoder,
     rows: Tensor,
     counts: np.ndarray,
@@ -48,8 +48,9 @@ def select_attributes(
 ) -> AttributeSelection:
     """Keep the best attributes until they hold `share` of the total score.
 
-    `surrogate` was trained on `rows`, the source's distinct rows under `columns`, which occur `counts` times.
-    An attribute outside `columns` is never reconstructed: its error is its frequency, and its SHAP value 0.
+    `surrogate` was trained on `rows`, the source's distinct rows under the attribute keys `columns`,
+    which occur `counts` times. An attribute outside `columns` is never reconstructed: its error is its
+    frequency, and its SHAP value 0.
     """
     from scipy.special import entr
 
@@ -61,7 +62,7 @@ def select_attributes(
     explained = np.sort(generator.permutation(len(rows))[:EXPLAINED_ROWS])
     background = generator.choice(len(rows), EXPLAINED_ROWS, p=weights)
     values = _shap_values(surrogate, rows[background].float(), rows[explained].float(), seed)
-    modelled = columns.select("view", "name").with_row_index("column")
+    modelled = pl.DataFrame({"key": columns}).with_row_index("column")
     modelled = modelled.with_columns(error=pl.Series(error), shap=pl.Series(np.abs(values).mean(axis=0)))
 
     frequency = source.attribute_counts / len(source.processes)
@@ -69,7 +70,8 @@ def select_attributes(
     score = pl.col("score")
     scores = (
         source.attributes.with_columns(frequency=frequency, entropy=entr(frequency) + entr(1 - frequency))
-        .join(modelled, on=["view", "name"], how="left")
+        .with_columns(key=source.attribute_keys)
+        .join(modelled, on="key", how="left")
         .with_columns(pl.col("error").fill_null(pl.col("frequency")), pl.col("shap").fill_null(0))
         .with_columns(((terms - terms.min()) / (terms.max() - terms.min())).fill_nan(1))
         .with_columns(score=TERM_WEIGHT * pl.sum_horizontal(terms))
@@ -80,7 +82,7 @@ def select_attributes(
     padded = [
         np.pad(table, ((0, 0), (0, 1)))[:, order[:SHOWN]] for table in (values, rows[explained].cpu().numpy())
     ]
-    return AttributeSelection(scores.drop("column"), *padded)
+    return AttributeSelection(scores.drop("column", "key"), *padded)
 
 
 class _RowError(nn.Module):

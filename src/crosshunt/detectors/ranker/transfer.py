@@ -15,7 +15,7 @@ from crosshunt.networks.autoencoder import Autoencoder, reconstruct, start_at_th
 from crosshunt.networks.devices import pick_device
 from crosshunt.networks.siamese import Pairs, Siamese
 from crosshunt.networks.training import seeded
-from crosshunt.records.behaviours import Behaviours, pooled_attributes
+from crosshunt.records.behaviours import Behaviours, attribute_keys, pooled_attributes
 from crosshunt.selection.attributes import AttributeSelection, select_attributes
 
 Protocol = Literal["p0", "p1", "p2", "p3"]
@@ -32,8 +32,10 @@ class SiameseTransfer(Storable):
     `attacks` is always the number of known attack processes in each of the source's behaviours.
     """
 
-    columns_: pl.DataFrame
-    dropped_: pl.DataFrame
+    columns_: np.ndarray
+    """The hashed keys of the attributes that the networks read. A saved model holds no names."""
+    dropped_: np.ndarray
+    """The keys of those that selection left out."""
     autoencoder_: Autoencoder
     siamese_: Siamese
     curves_: dict[str, list[float]]
@@ -177,6 +179,10 @@ class SiameseTransfer(Storable):
         model.siamese_.load_state_dict(state["siamese_"])
         return model
 
+    @classmethod
+    def migrate(cls, state: dict[str, Any], stored_format: int) -> dict[str, Any]:
+        return state | {name: attribute_keys(state[name]) for name in ("columns_", "dropped_")}
+
     def _seen(self, side: Behaviours) -> Behaviours:
         return side.with_words if self.recipe.attack_aware else side
 
@@ -194,14 +200,15 @@ class SiameseTransfer(Storable):
         model = type(self)(self.protocol, self.recipe, self.seed, self.device)
         source = self._seen(sides[0])
         pooled = pooled_attributes(*map(self._seen, sides))
-        model.dropped_ = selection.dropped if selection else source.attributes.clear()
-        pooled = pooled.join(model.dropped_, on=["view", "name"], how="anti")
+        dropped = selection.dropped if selection else source.attributes.clear()
+        pooled = pooled.join(dropped, on=["view", "name"], how="anti")
         if self.recipe.attack_aware:
             # A view that the source lacks, or an attribute of one behaviour, has nothing to be aligned with.
             repeated = pl.col("behaviours") >= min(2, pooled["behaviours"].to_numpy().max())
             pooled = pooled.filter(pl.col("view").is_in(source.views), repeated)
         pooled = pooled.sort("behaviours", "processes", "view", "name", descending=[True, True, False, False])
-        model.columns_, model.curves_ = pooled.head(self.recipe.max_width).select("view", "name"), {}
+        model.columns_ = attribute_keys(pooled.head(self.recipe.max_width).select("view", "name"))
+        model.dropped_, model.curves_ = attribute_keys(dropped), {}
         model._build(attention)
         counts = self._counts(source)
         start_at_the_mean(model.autoencoder_, counts @ source.aligned(model.columns_) / counts.sum())
