@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from crosshunt.detectors.ranker.kinship import Kinship, row_max
 from crosshunt.records.behaviours import Behaviours
+
+if TYPE_CHECKING:
+    from crosshunt.detectors.ranker.kinship import Kinship
 
 PARTS = {
     "rarity": "it is rare among the target's processes",
@@ -34,7 +38,7 @@ class Signals:
     values: dict[str, np.ndarray]
     trust: float
     """From 0 to 1: how far the source is like the target, and so how far its evidence counts."""
-    kinship: Kinship
+    kinship: "Kinship"
 
 
 def rarity(target: Behaviours) -> np.ndarray:
@@ -71,6 +75,14 @@ def fuse(signals: Signals, weights: Mapping[str, float]) -> dict[str, np.ndarray
     return parts | {
         name: weights[name] * source(suspicion) for name, source in passed.items() if weights.get(name)
     }
+
+
+def row_max(matrix: csr_array, values: np.ndarray) -> np.ndarray:
+    """The largest of each row's `values`, which are in the order of the cells. 0 for an empty row."""
+    filled = np.diff(matrix.indptr) > 0
+    largest = np.zeros(matrix.shape[0])
+    largest[filled] = np.maximum.reduceat(values, matrix.indptr[:-1][filled])
+    return largest
 
 
 def standardise(values: np.ndarray) -> np.ndarray:

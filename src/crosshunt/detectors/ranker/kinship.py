@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
+from crosshunt.detectors.evidence import row_max
 from crosshunt.records.behaviours import Behaviours
 
 GENERATIONS = 2
@@ -52,14 +53,6 @@ class Kinship:
         programs = self._runs.indices
         own = np.repeat(suspicion, np.diff(self._runs.indptr))
         return row_max(self._runs, ((suspicion @ self._runs)[programs] - own) / self._runners[programs])
-
-
-def row_max(matrix: csr_array, values: np.ndarray) -> np.ndarray:
-    """The largest of each row's `values`, which are in the order of the cells. 0 for an empty row."""
-    filled = np.diff(matrix.indptr) > 0
-    largest = np.zeros(matrix.shape[0])
-    largest[filled] = np.maximum.reduceat(values, matrix.indptr[:-1][filled])
-    return largest
 
 
 def _logged_parents(behaviours: Behaviours) -> csr_array:
