@@ -91,7 +91,6 @@ def test_evtx_is_read_past_its_stale_header(shared):
     found = read_host_logs(shared / "hostlogs/evtx")
     assert found.processes["last_record"].max() == 357
     assert found.processes["parent_program"].count() == 227  # its creation events
-    assert found.notices == ["Skipped 1 record without a process (sysmon.evtx.gz)."]
 
 
 def test_evtx_cut_short_keeps_what_is_whole(shared, tmp_path):
@@ -298,7 +297,6 @@ def test_an_event_without_a_guid_goes_by_its_pid(tmp_path, views):
     ]
     found = read_host_logs(write(tmp_path / "log", events))
     assert [own["event"] for own in views(found).values()] == [{"EVENT_EXECUTE", "EVENT_CONNECT"}]
-    assert found.notices == ["Skipped 1 record without a process (log)."]
 
 
 @pytest.mark.parametrize(

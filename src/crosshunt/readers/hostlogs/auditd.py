@@ -10,11 +10,11 @@ from pathlib import Path
 
 import polars as pl
 
-from crosshunt.readers.hostlogs.events import Log, Reading, each_distinct
+from crosshunt.readers.hostlogs.events import RAW, Log, Reading, each_distinct
 from crosshunt.readers.hostlogs.jsonlines import CUT_SHORT
 from crosshunt.readers.text.files import line_blocks
 from crosshunt.readers.text.times import UTC_TIME
-from crosshunt.records.host_events import conform
+from crosshunt.records.host_events import NATIVE, conform
 
 OPENING = r"(?:node=(\S+) )?type=(\S+) msg=audit\((\d{1,11}\.\d{3}):(\d+)\)"
 # What syslog puts before a record: its own time, the host and the program.
@@ -41,6 +41,7 @@ AF_INET, AF_INET6 = 2, 10
 _ARGUMENT = re.compile(r' a(\d{1,9})(?:\[(\d{1,9})\])?=("[^"]*"|[0-9A-Fa-f]+)')
 _ENDING = re.compile(r"""(\w["']|\(null\)|\):|res=(success|failed|[01]))$""")  # of a record that is whole
 _STAMP = ["host", "seconds", "serial"]
+_TIME = (pl.col("seconds").str.replace(".", "", literal=True).cast(pl.Int64) * 1000).cast(UTC_TIME)
 
 
 def recognises(log: Log, head: bytes, reading: Reading) -> bool:
@@ -89,7 +90,13 @@ def _events(lines: pl.DataFrame, log: Log, reading: Reading) -> pl.DataFrame:
     events = pl.concat([conform(_calls(calls, parts)), conform(_messages(messages))]).drop_nulls("pid")
     used = events["event"].count() + len(parts)
     reading.skip("of audit types that tell nothing of a process's behaviour", log, len(lines) - used)
-    return events
+    if RAW not in reading.native:
+        return events
+    # Rules for auditd read one line at a time. The lines of a system call belong to its process.
+    actors = _actors(lines.filter(~kind.is_in(PARTS))).drop_nulls("pid").unique(_STAMP, keep="first")
+    raw = lines.select(*_STAMP, "place", pl.col("text").alias(NATIVE + RAW), channel=pl.lit("auditd"))
+    raw = raw.join(actors.select(*_STAMP, "pid", "user", "program"), on=_STAMP, how="left")
+    return pl.concat([events, conform(raw.with_columns(time=_TIME))], how="diagonal")
 
 
 def _value(key: str) -> pl.Expr:
@@ -100,7 +107,7 @@ def _value(key: str) -> pl.Expr:
 def _actors(lines: pl.DataFrame) -> pl.DataFrame:
     """The fields that say who acted, and when."""
     lines = lines.with_columns(
-        time=(pl.col("seconds").str.replace(".", "", literal=True).cast(pl.Int64) * 1000).cast(UTC_TIME),
+        time=_TIME,
         pid=_value("pid").cast(pl.Int64, strict=False),
         user=pl.coalesce(_value("UID").str.strip_chars('"'), _value("uid")),
         program=pl.col("text").str.extract(r' exe=("[^"]*"|[0-9A-F]+)'),

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +15,7 @@ from crosshunt.readers.text.files import BYTE_ORDER_MARK, line_blocks, open_byte
 from crosshunt.readers.text.json_arrays import is_not_lines
 from crosshunt.records.host_events import RECORD_BITS
 
+RAW = "_raw"
 _ROTATION = re.compile(r"(\.(log|jsonl?|ndjson|csv)([.-][\d-]+)?)?(\.gz)?$", re.IGNORECASE)
 
 
@@ -54,6 +55,8 @@ class Reading:
     timezone: str = "UTC"
     date_order: str | None = None
     column_map: Mapping[str, str] = field(default_factory=dict)
+    native: Collection[str] = ()
+    """The records' own fields that are wanted as `native.FIELD` columns. `RAW` is the whole record."""
     skipped: dict[str, Counter[str]] = field(default_factory=dict)
     lacking: dict[str, list[str]] = field(default_factory=dict)
     """For a field, the tables that have no known column for it, though they have unknown ones."""

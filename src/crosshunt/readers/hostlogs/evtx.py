@@ -24,10 +24,11 @@ def recognises(log: Log, head: bytes, reading: Reading) -> bool:
 
 def read(logs: Sequence[Log], reading: Reading) -> Iterator[pl.DataFrame]:
     """The same events as `windows.read`."""
+    fields = windows.with_native(windows.XML, reading)
     for log in logs:
         done = 0
         for lines in _json_lines(log, reading):
-            records = parse_fields("\n".join(lines).encode(), windows.XML)
+            records = parse_fields(windows.plain_xml("\n".join(lines).encode()), fields)
             yield windows.to_events(records.with_columns(log.places(done, len(records))), log, reading)
             done += len(records)
 

@@ -12,7 +12,7 @@ from crosshunt.errors import UserError
 from crosshunt.progress import progress
 from crosshunt.readers.hostlogs import auditd, cdm, edr, evtx, windows
 from crosshunt.readers.hostlogs.events import Log, Reading
-from crosshunt.readers.hostlogs.tracking import Tracker
+from crosshunt.readers.hostlogs.tracking import Tracker, Watcher
 from crosshunt.readers.labels import is_label_file
 from crosshunt.readers.text.columns import first_few
 from crosshunt.readers.text.files import find_files, name_below
@@ -48,12 +48,13 @@ def read_host_logs(
     timezone: str = "UTC",
     date_order: str | None = None,
     column_map: Mapping[str, str] | None = None,
+    watcher: Watcher | None = None,
 ) -> Behaviours:
     """The processes in a log, or in a folder of logs of any formats, plain or gzipped."""
     path = Path(path)
     check_timezone(timezone)
-    reading = Reading(timezone, date_order, edr.mapped_fields(column_map or {}))
-    tracker = Tracker(Period.parse(since, until, timezone, date_order))
+    tracker = Tracker(Period.parse(since, until, timezone, date_order), watcher)
+    reading = Reading(timezone, date_order, edr.mapped_fields(column_map or {}), tracker.native)
     logs, others = _sort_files(path, reading)
     if not logs:
         cause = _why_unread(path, others, reading)
@@ -66,14 +67,7 @@ def read_host_logs(
         ways_out = dict.fromkeys(filter(None, (_way_out(log.head()) for log in others)))
         names = first_few([log.name for log in others])
         notices.append(" ".join([f"Skipped files of no known format: {names}.", *ways_out]))
-    if tracker.outside:
-        notices.append(
-            f"Skipped {tracker.outside:,} of {tracker.events:,} events as outside since and until."
-        )
-    if tracker.events == tracker.outside:
-        raise UserError(" ".join([f"{path}: no event of any process was found.", *notices]))
-    processes, pairs = tracker.finish([log for group in logs.values() for log in group])
-    return Behaviours.from_pairs(processes, pairs, notices)
+    return tracker.finish(path, {log.number: log.name for group in logs.values() for log in group}, notices)
 
 
 def _sort_files(path: Path, reading: Reading) -> tuple[dict[ModuleType, list[Log]], list[Log]]:

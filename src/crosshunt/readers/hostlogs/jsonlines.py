@@ -1,13 +1,13 @@
 """Chosen fields of a file of JSON records, as text columns, a block at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
 import orjson
 import polars as pl
 
-from crosshunt.readers.hostlogs.events import Log, Reading
+from crosshunt.readers.hostlogs.events import RAW, Log, Reading
 from crosshunt.readers.text import json_arrays
 from crosshunt.readers.text.files import line_blocks
 
@@ -26,17 +26,19 @@ def first_records(head: bytes) -> Iterator[dict[str, Any]]:
     return filter(None, map(_record, head.splitlines()))
 
 
-def read_fields(log: Log, fields: Fields, reading: Reading) -> Iterator[pl.DataFrame]:
+def read_fields(
+    log: Log, fields: Fields, reading: Reading, prepare: Callable[[bytes], bytes] = bytes
+) -> Iterator[pl.DataFrame]:
     """The file's records with their `place`. Lines that are not JSON objects are counted and left out."""
     done = 0
     blocks = json_arrays.as_line_blocks if json_arrays.is_not_lines(log.head()) else line_blocks
     for block in blocks(log.path, size=BLOCK_BYTES):
         try:
-            records, whole = parse_fields(block, fields), None
+            records, whole = parse_fields(prepare(block), fields), None
         except pl.exceptions.ComputeError:
             lines = [_record(line) for line in block.splitlines() if line.strip()]
             whole = [line is not None for line in lines]
-            records = parse_fields(b"\n".join(orjson.dumps(line or {}) for line in lines), fields)
+            records = parse_fields(prepare(b"\n".join(orjson.dumps(line or {}) for line in lines)), fields)
             cut = not whole[-1] and not block.endswith(b"\n")
             reading.skip(CUT_SHORT, log, cut)
             reading.skip(DAMAGED, log, whole.count(False) - cut)
@@ -55,6 +57,9 @@ def parse_fields(block: bytes, fields: Fields) -> pl.DataFrame:
         return pl.DataFrame(schema=dict.fromkeys(fields, pl.String))
     # `ignore_errors` nulls a field of another shape. Bad syntax still raises.
     records = pl.read_ndjson(block, schema=schema, ignore_errors=True)
+    if RAW in schema:
+        lines = pl.read_lines(block).to_series()
+        records = records.with_columns(lines.filter(lines.str.contains(r"\S")).alias(RAW))
     return records.select(pl.coalesce(map(_field, paths)).alias(name) for name, paths in fields.items())
 
 

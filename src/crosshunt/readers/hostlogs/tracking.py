@@ -4,13 +4,16 @@ Each batch shrinks to *pieces*: what it says about one process. Pieces that carr
 that id. Those with only a pid merge at the end, by time, because the system reuses pids.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Protocol
 
 import polars as pl
 
-from crosshunt.readers.hostlogs.events import Log
+from crosshunt.errors import UserError
 from crosshunt.readers.hostlogs.views import attributes_of, programs
 from crosshunt.readers.text.times import Period
+from crosshunt.records.behaviours import Behaviours
 from crosshunt.records.host_events import RECORD_BITS
 
 _PARENT = ["parent_id", "parent_pid", "parent_program", "parent_command_line"]
@@ -25,17 +28,27 @@ _IDENTITY = [
     "integrity",
     *_PARENT,
 ]
-_SEEN = ["first_seen", "last_seen", "first_place", "last_place"]
+_SEEN = ["first_seen", "last_seen", "first_place", "last_place", "born"]
 _WHO = ["host", "pid"]
 _HEARSAY = -(1 << 61)  # the `weight` of what is said about a process, below anything that it did itself
 _ROWS_BEFORE_MERGING = 50_000
 
 
+class Watcher(Protocol):
+    """What sees each batch of events while logs are read. `rules` has one."""
+
+    @property
+    def native(self) -> Collection[str]:
+        """The records' own fields that it needs."""
+
+
 class Tracker:
     """Follows processes through batches of events, which may come in any order."""
 
-    def __init__(self, period: Period) -> None:
+    def __init__(self, period: Period, watcher: Watcher | None = None) -> None:
         self.period = period
+        self.native = frozenset(watcher.native if watcher else ())
+        """The records' own fields that batches should have, as `native.FIELD`."""
         self.events = self.outside = 0
         self._pieces: list[pl.DataFrame] = []
         self._attributes: list[pl.DataFrame] = []
@@ -43,6 +56,7 @@ class Tracker:
 
     def add(self, events: pl.DataFrame) -> None:
         """Take in a batch of `events.SCHEMA`."""
+        events = events.filter(pl.col("channel").is_null() | pl.col("event").is_not_null())
         self.events += (count := events["event"].count())
         if self.period:
             # A start outside the period still says which program a process runs.
@@ -63,7 +77,16 @@ class Tracker:
         if sum(map(len, self._pieces + self._attributes)) > 2 * self._merged_rows:
             self._compact()
 
-    def finish(self, logs: Sequence[Log]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def finish(self, path: Path, files: Mapping[int, str], notices: Sequence[str]) -> Behaviours:
+        """What was read from `path`. `files` names each file by its number in `place`."""
+        notices = list(notices)
+        if self.outside:
+            notices.append(f"Skipped {self.outside:,} of {self.events:,} events as outside since and until.")
+        if self.events == self.outside:
+            raise UserError(" ".join([f"{path}: no event of any process was found.", *notices]))
+        return Behaviours.from_pairs(*self._processes(files), notices)
+
+    def _processes(self, files: Mapping[int, str]) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The processes that acted, and their attributes, as `Behaviours.from_pairs` takes them."""
         told = _merge(pl.concat(self._pieces))
         pieces = pl.concat([told, _parents(told)], how="diagonal")
@@ -91,7 +114,7 @@ class Tracker:
         by_parent = processes.select("key", program="parent_program", command_line="parent_command_line")
         pairs = pl.concat([own, forks, programs("exec", unstarted), programs("parent", by_parent)])
         pairs = pairs.join(processes.select("key").with_row_index("process"), on="key")
-        return _described(processes, logs), pairs.drop("key")
+        return _described(processes, files), pairs.drop("key")
 
     def _compact(self) -> None:
         self._pieces = [_merge(pl.concat(self._pieces))]
@@ -110,6 +133,8 @@ def _as_pieces(events: pl.DataFrame) -> pl.DataFrame:
     named, key = _named_key()
     acted, at = pl.col("event").is_not_null(), pl.col("time").to_physical().fill_null(0)
     seen, place = pl.when(acted).then("time"), pl.when(acted).then("place")
+    # A start that names no parent may be a later `exec` of a process that was already running.
+    created = pl.col("starts") & pl.any_horizontal(pl.col("channel", *_PARENT).is_not_null())
     return events.with_columns(
         named=named,
         key=key,
@@ -117,7 +142,7 @@ def _as_pieces(events: pl.DataFrame) -> pl.DataFrame:
         ended=pl.when(pl.col("event") == "EVENT_EXIT").then(at),
         # Where rows disagree, the latest start decides, or else the earliest event.
         weight=pl.when("starts").then(at + 1).when(acted).then(-at).otherwise(_HEARSAY),
-        **dict(zip(_SEEN, (seen, seen, place, place), strict=True)),
+        **dict(zip(_SEEN, (seen, seen, place, place, pl.when(created).then(seen)), strict=True)),
     )
 
 
@@ -129,8 +154,12 @@ def _merge(pieces: pl.DataFrame) -> pl.DataFrame:
         .group_by("key")
         .agg(
             pl.col(_IDENTITY).drop_nulls().first(),
-            pl.col("at", "place", "first_seen", "first_place").min(),
+            pl.col("at", "place", "first_seen", "first_place", "born").min(),
             pl.col("named", "starts", "ended", "weight", "last_seen", "last_place").max(),
+        )
+        # Sysmon dates network events by a clock that drifts, so they may seem to come before the start.
+        .with_columns(
+            first_seen=pl.coalesce("born", "first_seen"), at=pl.coalesce(pl.col("born").to_physical(), "at")
         )
     )
 
@@ -241,9 +270,7 @@ def _with_parents(processes: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _described(processes: pl.DataFrame, logs: Sequence[Log]) -> pl.DataFrame:
-    files = {log.number: log.name for log in logs}
-
+def _described(processes: pl.DataFrame, files: Mapping[int, str]) -> pl.DataFrame:
     def file(place: str) -> pl.Expr:
         return (pl.col(place) // (1 << RECORD_BITS)).replace_strict(files, return_dtype=pl.String)
 
