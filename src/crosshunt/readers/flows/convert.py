@@ -11,9 +11,9 @@ import polars as pl
 import pyarrow as pa
 
 from crosshunt.kernels import addresses
+from crosshunt.kernels.cells import UNREAD, Cells
 from crosshunt.kernels.keys import number_rows, spans_of
 from crosshunt.readers.flows import words
-from crosshunt.readers.flows.cells import UNREAD, Cells
 from crosshunt.readers.flows.layouts import ARGUS, FUSED_LABELS, NFDUMP, SURICATA, Layout
 from crosshunt.records.flows import ATTACK, ICMP, ICMP6, LABEL_SCHEMA, OTHER, SCHEMA, SCTP, TCP, UDP, State
 

@@ -15,9 +15,9 @@ import orjson
 import pyarrow as pa
 
 from crosshunt.errors import UserError
-from crosshunt.readers.flows.cells import Cells, count_lines, cut
+from crosshunt.kernels.cells import Cells, count_lines, cut
+from crosshunt.kernels.json_cells import find_values, hash_paths
 from crosshunt.readers.flows.convert import Column
-from crosshunt.readers.flows.json_cells import find_values, hash_paths
 from crosshunt.readers.flows.layouts import NFDUMP, Layout
 from crosshunt.readers.text.files import line_blocks, open_bytes
 from crosshunt.readers.text.json_arrays import as_line_blocks

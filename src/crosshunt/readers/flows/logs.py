@@ -17,10 +17,10 @@ import polars as pl
 import pyarrow as pa
 
 from crosshunt.errors import UserError
+from crosshunt.kernels.cells import Cells
 from crosshunt.progress import progress
 from crosshunt.readers.flows.accounts import summary
 from crosshunt.readers.flows.captures import Rule, capture_of
-from crosshunt.readers.flows.cells import Cells
 from crosshunt.readers.flows.convert import PROBLEMS_KEPT, Conversion
 from crosshunt.readers.flows.formats import FlowFile
 from crosshunt.readers.flows.layouts import ZEEK, NotFlows, mapped_fields

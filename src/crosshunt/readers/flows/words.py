@@ -5,7 +5,7 @@ import re
 import socket
 from collections.abc import Collection
 
-from crosshunt.readers.flows.cells import UNREAD
+from crosshunt.kernels.cells import UNREAD
 from crosshunt.records.flows import ARP, ATTACK, BENIGN, ICMP6, OTHER, PROTOCOLS, UDP, UNLABELLED, State
 
 MISSING = {"", "-", "(empty)", "nan", "null", "na", "n/a", "#n/a"}

@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crosshunt.kernels import addresses
+from crosshunt.kernels.cells import UNREAD, Cells, cut
+from crosshunt.kernels.json_cells import find_values, hash_paths
 from crosshunt.kernels.keys import spans_of
-from crosshunt.readers.flows.cells import UNREAD, Cells, cut
-from crosshunt.readers.flows.json_cells import find_values, hash_paths
 
 seeded = settings(max_examples=150, derandomize=True, deadline=None)
 
