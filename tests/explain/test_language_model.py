@@ -1,17 +1,21 @@
 import json
+import socket
 import threading
+import time
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pandas as pd
 import pytest
 
+from crosshunt.explain.endpoint import proxy_for
 from crosshunt.explain.language_model import LanguageModel
 from crosshunt.simulate.hostlogs import write_sysmon
 
 
-def completion(text):
-    return json.dumps({"choices": [{"message": {"role": "assistant", "content": text}}]}).encode()
+def completion(text, finish="stop"):
+    message = {"role": "assistant", "content": text}
+    return json.dumps({"choices": [{"message": message, "finish_reason": finish}]}).encode()
 
 
 @pytest.fixture
@@ -25,7 +29,9 @@ def server():
             if server.status is None:
                 server.finished.wait()
                 return
-            self.send_response(server.status)
+            wait = server.waits.pop() if server.waits else None
+            self.send_response(429 if wait else server.status)
+            self.send_header("Retry-After", wait) if wait else None
             self.send_header("Location", f"{server.url}/elsewhere")
             self.end_headers()
             self.wfile.write(server.body)
@@ -41,6 +47,7 @@ def server():
         [],
         threading.Event(),
     )
+    server.waits = []
     server.status, server.body = (
         200,
         completion('{"reading": "It may fetch a stager.", "techniques": ["T1105"]}'),
@@ -88,6 +95,12 @@ def test_made_up_and_retired_ids_are_dropped(hunt, server, answer):
         (200, b"<html>", "not a chat completion"),
         (200, b'{"choices": []}', "not a chat completion"),
         (200, completion(None), "not a chat completion"),
+        (200, completion("<think>It could be"), "no reading"),
+        (200, completion("It could be", "length"), "cut off"),
+        (200, completion('{"reading": "It could'), "no reading"),
+        (200, completion('{"reading": null}'), "no reading"),
+        (200, completion('{"reading": ["a"]}'), "no reading"),
+        (200, completion("null"), "no reading"),
         (None, b"", "llm.timeout"),
     ],
 )
@@ -130,3 +143,69 @@ def test_the_parent_of_a_known_subtechnique_is_known(hunt, server):
     server.body = completion("Like T1053.")
     reading = LanguageModel(server.url, "small").read(hunt[1].items[0])
     assert (reading.text, reading.techniques) == ("Like T1053.", ["T1053"])
+
+
+def test_thoughts_are_left_out(hunt, server):
+    server.body = completion('<think>{"reading": "A draft."}</think>Here: {"reading": "It lists users."}')
+    assert LanguageModel(server.url, "small").read(hunt[1].items[0]).text == "It lists users."
+
+
+def test_secrets_are_not_sent(hunt, server):
+    command = "mysql -u root -phunter"
+    finding = replace(hunt[1].items[0], sentence=f"It ran {command}", names={"parent": [command]})
+    LanguageModel(server.url, "small").read(finding)
+    sent = server.requests[0][2]["messages"][1]["content"]
+    assert "mysql -u root -p<secret>" in sent
+    assert "hunter" not in sent
+
+
+def test_a_busy_endpoint_is_asked_again_when_it_says(hunt, server, monkeypatch):
+    monkeypatch.setattr(time, "sleep", (slept := []).append)
+    server.waits = ["7"]
+    assert LanguageModel(server.url, "small").annotate(hunt[1], 1).items[0].model_reading
+    assert (slept, len(server.requests)) == ([7], 2)
+
+    server.waits = ["3600"]
+    assert "3,600 s" in LanguageModel(server.url, "small").annotate(hunt[1], 5).notices[0]
+    assert (slept, len(server.requests)) == ([7], 3)
+
+
+@pytest.fixture
+def proxy(server, monkeypatch):
+    """The local endpoint stands in for the environment's proxy. No name is really looked up."""
+    known = {"gpu.example.com": "10.1.2.3", "vpn.example.com": "100.64.0.9", "api.example.com": "8.8.8.8"}
+
+    def look_up(host, port, *_, **__):
+        if host not in known and not (host[0].isdigit() or ":" in host):
+            raise socket.gaierror
+        return [(socket.AF_INET, socket.SOCK_STREAM, 0, "", (known.get(host, host), port))]
+
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
+    address = f"http://ann:pw@127.0.0.1:{server.server_port}"
+    for name, value in {"http_proxy": address, "https_proxy": address, "no_proxy": "own.example.com"}.items():
+        monkeypatch.setenv(name, value)
+    return address
+
+
+def test_only_a_public_endpoint_is_reached_through_the_proxy(proxy):
+    private = [
+        "127.0.0.2",
+        "0.0.0.0",
+        "192.168.1.5",
+        "[fd00::1]",
+        "[::ffff:10.0.0.1]",
+        "ollama",
+        "LOCALHOST.",
+    ]
+    private += ["box.local", "host.docker.internal", "gpu.example.com", "vpn.example.com", "own.example.com"]
+    assert [host for host in private if proxy_for(f"http://{host}:11434/v1")] == []
+    assert proxy_for("https://api.example.com/v1") == proxy_for("https://unknown.example.com/v1") == proxy
+
+
+def test_the_proxy_gets_its_own_password_and_none_of_a_local_endpoints_traffic(hunt, server, proxy):
+    for url in (server.url, "http://unknown.example.com/v1"):
+        LanguageModel(url, "small").read(hunt[1].items[0])
+    assert [(path, "Proxy-Authorization" in headers) for path, headers, _ in server.requests] == [
+        ("/v1/chat/completions", False),
+        ("http://unknown.example.com/v1/chat/completions", True),
+    ]

@@ -46,6 +46,7 @@ _BY_CONTEXT = [
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----(?P<secret>(?s:.*?))(?:-----END|\Z)",
     # Credentials in an address, with a scheme or as Impacket and Oracle's tools take them.
     r"://(?P<secret>[^\s/@:\"']{0,200}:[^\s\"']{1,200}|[^\s/:\"']{16,200})@",
+    r"://[\w.%-]{1,100}:(?P<secret>[^\s/\d#][^\s/@]*)",  # which was cut short before its @
     r"(?<![^\s\"'])[\w.$/\\@-]{1,100}:(?!//|\\)(?P<secret>'[^']{1,200}'|[^\s]{1,200})@[\w\[]",
     rf"\b(?:sqlplus|rman|(?:exp|imp)dp)\b{_SAME_COMMAND}\w+/(?P<secret>[^\s@]+)",
     r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks|webhook\.office\.com)/(?P<secret>[^\s\"']+)",
