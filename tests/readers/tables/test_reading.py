@@ -201,6 +201,8 @@ def test_words_among_many_numbers_are_refused(tmp_path):
     ("values", "benign", "attack"),
     [
         ("benign dos - None", None, [0, 1, -1, -1]),
+        ("clean dos Background", None, [0, 1, -1]),
+        ("None dos", None, [0, 1]),
         ("0 1 -1", None, [0, 1, -1]),
         ("0 -1", None, [0, 1]),
         ("1 -1", "1", [0, 1]),
@@ -242,3 +244,10 @@ def test_kinds_overrule_what_a_days_cells_suggest(tmp_path):
     assert table.left_out == {"extra": "not used by the model"}
     with pytest.raises(UserError, match="record 0: 'x' is not a number"):
         read(tmp_path, text, need_label=False, kinds={"extra": "number"})
+
+
+def test_a_length_of_time_is_a_number_and_a_time_of_day_is_not(tmp_path):
+    rows = ["00:00:42,0:01:00,00:10:00,13:00:00,0", "01:00:00.5,0:02:00,00:11:00,14:30:00,1"]
+    table, _ = read(tmp_path, "\n".join(["Session Duration,hold,Start Time,at,label", *rows]))
+    assert table.features.to_dict("list") == {"Session Duration": [42, 3600.5], "hold": [60, 120]}
+    assert table.left_out == {"Start Time": "a time", "at": "a time"}

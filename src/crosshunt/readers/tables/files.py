@@ -12,11 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crosshunt.errors import UserError
-from crosshunt.readers.tables.cells import Mark, decimal_mark_of
+from crosshunt.readers.tables.cells import decimal_mark_of
 from crosshunt.readers.tables.known import known_header
 from crosshunt.readers.text.columns import first_few
 from crosshunt.readers.text.delimited import open_delimited
 from crosshunt.readers.text.files import find_files, plain_name
+from crosshunt.readers.text.words import Mark
 from crosshunt.records.table import name_key
 
 logger = logging.getLogger(__name__)

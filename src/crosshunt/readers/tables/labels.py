@@ -1,5 +1,6 @@
 """A table's label column: which rows have a label, and which of its values mean no attack."""
 
+import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 
@@ -10,31 +11,31 @@ from crosshunt.errors import UserError, suggest
 from crosshunt.readers.tables.cells import distinct, merge_spellings
 from crosshunt.readers.tables.known import Layout
 from crosshunt.readers.text.columns import first_few
+from crosshunt.readers.text.words import is_attack
 from crosshunt.records.table import UNLABELLED, Labels, find_column, value_key
 
-BENIGN = ("0", "benign", "normal", "false", "no")
-NO_LABEL = ("nan", "null", "na", "n/a", "#n/a", "?", "unlabelled", "unlabeled", "unknown")
-# These can also name the benign class, as in a column of kinds of attack. Beside another name they do not.
-NO_LABEL_BESIDE_BENIGN = ("-", "--", "none")
+# A table shows its whole column. Where that has no other benign value, these name a class.
+_CLASSES_ALONE = {"-", "--", "none", "-1"}
 
 
 def read_label_column(
     cells: pa.Table, column: str, origin: str, wanted: Sequence[str], layout: Layout, *, may_lack: bool
 ) -> Labels:
     """`wanted` are the benign values that the user named. With `may_lack`, they may be another table's."""
-    positions, values = distinct(cells[column])
-    keys, wanted = values.map(value_key), [value_key(value) for value in wanted]
-    present = set(keys) - {"", *NO_LABEL} | set(keys) & set(wanted)
+    positions, texts = distinct(cells[column])
+    values, wanted = texts.to_pylist(), [value_key(value) for value in wanted]
+    keys, own = [value_key(value) for value in values], [*wanted, *map(value_key, layout.benign)]
+    said = {key: is_attack(key, own) for key in keys}
+    present = {key for key in keys if said[key] is not None or key in _CLASSES_ALONE}
     if not may_lack:
         _check_spelling(wanted, present, f"{origin}: no row of '{column}' has the value")
-    usual = {value_key(value) for value in layout.benign or BENIGN} - ({"0"} if "1" in wanted else set())
-    harmless = present & set(wanted) or present & usual
+    usual = {key for key in present if said[key] is False}
+    harmless = present & set(wanted) or usual - _CLASSES_ALONE or usual
     if harmless:
-        present -= {*NO_LABEL_BESIDE_BENIGN, *["-1"] * ({"0", "1"} <= present)} - harmless
-    tidy = values.str.replace("[\ufffd\u2013\x96]", "-", regex=True).str.replace(
-        r"^(-?\d+)[.,]0*$", r"\1", regex=True
-    )
-    codes, names = merge_spellings(tidy.where(keys.isin(present), ""))
+        is_class = {"-1"} if present - harmless == {"-1"} else set()
+        present -= _CLASSES_ALONE - harmless - is_class
+    tidy = (re.sub(r"^(-?\d+)[.,]0*$", r"\1", re.sub("[\ufffd\u2013\x96]", "-", value)) for value in values)
+    codes, names = merge_spellings([name * (key in present) for name, key in zip(tidy, keys, strict=True)])
     benign = tuple(name for name in names if value_key(name) in harmless)
     # With one class there is nothing to ask: the job says that it needs two.
     settled = bool(benign) or len(names) < 2 or bool(layout.name and find_column(column, layout.labels))

@@ -11,10 +11,11 @@ import pyarrow as pa
 
 from crosshunt.errors import UserError, suggest
 from crosshunt.readers.tables import roles
-from crosshunt.readers.tables.cells import Mark, typed_column
+from crosshunt.readers.tables.cells import typed_column
 from crosshunt.readers.tables.files import read_cells
 from crosshunt.readers.tables.known import Layout, layout_of
 from crosshunt.readers.tables.labels import in_words, read_label_column
+from crosshunt.readers.text.words import Mark
 from crosshunt.records.table import Kind, Labels, Table, find_column
 
 logger = logging.getLogger(__name__)
@@ -169,20 +170,20 @@ def _typed(
     starts = np.cumsum([0, *(rows for rows, _ in marks)])
 
     def convert(name: str) -> np.ndarray | pd.Categorical:
-        place, column = f"{origin}, column '{name}'", cells[name]
+        column = cells[name]
         try:
             parts = [
-                typed_column(column.slice(start, rows), place, mark, kinds.get(name))
+                typed_column(column.slice(start, rows), name, origin, mark, kinds.get(name))
                 for start, (rows, mark) in zip(starts, marks, strict=False)
             ]
         except UserError:
             if name not in unused:
                 raise
-            return typed_column(column, place, kind="category")
+            return typed_column(column, name, origin, kind="category")
         values = parts[0]
         if len(parts) > 1:  # files that write their numbers differently
             numbers = all(isinstance(part, np.ndarray) for part in parts)
-            values = np.concatenate(parts) if numbers else typed_column(column, place, kind="category")
+            values = np.concatenate(parts) if numbers else typed_column(column, name, origin, kind="category")
         if name in unknown and isinstance(values, np.ndarray):
             return np.where(values == unknown[name], np.nan, values)
         return values

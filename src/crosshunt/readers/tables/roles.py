@@ -35,12 +35,25 @@ DATE_VALUE = (
     r"(\w+,? )?(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](0?[1-9]|[1-3]\d)[-/.](19|20)?\d\d\b"
     r"|\d\d?[- ][a-z]{3,9}[- ]\d\d|[a-z]{3,9} +\d\d?,? \d\d|\d\d?:\d\d).*"
 )
+DURATION_NAME = re.compile(
+    r".*\b(dur|duration|elapsed|length|latency|uptime|interval|delay|wait|age|rtt|iat|ttl|timeout"
+    r"|(response|session|idle|active|run|cpu|total|flow|connection) ?time)\b.*"
+)
+HOUR, DAY = 3600, 86400
 ENOUGH_ROWS = 50  # for a pattern in a column's values not to be chance
 
 
 def words(name: str) -> str:
     """`SrcIP` and `src_ip` as `src ip`."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def is_duration(name: str, seconds: np.ndarray) -> bool:
+    """Whether a column of values like 00:00:42 holds lengths of time, and not times of day."""
+    spelt = words(name)
+    if DURATION_NAME.fullmatch(spelt) or seconds.max() >= DAY:
+        return True
+    return not (TIME_NAME.fullmatch(spelt) or STAMP_NAME.fullmatch(spelt)) and np.median(seconds) < HOUR
 
 
 def why_not_a_feature(name: str, column: pd.Series, labels: Labels) -> str | None:
@@ -88,11 +101,10 @@ def _by_numbers(spelt: str, values: np.ndarray) -> str | None:
 
 
 def _by_texts(column: pd.Series) -> str | None:
-    sample = pd.Series(column.head(500).dropna().unique().astype(str), dtype=object).str.lower()
-    if sample.str.fullmatch(ADDRESS_VALUE).mean() > 0.8:
-        return ADDRESS
-    if sample.str.fullmatch(DATE_VALUE).mean() > 0.8:
-        return TIME
+    sample = {str(value).lower() for value in column.head(500).dropna().tolist()}
+    for form, reason in ((ADDRESS_VALUE, ADDRESS), (DATE_VALUE, TIME)):
+        if sum(bool(re.fullmatch(form, value)) for value in sample) > 0.8 * len(sample):
+            return reason
     distinct = column.cat.categories
     if len(column) >= ENOUGH_ROWS and len(distinct) > 0.9 * len(column):
         return IDENTIFIER
