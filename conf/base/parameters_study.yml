@@ -6,4 +6,4 @@ ablation: true
 workers: null            # processes; null is one a core, and 0 runs the cells in the job's own process
 
 # protocol_study, transfer_p3
-augment: none            # or cgan, vae: add synthetic rows to the training of P3's networks
+augment: null            # none, cgan, vae or both: synthetic rows for P3's networks; null is both under preset=paper, else none

@@ -54,6 +54,7 @@ def test_info_nce_is_cross_entropy_with_hard_negatives_counted_twice():
     same = torch.ones(2, 2)
     assert float(info_nce(same, same, torch.arange(2))) == pytest.approx(np.log(3), rel=1e-5)
     assert float(info_nce(same, same, torch.zeros(2))) == 0
+    torch.testing.assert_close(info_nce(easy, easy, torch.zeros(2), whole_batch=True), expected)
 
 
 def test_positives_share_the_group_across_domains_and_negatives_do_not(device):

@@ -140,7 +140,7 @@ def test_the_page_draws_every_figure(whole, browser):
     page.on("pageerror", errors.append)
     page.goto(whole.path("report.html").as_uri())
     page.wait_for_selector("body[data-drawn]", timeout=120_000)
-    assert page.locator(".figure .main-svg").count() >= page.locator(".figure").count() == 17
+    assert page.locator(".figure .main-svg").count() >= page.locator(".figure").count() == 16
     assert not errors
 
 

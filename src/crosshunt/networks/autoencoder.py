@@ -57,17 +57,39 @@ def split_counts(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def reconstruct(
-    autoencoder: Autoencoder, rows: Tensor, counts: np.ndarray, schedule: Schedule, *, seed: int, label: str
+    autoencoder: Autoencoder,
+    rows: Tensor,
+    counts: np.ndarray,
+    schedule: Schedule,
+    *,
+    seed: int,
+    label: str,
+    held_out: np.ndarray | None = None,
 ) -> History:
-    """Minimise the mean of Equation 10 over a matrix in which each of `rows` occurs `counts` times."""
+    """Minimise the mean of Equation 10 over a matrix in which each of `rows` occurs `counts` times.
+
+    `held_out` counts further occurrences, which give a validation loss and change nothing.
+    """
     chances, weights = split_counts(counts)
     weight = torch.from_numpy(weights).to(rows.device)
+    held = np.zeros(len(rows)) if held_out is None else held_out
+    held_rows = rows[np.flatnonzero(held)].float()
+    shares = torch.from_numpy(held[held > 0] / held.sum()).float().to(rows.device)
 
     def loss(index: Tensor) -> Tensor:
         return (autoencoder.loss(rows[index].float()) * weight[index]).mean()
 
     return train(
-        autoencoder, loss, len(rows), schedule, seed=seed, label=label, weights=chances, capture=True
+        autoencoder,
+        loss,
+        len(rows),
+        schedule,
+        seed=seed,
+        label=label,
+        weights=chances,
+        validate=(lambda: autoencoder.loss(held_rows) @ shares) if held.any() else None,
+        keep_best=False,
+        capture=True,
     )
 
 

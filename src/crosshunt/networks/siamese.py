@@ -34,16 +34,21 @@ def margin_loss(distance: Tensor, dissimilar: Tensor, margin: float = MARGIN) ->
     return gap.square().mean() / 2
 
 
-def info_nce(anchors: Tensor, positives: Tensor, groups: Tensor) -> Tensor:
-    """Equation 15 on (pairs, latent) inputs. An anchor's negatives are the positives of other groups.
+def info_nce(anchors: Tensor, positives: Tensor, groups: Tensor, whole_batch: bool = False) -> Tensor:
+    """Equation 15 on (pairs, latent) inputs.
 
-    A hard negative, one more similar than Equation 17's threshold, counts `HARD_WEIGHT` times.
+    With `whole_batch` its denominator sums over every pair's positive, as written. Otherwise it leaves out
+    those of the anchor's own group. A hard negative, one more similar than Equation 17's threshold, counts
+    `HARD_WEIGHT` times.
     """
     similarity = functional.normalize(anchors, dim=1) @ functional.normalize(positives, dim=1).T
     negative = groups[:, None] != groups[None, :]
-    own = torch.eye(len(groups), dtype=torch.bool, device=groups.device)
-    logits = similarity / TEMPERATURE + (negative & (similarity > HARD_SIMILARITY)) * math.log(HARD_WEIGHT)
-    return (logits.masked_fill(~(negative | own), -math.inf).logsumexp(dim=1) - logits.diagonal()).mean()
+    hard = (negative & (similarity > HARD_SIMILARITY)).to(similarity.dtype)
+    logits = torch.add(similarity / TEMPERATURE, hard, alpha=math.log(HARD_WEIGHT))
+    own = torch.arange(len(groups), device=groups.device)
+    if not whole_batch:
+        logits = logits.masked_fill(~(negative | (own[:, None] == own)), -math.inf)
+    return functional.cross_entropy(logits, own)
 
 
 class Pairs:

@@ -71,9 +71,8 @@ class Training:
     label: str  # names the training in progress lines and errors
     weights: ArrayLike | Tensor | None = None  # draw rows in proportion to these
     rates: Mapping[nn.Module, float] | None = None  # submodules that have their own learning rate
-    validate: Callable[[], Tensor | float] | None = (
-        None  # the module ends as at the epoch where it was lowest
-    )
+    validate: Callable[[], Tensor | float] | None = None  # gives the validation loss after each epoch
+    keep_best: bool = True  # the module ends as at the epoch where that was lowest
     on_epoch: Callable[[int], None] | None = None  # runs before each epoch; may change tensors in place
     checkpoint: Path | None = (
         None  # saved to every few seconds and resumed from; give other data another path
@@ -214,7 +213,7 @@ class _Run:
                     f"{self.training.label}: the loss is not a finite number in epoch {len(history.train)}. "
                     "Lower learning_rate."
                 )
-            if validate and history.epochs_since_best == 0:
+            if validate and self.training.keep_best and history.epochs_since_best == 0:
                 self.best = {name: tensor.clone() for name, tensor in self.module.state_dict().items()}
             if self.checkpoint and (self.checkpoint.is_due() or not self.epochs_left):
                 losses = {name: torch.from_numpy(np.array(each)) for name, each in vars(history).items()}

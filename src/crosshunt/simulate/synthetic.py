@@ -1,7 +1,9 @@
 """Synthetic processes that a cGAN or a VAE has learnt from real ones."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from functools import reduce
+from operator import add
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import polars as pl
@@ -11,6 +13,7 @@ from crosshunt.bundle import Storable
 from crosshunt.records.behaviours import Behaviours, pooled_attributes
 
 Method = Literal["cgan", "vae"]
+Augment = Literal["none", "cgan", "vae", "both"]
 
 MAX_PROCESSES = 5000  # of a class. Synthetic rows repeat less than real ones, and so cost detectors more
 MAX_WIDTH = 512
@@ -143,21 +146,21 @@ class Augmentation(Storable):
         source: Behaviours,
         attacks: np.ndarray | None,
         target: Behaviours,
-        method: Method | Literal["none"],
+        method: Augment,
         seed: int = 0,
         device: str = "auto",
     ) -> Self:
-        """A synthetic process for each real behaviour, and `ATTACK_COPIES` for each known attack."""
-        if method == "none":
+        """From each generator, a synthetic process for each real behaviour, and `ATTACK_COPIES` for each
+        known attack."""
+        methods = [each for each in get_args(Method) if method in (each, "both")]
+        if not methods:
             return cls()
-        return cls(
-            *(
-                imitate(
-                    side, method, (len(side.behaviours), ATTACK_COPIES * side.attacks.sum()), seed, device
-                )
-                for side in (_labelled(source, attacks), Labelled.unlabelled(target))
-            )
-        )
+
+        def made(side: Labelled) -> Labelled:
+            sizes = len(side.behaviours), ATTACK_COPIES * side.attacks.sum()
+            return reduce(add, (imitate(side, each, sizes, seed, device) for each in methods))
+
+        return cls(made(_labelled(source, attacks)), made(Labelled.unlabelled(target)))
 
     def apply(
         self, source: Behaviours, attacks: np.ndarray | None, target: Behaviours

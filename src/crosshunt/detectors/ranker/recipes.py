@@ -4,19 +4,28 @@ import math
 from dataclasses import dataclass, replace
 
 from crosshunt.networks.training import Schedule
+from crosshunt.simulate.synthetic import Augment
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """How the networks are built and trained. The defaults are the paper's, where it gives one."""
+    """How the networks are built and trained. Sizes and rates are the paper's, where it gives one."""
 
     epochs: int = 100
     batch_size: int = 128
     learning_rate: float = 1e-4
     pair_epochs: int = 100
     pair_learning_rate: float = 1e-4
-    batches: tuple[int, int] = (1, 10)
-    """The fewest and the most in an epoch. Between them, an epoch is one pass over the processes."""
+    batches: tuple[int, int] | None = None
+    """The fewest and the most in an epoch. Between them, or with None, it is a pass over the processes."""
+    warm_start: bool = True
+    """Begin with each attribute's frequency as the output."""
+    validation_share: float = 0.0
+    """Of the source's processes, held out of pretraining for the validation curve of Figure 7."""
+    augment: Augment = "none"
+    """The generators whose synthetic rows join the real ones under P3."""
+    plain_pairs: bool = False
+    """Draw every process as an anchor equally often, and sum Equation 15 over the whole batch."""
     share: float = 0.6
     """Of the total attribute score, to be held by the attributes that selection keeps."""
     max_width: int = 512
@@ -38,14 +47,16 @@ class Recipe:
 
     def schedule(self, processes: int, *, pairs: bool = False) -> Schedule:
         """For the autoencoder alone, or for the steps that train on pairs."""
-        fewest, most = self.batches
-        draws = self.batch_size * min(max(math.ceil(processes / self.batch_size), fewest), most)
+        draws = max(int(processes), 2)  # batch normalisation needs two
+        if self.batches:
+            fewest, most = self.batches
+            draws = self.batch_size * min(max(math.ceil(processes / self.batch_size), fewest), most)
         if pairs:
             return Schedule(self.pair_epochs, self.batch_size, self.pair_learning_rate, draws=draws)
         return Schedule(self.epochs, self.batch_size, self.learning_rate, draws=draws)
 
 
-PAPER = Recipe()
+PAPER = Recipe(warm_start=False, validation_share=0.1, augment="both", plain_pairs=True)
 QUICK = Recipe(epochs=30, learning_rate=1e-2, pair_epochs=15, pair_learning_rate=5e-4, batches=(6, 10))
 # Short on purpose: trained longer, the space keeps the clusters and forgets what tells attacks apart.
 RANKING = replace(

@@ -6,17 +6,19 @@ from typing import Any, Literal, Self
 import numpy as np
 import polars as pl
 import torch
+from pydantic import NonNegativeInt
 from torch import Tensor
 
-from crosshunt.bundle import Storable
+from crosshunt.detectors.contract import Estimator
 from crosshunt.detectors.ranker.recipes import PAPER, Recipe
 from crosshunt.networks import alignment
 from crosshunt.networks.autoencoder import Autoencoder, reconstruct, start_at_the_mean
-from crosshunt.networks.devices import pick_device
+from crosshunt.networks.devices import Device, pick_device
 from crosshunt.networks.siamese import Pairs, Siamese
 from crosshunt.networks.training import seeded
 from crosshunt.records.behaviours import Behaviours, attribute_keys, pooled_attributes
 from crosshunt.selection.attributes import AttributeSelection, select_attributes
+from crosshunt.simulate.synthetic import Augment, Augmentation
 
 Protocol = Literal["p0", "p1", "p2", "p3"]
 
@@ -25,7 +27,7 @@ CHUNK_ROWS = 2048
 ATTACK_SHARE = 0.2  # of the anchors of attack-aware pairs
 
 
-class SiameseTransfer(Storable):
+class SiameseTransfer(Estimator):
     """An attention autoencoder, trained on a source and adapted to a target as far as `protocol` says.
 
     `fit` runs the protocol's steps. Each step also stands alone, and returns a new model.
@@ -41,7 +43,11 @@ class SiameseTransfer(Storable):
     curves_: dict[str, list[float]]
 
     def __init__(
-        self, protocol: Protocol = "p3", recipe: Recipe = PAPER, seed: int = 0, device: str = "auto"
+        self,
+        protocol: Protocol = "p3",
+        recipe: Recipe = PAPER,
+        seed: NonNegativeInt = 0,
+        device: Device = "auto",
     ) -> None:
         self.protocol = protocol
         self.recipe = recipe
@@ -50,20 +56,33 @@ class SiameseTransfer(Storable):
 
     def fit(self, source: Behaviours, attacks: np.ndarray | None, target: Behaviours) -> Self:
         """Train under the protocol."""
+        self.check_settings()
         if self.protocol in ("p0", "p1"):
             model = self.pretrain(source)
         elif self.protocol == "p2":
             model = self.pretrain(source, target).fine_tune(source, target)
         else:
+            source, attacks, target = self.augment(source, attacks, target).apply(source, attacks, target)
             selection = self.select(source) if self.recipe.selection and self.recipe.share < 1 else None
             model = self.pretrain(source, target, selection).fine_tune(source, target)
             model = model.refine(source, attacks, target).align(source, attacks, target)
         vars(self).update(vars(model))
         return self
 
+    def augment(
+        self,
+        source: Behaviours,
+        attacks: np.ndarray | None,
+        target: Behaviours,
+        method: Augment | None = None,
+    ) -> Augmentation:
+        """Step 1: synthetic rows for both sides, from the recipe's generators unless `method` names others."""
+        method = method or self.recipe.augment
+        return Augmentation.make(source, attacks, target, method, self.seed, self.device)
+
     def select(self, source: Behaviours) -> AttributeSelection:
         """Step 2: score the attributes through a surrogate autoencoder that has no attention."""
-        surrogate = self._untrained([source], None, attention=False)
+        surrogate = self.untrained([source], None, attention=False)
         rows, counts, _ = surrogate._training_rows(source)
         surrogate._reconstruct(rows, counts, len(source.processes), "Surrogate")
         share = self.recipe.share if self.recipe.selection else 1.0
@@ -84,11 +103,13 @@ class SiameseTransfer(Storable):
         selection: AttributeSelection | None = None,
     ) -> Self:
         """Step 3: train on the source. The target only lends its columns, for fine-tuning to fill."""
-        model = self._untrained(
+        model = self.untrained(
             [source] if target is None else [source, target], selection, self.recipe.attention
         )
         rows, counts, _ = model._training_rows(source)
-        model._reconstruct(rows, counts, len(source.processes), "Pretraining")
+        held = np.random.default_rng(self.seed).binomial(counts.astype(int), self.recipe.validation_share)
+        held *= held.sum() < counts.sum()
+        model._reconstruct(rows, counts - held, len(source.processes), "Pretraining", held)
         return model
 
     def fine_tune(self, source: Behaviours, target: Behaviours) -> Self:
@@ -135,6 +156,7 @@ class SiameseTransfer(Storable):
 
         An attribute that the network has no column for is reconstructed as 0, unless selection dropped it.
         """
+        self.check_fitted()
         seen = self._seen(side)
         inside = seen.aligned(self.columns_)
         outside = np.diff(seen.matrix.indptr) - np.diff(inside.indptr)
@@ -194,9 +216,10 @@ class SiameseTransfer(Storable):
             self.autoencoder_ = Autoencoder(len(self.columns_), self.recipe.latent, attention).eval()
             self.siamese_ = Siamese(self.recipe.latent).eval()
 
-    def _untrained(
+    def untrained(
         self, sides: list[Behaviours], selection: AttributeSelection | None, attention: bool
     ) -> Self:
+        """The networks as training finds them, with columns for `sides`, of which the source is first."""
         model = type(self)(self.protocol, self.recipe, self.seed, self.device)
         source = self._seen(sides[0])
         pooled = pooled_attributes(*map(self._seen, sides))
@@ -210,8 +233,9 @@ class SiameseTransfer(Storable):
         model.columns_ = attribute_keys(pooled.head(self.recipe.max_width).select("view", "name"))
         model.dropped_, model.curves_ = attribute_keys(dropped), {}
         model._build(attention)
-        counts = self._counts(source)
-        start_at_the_mean(model.autoencoder_, counts @ source.aligned(model.columns_) / counts.sum())
+        if self.recipe.warm_start:
+            counts = self._counts(source)
+            start_at_the_mean(model.autoencoder_, counts @ source.aligned(model.columns_) / counts.sum())
         return model
 
     def _training_rows(
@@ -227,13 +251,23 @@ class SiameseTransfer(Storable):
         cells = self._seen(side).aligned(self.columns_)[chosen].astype(np.uint8).toarray()
         return torch.from_numpy(cells), counts, chosen
 
-    def _reconstruct(self, rows: Tensor, counts: np.ndarray, processes: int, label: str) -> None:
+    def _reconstruct(
+        self, rows: Tensor, counts: np.ndarray, processes: int, label: str, held_out: np.ndarray | None = None
+    ) -> None:
         device, schedule = pick_device(self.device), self.recipe.schedule(processes)
         history = reconstruct(
-            self.autoencoder_.to(device), rows.to(device), counts, schedule, seed=self.seed, label=label
+            self.autoencoder_.to(device),
+            rows.to(device),
+            counts,
+            schedule,
+            seed=self.seed,
+            label=label,
+            held_out=held_out,
         )
         self.autoencoder_.cpu()
         self.curves_[label] = history.train
+        if history.validation:
+            self.curves_[f"{label}, validation"] = history.validation
 
     def _train_on_pairs(
         self,
@@ -250,11 +284,10 @@ class SiameseTransfer(Storable):
         old_groups, new_groups = self.groups(source, target)
         is_attack = np.concatenate([known[old], np.zeros(len(new), bool)])
         groups = np.where(is_attack, self.recipe.clusters, np.concatenate([old_groups[old], new_groups[new]]))
-        anchors = (
-            np.where(is_attack, ATTACK_SHARE / is_attack.mean(), 1 - ATTACK_SHARE)
-            if is_attack.any()
-            else None
-        )
+        counts = np.concatenate([self.recipe.replay * old_counts, new_counts])
+        anchors = counts if self.recipe.plain_pairs else None
+        if is_attack.any():
+            anchors = np.where(is_attack, ATTACK_SHARE / is_attack.mean(), 1 - ATTACK_SHARE)
 
         model, device = deepcopy(self), pick_device(self.device)
         rows = torch.cat([old_rows, new_rows]).to(device)
@@ -264,7 +297,7 @@ class SiameseTransfer(Storable):
                 model.autoencoder_.to(device),
                 model.siamese_.to(device),
                 rows,
-                np.concatenate([self.recipe.replay * old_counts, new_counts]),
+                counts,
                 pairs,
                 terms,
                 self.recipe.schedule(len(target.processes), pairs=True),
@@ -272,6 +305,7 @@ class SiameseTransfer(Storable):
                 label=label,
                 anchors=anchors,
                 noise=self.recipe.noise,
+                whole_batch=self.recipe.plain_pairs,
             )
             model.curves_[label] = history.train
         model.autoencoder_.cpu()

@@ -14,7 +14,7 @@ from crosshunt.detectors.study.contract import Detector, Rows
 from crosshunt.errors import UserError
 from crosshunt.networks import one_class
 from crosshunt.networks.autoencoder import Autoencoder, reconstruct, start_at_the_mean
-from crosshunt.networks.devices import pick_device
+from crosshunt.networks.devices import Device, pick_device
 from crosshunt.networks.training import seeded
 
 OWN_RATE = 1e-3  # the Siamese paper gives none for Deep SVDD and DevNet
@@ -29,7 +29,7 @@ def study_recipe(preset: str) -> Recipe:
 class Deep(Detector):
     uses_source_labels = False
 
-    def __init__(self, seed: int = 0, preset: str = "default", device: str = "cpu") -> None:
+    def __init__(self, seed: int = 0, preset: str = "default", device: Device = "cpu") -> None:
         self.seed = seed
         self.recipe = study_recipe(preset)
         self.device = device
@@ -76,7 +76,8 @@ class PlainAutoencoder(Autoencoding):
         vectors, device = np.asarray(target) / self.scale_, pick_device(self.device)
         with seeded(self.seed):
             self.small_ = Autoencoder(vectors.shape[1], SMALL_LATENT, attention=False)
-        start_at_the_mean(self.small_, np.average(vectors, axis=0, weights=target.counts))
+        if self.recipe.warm_start:
+            start_at_the_mean(self.small_, np.average(vectors, axis=0, weights=target.counts))
         rows, schedule = torch.from_numpy(vectors).to(device), self.recipe.schedule(target.counts.sum())
         reconstruct(
             self.small_.to(device), rows, target.counts, schedule, seed=self.seed, label="Autoencoder"

@@ -11,14 +11,14 @@ from crosshunt.detectors.study.contract import trait
 from crosshunt.detectors.study.registry import find_detector
 from crosshunt.evaluation.protocols.cache import Cache, digest
 from crosshunt.evaluation.protocols.scenarios import SOURCE, TARGET, Group, Scenario
-from crosshunt.evaluation.protocols.trials import Transfer, Trial
+from crosshunt.evaluation.protocols.trials import SWITCHES, Transfer, Trial
 from crosshunt.evaluation.protocols.workers import Failure, Step
+from crosshunt.simulate.synthetic import Augment
 
 if TYPE_CHECKING:
     from crosshunt.detectors.evidence import Signals
 
-WHOLE = "whole"
-SWITCHES = ("attention", "selection", "contrastive", "siamese")
+WHOLE, UNTRAINED = "whole", "untrained"
 
 
 @dataclass
@@ -72,7 +72,7 @@ def ablation_cells(group: Group, detectors: Collection[str], cache: Cache) -> It
         return
     target = group[TARGET]
 
-    def transfer(augment: Any = group.setup.augment, without: str | None = None) -> Transfer:
+    def transfer(augment: Augment = group.setup.generators, without: str | None = None) -> Transfer:
         setup = replace(group.setup, augment=augment)
         return Transfer(group[SOURCE].data, target.data.behaviours, setup, cache, without)
 
@@ -81,7 +81,7 @@ def ablation_cells(group: Group, detectors: Collection[str], cache: Cache) -> It
         key = group.key(TARGET, "ablation", detector, variant)
         return Cell(row, digest(group.place, detector, batch), key, partial(_measure, target, score))
 
-    augmented = {
+    augmented: dict[Augment, str] = {
         "none": "without augmentation",
         "cgan": "with cGAN augmentation",
         "vae": "with VAE augmentation",
@@ -90,7 +90,10 @@ def ablation_cells(group: Group, detectors: Collection[str], cache: Cache) -> It
         variants = {WHOLE: transfer()} | {
             f"without {switch}": transfer(without=switch) for switch in SWITCHES
         }
-        variants |= {name: transfer(kind) for kind, name in augmented.items() if kind != group.setup.augment}
+        # With generators, the one question is whether they help. Without, it is whether either would.
+        others: list[Augment] = ["cgan", "vae"] if group.setup.generators == "none" else ["none"]
+        variants |= {augmented[kind]: transfer(kind) for kind in others}
+        yield cell("aae", UNTRAINED, partial(_untrained, variants[WHOLE]), WHOLE)
         for variant, each in variants.items():
             yield cell("aae", variant, partial(_reconstruction, each), variant)
     if "default" in detectors:
@@ -119,6 +122,10 @@ def _reconstruction(transfer: Transfer) -> np.ndarray:
     return transfer.networks.score(transfer.target)
 
 
+def _untrained(transfer: Transfer) -> np.ndarray:
+    return transfer.untrained.score(transfer.target)
+
+
 @dataclass
 class _Evidence:
     """The default ranker's evidence, gathered once and weighed with any part left out."""
@@ -131,7 +138,7 @@ class _Evidence:
 
         source, target, setup = self.transfer.source, self.transfer.target, self.transfer.setup
         ranker = TransferRanker(seed=setup.seed, device=setup.device)
-        networks = ranker.networks().fit(*self.transfer.training_data())
+        networks = ranker.networks().fit(*self.transfer.training_data)
         return ranker.assemble(networks, source.behaviours, source.attacks, target).examine(target)[0]
 
     def score(self, weights: dict[str, float]) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What the report draws of a system's scenarios: their attribute scores and their embeddings."""
+"""What the report draws of a system's scenarios: attribute scores, learning curves and embeddings."""
 
 from collections.abc import Collection
 from typing import Literal
@@ -23,6 +23,13 @@ def attribute_scores(group: Group, scenarios: Collection[int], cache: Cache) -> 
         for number in scenarios
     ]
     return pl.concat(frames)
+
+
+def learning_curves(group: Group, cache: Cache) -> pl.DataFrame:
+    """A row an epoch of pretraining: the `training` loss, and the `validation` loss if there is one."""
+    curves = _transfer(group, cache).networks.curves_
+    names = {"Pretraining": "training", "Pretraining, validation": "validation"}
+    return pl.DataFrame({name: curves[stage] for stage, name in names.items() if stage in curves})
 
 
 def projection(

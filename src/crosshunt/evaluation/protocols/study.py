@@ -59,7 +59,7 @@ FIDELITY: dict[str, Any] = {
 
 
 @dataclass
-class Findings(Storable):
+class StudyResults(Storable):
     """All that a study measured."""
 
     results: pl.DataFrame
@@ -68,7 +68,7 @@ class Findings(Storable):
     data_sets: pl.DataFrame
     """`Scenario.describe` of each real scenario that was ranked."""
     portraits: dict[tuple[str, str], pl.DataFrame]
-    """By system and kind: `scores`, `tsne` or `umap`."""
+    """By system and kind: `scores`, `curves`, `tsne` or `umap`."""
     notices: list[str]
     setup: Setup
     simulated: bool
@@ -94,7 +94,7 @@ class Study:
         targets: Mapping[str, Behaviours],
         truth: Mapping[str, pl.DataFrame],
         folder: str | Path,
-    ) -> Findings:
+    ) -> StudyResults:
         """Each mapping is by system. `folder` keeps finished cells, so that a later run resumes."""
         versions = {name: code_version(name) for name in self.detectors}
         real = {
@@ -126,7 +126,7 @@ class Study:
             for (_, kind), found in drawn.items()
             if isinstance(found, Failure)
         }
-        return Findings(
+        return StudyResults(
             _table(grid, done, RESULTS),
             _table(ablation, done, ABLATION),
             pl.DataFrame([row for whole in wholes for row in _fidelity(whole)], FIDELITY).fill_nan(None),
@@ -159,6 +159,7 @@ class Study:
                 "umap": partial(portraits.projection, group, shown, cache, "umap"),
                 "tsne": partial(portraits.projection, group, shown, cache, "tsne"),
                 "scores": partial(portraits.attribute_scores, group, shown, cache),
+                "curves": partial(portraits.learning_curves, group, cache),
             }
             for kind, step in steps.items():
                 key = group.key(TARGET, kind, [group[number].key for number in shown])

@@ -4,7 +4,7 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -15,13 +15,16 @@ from crosshunt.errors import UserError
 from crosshunt.evaluation.protocols.cache import Cache, digest, fingerprint
 from crosshunt.metrics.ranking import ndcg
 from crosshunt.records.behaviours import Behaviours
-from crosshunt.simulate.synthetic import Augmentation, Labelled, Method
+from crosshunt.simulate.synthetic import Augment, Augmentation, Labelled
 
 if TYPE_CHECKING:
     from crosshunt.detectors.ranker.transfer import SiameseTransfer
+    from crosshunt.networks.devices import Device
     from crosshunt.selection.attributes import AttributeSelection
 
 FOLDS = 3
+SWITCHES = ("attention", "selection", "contrastive", "siamese")
+STAGES = {"fine_tune": SWITCHES[:2], "refine": SWITCHES[:3], "align": SWITCHES}  # and what reaches each
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,13 @@ class Setup:
 
     seed: int = 0
     preset: str = "default"
-    device: str = "cpu"
-    augment: Method | Literal["none"] = "none"
+    device: "Device" = "cpu"
+    augment: Augment | None = None
+    """None is the preset's: both generators under `paper`, as in Algorithm 1, and else none."""
+
+    @property
+    def generators(self) -> Augment:
+        return self.augment or ("both" if self.preset == "paper" else "none")
 
 
 @dataclass
@@ -82,7 +90,7 @@ class Trial:
         """Whether they reach its scores: through the detector, its tuning, or augmentation by class."""
         kind = find_detector(self.name)
         tuned = protocol == "P2" and bool(trait(kind, "grid"))
-        augmented = protocol == "P3" and trait(kind, "embedded") and self.setup.augment != "none"
+        augmented = protocol == "P3" and trait(kind, "embedded") and self.setup.generators != "none"
         return bool(self.source.attacks.any() and (trait(kind, "uses_source_labels") or tuned or augmented))
 
     @property
@@ -132,37 +140,55 @@ class Transfer:
 
     @cached_property
     def networks(self) -> "SiameseTransfer":
-        sides = fingerprint(self.source), fingerprint(Labelled.unlabelled(self.target))
-        return self.cache.remember(digest("networks", sides, self.setup, self.without), self._train)
+        return self._after("align")
+
+    @property
+    def untrained(self) -> "SiameseTransfer":
+        """The same networks on the same attributes, before their first step."""
+        source, _, target = self.training_data
+        return self._new().untrained([source, target], self.select(source), attention=True)
 
     def select(self, side: Behaviours) -> "AttributeSelection":
         """The scores of a side's attributes."""
         key = digest("selection", fingerprint(Labelled.unlabelled(side)), replace(self.setup, augment="none"))
-        return self.cache.remember(key, lambda: self._untrained(None).select(side))
+        return self.cache.remember(key, lambda: self._new().select(side))
 
+    @cached_property
     def training_data(self) -> tuple[Behaviours, np.ndarray | None, Behaviours]:
         """The source, its labels and the target, with any synthetic rows."""
         real, setup = (self.source.behaviours, self.source.attacks, self.target), self.setup
-        if setup.augment == "none":
+        if setup.generators == "none":
             return real
-        key = digest(
-            "augmentation", fingerprint(self.source), fingerprint(Labelled.unlabelled(self.target)), setup
-        )
         made = self.cache.remember(
-            key, lambda: Augmentation.make(*real, setup.augment, setup.seed, setup.device)
+            self._key("augmentation"),
+            lambda: Augmentation.make(*real, setup.generators, setup.seed, setup.device),
         )
         return made.apply(*real)
 
-    def _untrained(self, without: str | None) -> "SiameseTransfer":
+    def _key(self, *parts: object) -> str:
+        sides = fingerprint(self.source), fingerprint(Labelled.unlabelled(self.target))
+        return digest(sides, replace(self.setup, augment=self.setup.generators), *parts)
+
+    def _new(self) -> "SiameseTransfer":
         from crosshunt.detectors.ranker.transfer import SiameseTransfer
         from crosshunt.detectors.study.deep import study_recipe
 
-        switches: dict[str, Any] = {without: False} if without else {}
+        switches: dict[str, Any] = {self.without: False} if self.without else {}
         recipe = replace(study_recipe(self.setup.preset), **switches)
         return SiameseTransfer("p3", recipe, self.setup.seed, self.setup.device)
 
-    def _train(self) -> "SiameseTransfer":
-        source, _, target = self.training_data()
-        selection = None if self.without == "selection" else self.select(self.source.behaviours)
-        model = self._untrained(self.without).pretrain(source, target, selection).fine_tune(source, target)
-        return model.refine(source, None, target).align(source, None, target)
+    def _after(self, stage: str) -> "SiameseTransfer":
+        """The networks after a stage. Variants share the stages that their switch does not reach."""
+        key = self._key(stage, self.without if self.without in STAGES[stage] else None)
+        model = self.cache.remember(key, lambda: self._train(stage))
+        model.recipe = self._new().recipe
+        return model
+
+    def _train(self, stage: str) -> "SiameseTransfer":
+        source, _, target = self.training_data
+        if stage == "fine_tune":
+            selection = None if self.without == "selection" else self.select(source)
+            return self._new().pretrain(source, target, selection).fine_tune(source, target)
+        if stage == "refine":
+            return self._after("fine_tune").refine(source, None, target)
+        return self._after("refine").align(source, None, target)

@@ -10,8 +10,9 @@ from kedro.pipeline import Node, Pipeline
 if TYPE_CHECKING:
     import polars as pl
 
-    from crosshunt.evaluation.protocols.study import Findings
+    from crosshunt.evaluation.protocols.study import StudyResults
     from crosshunt.records.behaviours import Behaviours
+    from crosshunt.simulate.synthetic import Augment
 
 PARAMETERS = (
     *("data_dir", "detectors", "views", "scenarios", "seeds", "ablation", "workers"),
@@ -29,9 +30,9 @@ def run_grid(
     seed: int,
     preset: str,
     device: str,
-    augment: Any,
+    augment: Augment | None,
     **choices: Any,
-) -> Findings:
+) -> StudyResults:
     from crosshunt.evaluation.protocols.study import Study
     from crosshunt.evaluation.protocols.trials import Setup
 
@@ -43,7 +44,9 @@ def run_grid(
     return study.run(source, source_labels, target, truth, data_dir / "07_model_output/protocol_study/cells")
 
 
-def compute_statistics(findings: Findings) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, dict[str, Any]]:
+def compute_statistics(
+    findings: StudyResults,
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, dict[str, Any]]:
     from crosshunt.evaluation.protocols.significance import best_detector, significance, summary
 
     tests = significance(findings.results)

@@ -38,7 +38,7 @@ class ScoreHosts(Hosts, Scoring):
 
 class Transfer(Hosts, Source, Target):
     source_labels: InputPath | None
-    augment: Literal["none", "cgan", "vae"]
+    augment: Literal["none", "cgan", "vae", "both"] | None
 
     @model_validator(mode="after")
     def _has_target(self) -> Self:

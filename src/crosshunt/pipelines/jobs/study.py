@@ -21,7 +21,7 @@ class ProtocolStudy(Study, Target):
     detectors: Joined[Text] | None
     scenarios: Joined[Annotated[int, Field(ge=1, le=6)]]
     ablation: bool
-    augment: Literal["none", "cgan", "vae"]
+    augment: Literal["none", "cgan", "vae", "both"] | None
     workers: NonNegativeInt | None
 
     @model_validator(mode="after")

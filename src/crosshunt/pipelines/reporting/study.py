@@ -9,12 +9,12 @@ from kedro.pipeline import Node, Pipeline
 if TYPE_CHECKING:
     import polars as pl
 
-    from crosshunt.evaluation.protocols.study import Findings
+    from crosshunt.evaluation.protocols.study import StudyResults
     from crosshunt.reports.frame import Report
 
 
 def write_tables(
-    findings: Findings, tests: pl.DataFrame
+    findings: StudyResults, tests: pl.DataFrame
 ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, str]:
     from crosshunt.reports.latex import to_latex
     from crosshunt.reports.study.tables import for_print
@@ -22,7 +22,7 @@ def write_tables(
     return findings.results, findings.ablation, findings.fidelity, to_latex(for_print(findings, tests))
 
 
-def write_report(findings: Findings, tests: pl.DataFrame) -> tuple[Report, str]:
+def write_report(findings: StudyResults, tests: pl.DataFrame) -> tuple[Report, str]:
     from crosshunt.reports.study.page import study_report
 
     report = study_report(findings, tests)

@@ -105,6 +105,13 @@ def ablation_bars(ablation: pl.DataFrame) -> list[Figure]:
     return figures
 
 
+def learning_curves(system: str, losses: pl.DataFrame) -> Figure:
+    """The paper's Figure 7."""
+    series = {own.name: (range(1, len(own) + 1), own) for own in losses}
+    title = f"{system_name(system)}: pretraining"
+    return charts.lines(series, title, "epoch", "squared error of a process", showlegend=True)
+
+
 def density(system: str, scores: pl.DataFrame) -> Figure:
     """The paper's Figure 5: the density of attribute scores in each scenario, and the source's cut."""
     grid = np.linspace(0, 1.5, 76)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
+from crosshunt.evaluation.protocols.cells import UNTRAINED
 from crosshunt.evaluation.protocols.significance import (
     ALPHA,
     METRICS,
@@ -12,12 +13,12 @@ from crosshunt.evaluation.protocols.significance import (
     ranked_detectors,
     real,
 )
-from crosshunt.evaluation.protocols.study import Findings
+from crosshunt.evaluation.protocols.study import StudyResults
 from crosshunt.reports.frame import Block, Report, Section
 from crosshunt.reports.study import figures, tables
 
 
-def study_report(findings: Findings, significance: pl.DataFrame) -> Report:
+def study_report(findings: StudyResults, significance: pl.DataFrame) -> Report:
     """A section appears if the study measured something for it."""
     results, portraits = findings.results, findings.portraits
     overviews: list[Callable[[pl.DataFrame, str], Block]] = (
@@ -62,6 +63,15 @@ def study_report(findings: Findings, significance: pl.DataFrame) -> Report:
             "equal a real row.",
             [*tables.synthetic(findings)],
         ),
+        "Learning curves": (
+            "The attention autoencoder's loss on the source, as in the paper's Figure 7. Under preset=paper a "
+            "tenth of the processes is held out for the validation curve.",
+            [
+                figures.learning_curves(system, found)
+                for (system, kind), found in sorted(portraits.items())
+                if kind == "curves"
+            ],
+        ),
         "Attribute scores": (
             "Selection keeps the source's attributes to the right of the dashed line.",
             [
@@ -96,7 +106,7 @@ def study_report(findings: Findings, significance: pl.DataFrame) -> Report:
     )
 
 
-def _headline(findings: Findings, significance: pl.DataFrame) -> str:
+def _headline(findings: StudyResults, significance: pl.DataFrame) -> str:
     results = findings.results
     ran = results["skipped_reason"].null_count()
     sentences = [f"{ran:,} of {len(results):,} cells ran, under preset={findings.setup.preset}."]
@@ -109,7 +119,9 @@ def _headline(findings: Findings, significance: pl.DataFrame) -> str:
     cells = [real(results).filter(detector="aae", protocol=each)["ndcg"].to_numpy() for each in TRANSFERS]
     if all(map(len, cells)):
         steps = ", ".join(f"{each} {own.mean():.2f}" for each, own in zip(TRANSFERS, cells, strict=True))
-        sentences.append(f"The paper's attention autoencoder: {steps}.")
+        sentences.append(f"In this run, the attention autoencoder's mean nDCG is {steps}.")
+    if len(untrained := findings.ablation.filter(variant=UNTRAINED).drop_nulls("ndcg")):
+        sentences.append(f"Untrained, it scores {untrained['ndcg'].to_numpy().mean():.2f}.")
     if len(significance):
         sentences.append(_verdict(significance))
     return " ".join(sentences)
@@ -145,7 +157,7 @@ def _significance(results: pl.DataFrame, significance: pl.DataFrame) -> list[Blo
         return []
     blocks: list[Block] = [_verdict(significance)]
     for metric in METRICS:
-        if (table := ranked_detectors(results, metric)).width > 2 and len(table):
+        if (table := ranked_detectors(results, metric)).width > 2 and len(table) > 1:
             blocks.append(figures.critical_difference_diagram(table, f"{tables.NAMES[metric]} under P3"))
     notes = significance.drop_nulls("note").group_by("test", "note", maintain_order=True).len()
     return [
@@ -158,7 +170,7 @@ def _significance(results: pl.DataFrame, significance: pl.DataFrame) -> list[Blo
     ]
 
 
-def _failures(findings: Findings) -> list[str]:
+def _failures(findings: StudyResults) -> list[str]:
     failed = findings.results.filter(pl.col("skipped_reason").str.starts_with("failed: "))
     each = failed.group_by("detector", maintain_order=True).agg(pl.len(), pl.col("skipped_reason").first())
     return [

@@ -7,7 +7,7 @@ import polars as pl
 from crosshunt.evaluation.protocols.cells import WHOLE
 from crosshunt.evaluation.protocols.scenarios import SYNTHETIC
 from crosshunt.evaluation.protocols.significance import METRICS, TRANSFERS, by_protocol, real, spread
-from crosshunt.evaluation.protocols.study import Findings
+from crosshunt.evaluation.protocols.study import StudyResults
 from crosshunt.reports.frame import Table
 
 NAMES = {"ndcg": "nDCG", "auc": "AUC"}
@@ -110,7 +110,7 @@ def ablations(ablation: pl.DataFrame) -> list[Table]:
     ]
 
 
-def synthetic(findings: Findings) -> list[Table]:
+def synthetic(findings: StudyResults) -> list[Table]:
     """Results on scenarios 3 to 6, and how like the real data those are."""
     cells = findings.results.filter(pl.col("scenario") > 2, pl.col("skipped_reason").is_null())
     tables = []
@@ -136,14 +136,14 @@ def synthetic(findings: Findings) -> list[Table]:
     return tables
 
 
-def data_sets(findings: Findings) -> list[Table]:
+def data_sets(findings: StudyResults) -> list[Table]:
     caption = (
         "The real data sets, with the nDCG of a random order and of the best order in which equal rows tie"
     )
     return [Table(findings.data_sets, caption, ALL_ROWS)] if len(findings.data_sets) else []
 
 
-def skipped(findings: Findings) -> list[Table]:
+def skipped(findings: StudyResults) -> list[Table]:
     """The cells without a result, by their reason."""
     columns = "system", "view", "detector", "skipped_reason"
     cells = pl.concat([table.select(columns) for table in (findings.results, findings.ablation)]).drop_nulls()
@@ -154,7 +154,7 @@ def skipped(findings: Findings) -> list[Table]:
     return [Table(table, "Cells without a result")] if len(table) else []
 
 
-def for_print(findings: Findings, significance: pl.DataFrame) -> list[Table]:
+def for_print(findings: StudyResults, significance: pl.DataFrame) -> list[Table]:
     """The tables of `tables.tex`."""
     return [
         *(overview(findings.results, metric) for metric in METRICS),
