@@ -76,7 +76,8 @@ class SiameseTransfer(Estimator):
         target: Behaviours,
         method: Augment | None = None,
     ) -> Augmentation:
-        """Step 1: synthetic rows for both sides, from the recipe's generators unless `method` names others."""
+        """Step 1: synthetic rows for both sides, from the recipe's generators unless `method` names
+        others."""
         method = method or self.recipe.augment
         return Augmentation.make(source, attacks, target, method, self.seed, self.device)
 

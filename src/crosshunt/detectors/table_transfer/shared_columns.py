@@ -67,9 +67,13 @@ def as_target(
     def convert(ours: str, theirs: str, factor: float) -> pd.Series:
         if is_number(source[theirs]):
             return source[theirs] * factor
-        spellings = {_plain(value): value for value in target[ours].dropna().unique()}
+        own = target[ours].dropna().unique()
+        exact, alike = ({key(value): value for value in own} for key in (value_key, _plain))
         return source[theirs].map(
-            {value: spellings.get(_plain(value), value) for value in source[theirs].dropna().unique()}
+            {
+                value: exact.get(value_key(value), alike.get(_plain(value), value))
+                for value in source[theirs].dropna().unique()
+            }
         )
 
     return pd.DataFrame({ours: convert(ours, *pair) for ours, pair in pairs.items()})

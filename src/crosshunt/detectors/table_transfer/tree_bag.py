@@ -25,15 +25,16 @@ class TreeBag(Storable):
     """(nodes, 2)."""
 
     @classmethod
-    def grow(cls, bags: Iterable[tuple[np.ndarray, np.ndarray]], seed: int) -> "TreeBag":
-        """A tree for each pair of float32 arrays: rows of attacks, and benign rows."""
+    def grow(cls, bags: Iterable[tuple[np.ndarray, np.ndarray]], seed: int, leaf: int = 1) -> "TreeBag":
+        """A tree for each pair of float32 arrays: rows of attacks, and benign rows. A leaf has `leaf` rows
+        or more."""
         from sklearn import config_context
         from sklearn.tree import ExtraTreeClassifier
 
         state, trees = np.random.RandomState(seed), []
         with config_context(skip_parameter_validation=True):
             for attacks, benign in bags:
-                learner = ExtraTreeClassifier(max_features=0.3, random_state=state)
+                learner = ExtraTreeClassifier(max_features=0.3, min_samples_leaf=leaf, random_state=state)
                 classes = np.repeat([1, 0], [len(attacks), len(benign)])
                 trees.append(learner.fit(np.r_[attacks, benign], classes, check_input=False).tree_)
         roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])

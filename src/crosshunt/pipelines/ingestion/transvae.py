@@ -59,19 +59,21 @@ def read_study_tables(
     source: Path | None, tasks: list[str] | None, seed: int, **columns: Any
 ) -> dict[str, tuple[Table, Labels]]:
     """`source`'s subfolders: those in `tasks`, else the paper's, else all. With none, `source` itself."""
-    from crosshunt.readers.text.files import subfolders
+    from crosshunt.evaluation.data_sets import data_sets_in, find_data_set
     from crosshunt.simulate.tables import simulate_table
 
     if source is None:
         if tasks:
             raise UserError("tasks names subfolders of source. Give source=PATH, or leave tasks out.")
         return {"simulated": simulate_table(800, seed)}
-    paths = subfolders(source) or {source.resolve().name.split(".")[0]: source}
-    for name in tasks or ():
-        if name not in paths:
-            raise UserError(f"{source} has no data set '{name}'. {suggest(name, paths)}")
-    names = tasks or [name for name in PAPER_DATA_SETS if name in paths] or list(paths)
-    return {name: read(paths[name], "source", columns, shared_settings=len(names) > 1) for name in names}
+    present = list(data_sets_in(source))
+    names = tasks or [name for name in PAPER_DATA_SETS if find_data_set(source, name)] or present
+    found = {}
+    for name in names:
+        if (path := find_data_set(source, name)) is None:
+            raise UserError(f"{source} has no data set '{name}'. {suggest(name, present)}")
+        found[name] = read(path, "source", columns, shared_settings=len(names) > 1)
+    return found
 
 
 def stage() -> Pipeline:
