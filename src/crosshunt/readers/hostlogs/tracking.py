@@ -112,7 +112,9 @@ class Tracker:
             key="parent", view=pl.lit("event"), name=pl.lit("EVENT_FORK")
         )
         by_parent = processes.select("key", program="parent_program", command_line="parent_command_line")
-        pairs = pl.concat([own, forks, programs("exec", unstarted), programs("parent", by_parent)])
+        pairs = pl.concat(
+            [own, forks, programs("exec", unstarted), programs("parent", by_parent)], how="diagonal"
+        )
         pairs = pairs.join(processes.select("key").with_row_index("process"), on="key")
         return _described(processes, files), pairs.drop("key")
 
