@@ -20,7 +20,7 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 
 viz: .venv/.installed
-	$(BIN)/kedro viz run
+	$(BIN)/crosshunt viz
 
 benchmark: .venv/.installed-dev .venv/.installed-msticpy
 	$(BIN)/python -m benchmarks

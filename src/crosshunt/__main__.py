@@ -1,21 +1,27 @@
-"""The `crosshunt` command: `kedro run` for this project, from any folder."""
+"""The `crosshunt` command, which works from any folder."""
 
 import os
+import signal
+import sys
 
 from crosshunt import CONF
 
 
 def main() -> None:
-    """Run a job."""
+    """Run the command that the arguments name."""
+    signal.signal(signal.SIGINT, _interrupt)
     # Kedro reads both when it is first imported.
     os.environ["KEDRO_DISABLE_TELEMETRY"] = "1"
     os.environ.setdefault("KEDRO_LOGGING_CONFIG", str(CONF / "logging.yml"))
-    from kedro.framework.project import configure_project
+    from crosshunt.commands import commands
 
-    from crosshunt.cli import run
+    commands(prog_name="crosshunt")
 
-    configure_project("crosshunt")
-    run(prog_name="crosshunt")
+
+def _interrupt(*_: object) -> None:
+    """Stop without a traceback. A library that is being imported may turn the interrupt into any error."""
+    sys.excepthook = sys.unraisablehook = lambda *_: None
+    raise KeyboardInterrupt
 
 
 if __name__ == "__main__":

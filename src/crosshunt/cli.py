@@ -5,14 +5,16 @@ import gc
 import logging
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import copy
 from typing import Any
 
 import click
 import yaml
-from kedro import runner as runners
 from kedro.config import MissingConfigException
 from kedro.framework.cli import project
+from kedro.pipeline import Pipeline
+from kedro.utils import load_obj
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -20,6 +22,10 @@ from crosshunt.errors import UserError, suggest
 
 # YAML would also turn `no` into False, `007` into 7 and `1.10` into 1.1, which are other names.
 _YAML_VALUE = re.compile(r"""null|true|false|-?(0|[1-9]\d*)(\.\d*[1-9])?|'[^']*'|"[^"\\]*\"""")
+_FILTERS = {
+    **{name: name for name in ("tags", "node_names", "from_nodes", "to_nodes", "from_inputs", "to_outputs")},
+    "namespaces": "node_namespaces",
+}
 
 
 def _read_config(context: click.Context, _option: click.Parameter, path: str | None) -> str | None:
@@ -77,20 +83,40 @@ def cli() -> None:
 @cli.command(params=_options(), context_settings={"help_option_names": ["-h", "--help"]})
 def run(pipeline: str | None, pipelines: list[str], **options: Any) -> None:
     """Run a job: --pipeline=JOB --params source=PATH,target=PATH. The default job is transfer_p3."""
-    from crosshunt.pipeline_registry import JOBS
-
     gc.set_threshold(100_000)  # importing torch and its like makes so many objects that collecting slows it
     atexit.register(gc.freeze)  # and would slow the exit too
     logging.raiseExceptions = False  # a closed pipe, as after `| head`, must not end in tracebacks
     names = [pipeline, *pipelines] if pipeline else pipelines
-    try:
-        for name in set(names) - {*JOBS, "__default__"}:
-            raise UserError(f"Unknown job '{name}'. {suggest(name, JOBS)}")
-        if "." not in (runner := options["runner"] or ".") and not hasattr(runners, runner):
-            raise UserError(
-                f"Unknown runner '{runner}'. Use SequentialRunner, ThreadRunner or ParallelRunner."
-            )
+    with mistakes_in_one_line():
+        _check_options(names, options)
         project.run.callback(pipeline=None, pipelines=names, **options)  # type: ignore[misc]
+
+
+def _check_options(names: list[str], options: dict[str, Any]) -> None:
+    """Try what Kedro will do with them. Later on, its errors could not be told from faults of our own."""
+    from crosshunt.pipeline_registry import JOBS, register_pipelines
+
+    for name in set(names) - {*JOBS, "__default__"}:
+        raise UserError(f"Unknown job '{name}'. {suggest(name, JOBS)}")
+    try:
+        load_obj(options["runner"] or "SequentialRunner", "kedro.runner")
+    except (AttributeError, ImportError) as error:
+        raise UserError(
+            f"Unknown runner '{options['runner']}'. Use SequentialRunner, ThreadRunner or ParallelRunner."
+        ) from error
+    if filters := {argument: options[name] for name, argument in _FILTERS.items() if options[name]}:
+        known = register_pipelines()
+        try:
+            Pipeline([known[name] for name in names or ["__default__"]]).filter(**filters)
+        except ValueError as error:
+            raise UserError(str(error)) from error
+
+
+@contextmanager
+def mistakes_in_one_line() -> Iterator[None]:
+    """End with one line and status 1 if an error is the user's to mend."""
+    try:
+        yield
     except Exception as error:
         message = _mistake(error)
         if message is None:
@@ -108,13 +134,7 @@ def _mistake(error: BaseException | None) -> str | None:
     while error is not None:
         if isinstance(error, UserError | yaml.YAMLError | OmegaConfBaseException | MissingConfigException):
             return str(error)
-        if isinstance(error, OSError) and "(os error " in str(error):  # from Polars, which sets no errno
-            return f"{error}."
-        if isinstance(error, OSError) and error.errno:
-            return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-        if isinstance(error, ValueError) and str(error).startswith(
-            "Pipeline "
-        ):  # a node or tag that is not there
-            return str(error)
+        if isinstance(error, OSError):
+            return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
         error = error.__cause__
     return None

@@ -42,7 +42,7 @@ class RunHooks:
         check_names(run_params["runtime_params"], taken, "+".join(job.name for job in jobs), known)
         check_names(dict.fromkeys(self._configured, True), known, "", ())
 
-        self._jobs = {}
+        self._jobs, read = {}, _paths_read(pipeline)
         for job in jobs:
             parameters = check_values(job.parameters, self._configured)
             _check_machine(parameters)
@@ -50,7 +50,7 @@ class RunHooks:
                 logger.warning("No path was given, so %s runs on simulated data.", job.name)
             for name, value in parameters:
                 catalog[f"params:{name}"] = _Parameter(value)
-            self._jobs[job.name] = parameters, hash_inputs(parameters, _paths_read(pipeline))
+            self._jobs[job.name] = parameters, hash_inputs(parameters, read)
 
     @hook_impl
     def before_node_run(self, node: Node) -> None:

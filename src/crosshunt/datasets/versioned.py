@@ -52,7 +52,7 @@ class Versioned(AbstractVersionedDataset):
         # The leading dot hides the folder from the search for versions, should the run be killed.
         staging = Path(self._filepath, f".unfinished-{uuid4().hex}", target.name)
         try:
-            staging.parent.mkdir(parents=True)
+            staging.parent.mkdir(0o770, parents=True)  # results hold what the logs do, so others stay out
             self.write(data, staging)
             if staging.exists():
                 with staging.open("r+b") as file:
