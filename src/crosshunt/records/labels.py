@@ -1,6 +1,7 @@
 """Labels of processes. They travel apart from what the processes did."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,8 +10,17 @@ from crosshunt.records.behaviours import Behaviours, id_key
 
 SCHEMA = {"process_id": pl.String, "behaviour_id": pl.String, "attack": pl.Boolean}
 """A row a label, later ones overruling earlier ones. Either id may be null."""
-# An id that ends in a GUID or a time. A pid, or a record's number in a file, is another process tomorrow.
-_NEVER_REUSED = r"[^:#]{12,}$"
+
+ATTACK, BENIGN, WITHDRAWN = "attack", "benign", "withdrawn"
+ALERT_PREFIX = "flow:"  # of an alert's id
+VERDICTS: dict[str, Any] = {
+    "process_id": pl.String,
+    "verdict": pl.String,
+    "behaviour_id": pl.String,  # or an alert's id
+    "description": pl.String,
+    "judged_at": pl.Datetime("us", "UTC"),  # null in a row that was typed, or that 0.2.0 wrote
+}
+"""A hunter's verdicts, as they are exported and stored."""
 
 
 def as_attacks(process_ids: Iterable[str] = ()) -> pl.DataFrame:
@@ -33,27 +43,3 @@ def count_attacks(behaviours: Behaviours, labels: pl.DataFrame) -> np.ndarray:
     if whole.is_empty():
         return counts
     return np.where(behaviours.behaviour_ids.is_in(whole.implode()).to_numpy(), behaviours.counts, counts)
-
-
-def attach(labels: pl.DataFrame, target: Behaviours) -> pl.DataFrame:
-    """Fill in the `behaviour_id` of each label that names only a process, if the target has the process.
-
-    A process judged an attack also taints what it has gone on to do, unless that has a label of its own.
-    A cleared one clears nothing new.
-    """
-    key = id_key(pl.col("process_id"))
-    named = target.processes.filter(target.is_among(labels["process_id"].drop_nulls()))
-    named = named.select(key=key, now=target.behaviour_ids.gather(named["behaviour"])).unique("key")
-    rows = labels.with_columns(key=key).join(named, on="key", how="left", maintain_order="left")
-    rows = rows.filter(pl.struct("key", "behaviour_id").is_last_distinct())
-    stated = rows.with_columns(behaviour_id=pl.coalesce("behaviour_id", "now"))
-    judged = stated["behaviour_id"].drop_nulls().implode()
-    grown = rows.filter("attack", pl.col("key").str.contains(_NEVER_REUSED), ~pl.col("now").is_in(judged))
-    grown = grown.with_columns(behaviour_id="now")
-    return pl.concat([stated, grown]).select(labels.columns)
-
-
-def settle(labels: pl.DataFrame) -> pl.DataFrame:
-    """A row a behaviour, from attached labels. Where its processes' verdicts differ, attack wins."""
-    known = labels.drop_nulls("behaviour_id")
-    return known.sort("attack", maintain_order=True).unique("behaviour_id", keep="last", maintain_order=True)

@@ -48,21 +48,27 @@ def read_source(source: Path | None, target: Path | None, **reading: Any) -> Beh
     return read_side(source, SOURCE_SEED, **reading | {"since": None, "until": None})
 
 
-def read_side_labels(side: Path | None, path: Path | None, simulated_seed: int) -> pl.DataFrame:
-    """The labels at `path`, or else those that lie beside the side's own files."""
+def read_side_labels(
+    side: Path | None, path: Path | None, simulated_seed: int, *, exports: bool = False
+) -> pl.DataFrame:
+    """The labels at `path`, or else those beside the side's own files. Exported verdicts are no truth."""
     from crosshunt.readers.labels import find_labels, read_labels
     from crosshunt.simulate.hosts import simulate_host
 
     if path is not None:
         return read_labels(path)
-    return simulate_host(simulated_seed)[1] if side is None else find_labels(side)
+    return simulate_host(simulated_seed)[1] if side is None else find_labels(side, exports=exports)
 
 
 def read_source_labels(side: Path | None, target: Path | None, path: Path | None) -> pl.DataFrame:
     """The source's labels, which may train."""
     from crosshunt.records.labels import as_attacks
 
-    return as_attacks() if side is None and target is not None else read_side_labels(side, path, SOURCE_SEED)
+    return (
+        as_attacks()
+        if side is None and target is not None
+        else read_side_labels(side, path, SOURCE_SEED, exports=True)
+    )
 
 
 def source_stage() -> Pipeline:

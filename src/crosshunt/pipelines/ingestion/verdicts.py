@@ -1,51 +1,60 @@
-"""Read a hunter's verdicts."""
+"""Take in a hunter's verdicts, and apply them with those that are stored."""
 
 from __future__ import annotations
 
-import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kedro.pipeline import Node, Pipeline
-
-from crosshunt.errors import UserError
-from crosshunt.readers.text.files import VERDICTS_FILE
 
 if TYPE_CHECKING:
     import polars as pl
 
     from crosshunt.records.behaviours import Behaviours
 
-logger = logging.getLogger(__name__)
+
+def read_verdicts(
+    stored: pl.DataFrame, path: Path | None, logs: Path | None, target: Behaviours
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    """The rows to store, the verdict of each behaviour, and the same with what the triage page shows."""
+    from crosshunt.incidents.verdicts import on_behaviours
+    from crosshunt.records.labels import ATTACK
+
+    new = _taken_in(stored, path, logs, target)
+    standing = on_behaviours(stored.vstack(new), target)
+    judged = standing.drop_nulls("verdict")
+    return new, judged.select("behaviour_id", attack=judged["verdict"] == ATTACK), standing
 
 
-def read_verdicts(target: Behaviours, path: Path | None, data_dir: Path) -> pl.DataFrame:
-    """Add the given verdicts to those kept in `data_dir`, and return them all, a row a behaviour."""
-    from crosshunt.incidents.verdicts import recall, remember
-    from crosshunt.readers.labels import read_labels
-    from crosshunt.records.behaviours import id_key
-    from crosshunt.records.labels import attach, settle
+def read_flow_verdicts(
+    stored: pl.DataFrame, path: Path | None, logs: Path | None
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows to store, and the verdict of each alert."""
+    from crosshunt.incidents.verdicts import on_alerts
 
-    kept = data_dir / VERDICTS_FILE
-    if path is not None:
-        given = attach(read_labels(path), target)
-        unmatched = given.filter(given["behaviour_id"].is_null())["process_id"]
-        earlier = id_key(recall(kept, target)["process_id"])
-        lost = unmatched.filter(~id_key(unmatched).is_in(earlier.implode())).to_list()
-        if lost and len(lost) == len(given):
-            raise UserError(
-                f"{path}: the target has none of these processes, such as '{lost[0]}'. "
-                "Are they from other logs?"
-            )
-        if lost:
-            logger.warning(
-                "%s: the target lacks %d of these processes, such as %r.", path, len(lost), lost[0]
-            )
-        remember(kept, settle(given), target)
-    return recall(kept, target)
+    new = _taken_in(stored, path, logs, None)
+    return new, on_alerts(stored.vstack(new))
 
 
-def stage() -> Pipeline:
-    """`verdicts`, from `target`."""
-    inputs = ["target", "params:verdicts", "params:data_dir"]
-    return Pipeline([Node(read_verdicts, inputs, "verdicts", name="read_verdicts")])
+def _taken_in(
+    stored: pl.DataFrame, path: Path | None, logs: Path | None, target: Behaviours | None
+) -> pl.DataFrame:
+    from crosshunt.incidents.verdicts import take_in
+    from crosshunt.readers import labels
+
+    given = labels.read_verdicts(path) if path else stored.clear()
+    return take_in(stored, given, labels.find_verdicts(logs) if logs else stored.clear(), target)
+
+
+def stage(side: str = "target") -> Pipeline:
+    """`verdicts` and `standing_verdicts`, from `target`. Under P0 the logs are the source's."""
+    inputs = ["stored_verdicts", "params:verdicts", f"params:{side}", "target"]
+    outputs = ["new_verdicts", "verdicts", "standing_verdicts"]
+    return Pipeline([Node(read_verdicts, inputs, outputs, name="read_verdicts")])
+
+
+def flow_stage() -> Pipeline:
+    """`flow_verdicts`."""
+    inputs = ["stored_verdicts", "params:verdicts", "params:target"]
+    outputs = ["new_flow_verdicts", "flow_verdicts"]
+    return Pipeline([Node(read_flow_verdicts, inputs, outputs, name="read_flow_verdicts")])

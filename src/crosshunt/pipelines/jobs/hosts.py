@@ -75,7 +75,7 @@ JOBS = [
         "transfer_p0",
         InDomain,
         [
-            ingestion.target_stage("source") + verdicts.stage(),
+            ingestion.target_stage("source") + verdicts.stage("source"),
             training.training_stage("p0"),
             evaluation.stage(aligned=False),
             reporting.stage("p0"),

@@ -1,0 +1,106 @@
+from datetime import UTC, datetime
+
+import polars as pl
+import pytest
+
+from crosshunt.incidents.verdicts import on_alerts, on_behaviours, take_in
+from crosshunt.records.behaviours import Behaviours
+from crosshunt.records.labels import VERDICTS
+
+GUID = "{dc603ac1-7848-b0b0-656b-fed8d3f72ecc}"
+
+
+def at(hour):
+    return datetime(2025, 3, 3, hour, tzinfo=UTC)
+
+
+def rows(*verdicts):
+    names = ("process_id", "verdict", "behaviour_id", "judged_at")
+    return pl.DataFrame([dict(zip(names, row, strict=False)) for row in verdicts], VERDICTS)
+
+
+def host(**acts):
+    """Processes of one program, each with this notable act or none."""
+    pairs = [(row, "exec", "rundll32") for row in range(len(acts))]
+    pairs += [(row, "act", act) for row, act in enumerate(acts.values()) if act]
+    return Behaviours.from_pairs(
+        pl.DataFrame({"process_id": list(acts)}),
+        pl.DataFrame(pairs, ["process", "view", "name"], orient="row"),
+    )
+
+
+PLAIN = host(p=None).behaviour_ids[0]
+
+
+def standing(stored, target):
+    """Of each process, in order: its verdict, or the earlier one in brackets."""
+    found = {row["behaviour_id"]: row for row in on_behaviours(stored, target).to_dicts()}
+    own = (found.get(name, {}) for name in target.behaviour_ids.gather(target.row_of))
+    return [row.get("verdict") or (row.get("earlier") and f"({row['earlier']})") for row in own]
+
+
+def after(stored, target, given=(), found=()):
+    return stored.vstack(take_in(stored, rows(*given), rows(*found), target))
+
+
+@pytest.mark.parametrize("process_id", [GUID, "ws1:4008:20250303T100000.000"])
+def test_an_attack_follows_its_process_unless_the_new_behaviour_was_judged(process_id):
+    target, earlier = host(**{process_id: None}), (process_id, "attack", "b0")
+    assert standing(rows(earlier), target) == ["attack"]
+    assert standing(rows((process_id, "benign", PLAIN), earlier), target) == ["benign"]
+
+
+@pytest.mark.parametrize("process_id", ["4008", "workstation-01:4008", "a-long-file-name.csv#0"])
+def test_an_attack_does_not_follow_an_id_that_is_reused(process_id):
+    assert standing(rows((process_id, "attack", "b0")), host(**{process_id: None})) == [None]
+
+
+@pytest.mark.parametrize("how", ["stored", "given", "found"])
+def test_what_0_2_0_cleared_stays_cleared_but_for_acts_that_it_could_not_see(how):
+    today = host(named="loads a.dll", twin="loads a.dll", plain=None, other="reads lsass")
+    old = {how: [("named", "benign", PLAIN)]}
+    stored = after(rows(*old.pop("stored", [])), today, **old)
+    assert standing(stored, today) == ["benign", "benign", "benign", "(benign)"]
+    assert after(stored, today).equals(stored)
+    assert standing(stored, host(next="loads a.dll", new="loads b.dll")) == ["benign", "(benign)"]
+    grown = host(named="reads lsass")
+    assert standing(after(stored, grown), grown) == ["(benign)"]
+
+
+def test_a_process_cleared_since_comes_back_with_a_new_act():
+    target = host(named="reads lsass")
+    assert standing(after(rows(("named", "benign", PLAIN, at(1))), target), target) == ["(benign)"]
+
+
+def test_an_attack_covers_every_refinement_that_has_no_verdict_of_its_own():
+    target = host(one="loads a.dll", two="reads lsass", three="loads b.dll")
+    stored = after(rows(("gone", "attack", PLAIN)), target, [("two", "benign"), ("three", "withdrawn")])
+    assert standing(stored, target) == ["attack", "benign", None]
+
+
+@pytest.mark.parametrize("how", ["given", "found"])
+def test_an_older_export_does_not_revert_a_later_verdict(how):
+    target = host(p=None)
+    for later, expected in (("attack", "attack"), ("withdrawn", None)):
+        stored = rows(("p", later, PLAIN, at(2)))
+        assert standing(after(stored, target, **{how: [("p", "benign", PLAIN, at(1))]}), target) == [expected]
+        assert standing(after(stored, target, **{how: [("p", "benign", PLAIN, at(3))]}), target) == ["benign"]
+
+
+def test_a_verdict_without_a_time_overrules_only_if_the_user_named_its_file():
+    target, stored, typed = host(p=None), rows(("p", "attack", PLAIN, at(2))), [("p", "benign", PLAIN)]
+    assert standing(after(stored, target, given=typed), target) == ["benign"]
+    assert standing(after(stored, target, found=typed), target) == ["attack"]
+
+
+def test_where_the_processes_of_a_behaviour_differ_attack_wins():
+    target = host(p=None, q=None)
+    assert standing(after(rows(), target, [("p", "attack"), ("q", "benign")]), target) == ["attack"] * 2
+    assert standing(after(rows(), target, [("p", "attack"), ("p", "benign")]), target) == ["benign"] * 2
+
+
+def test_alerts_share_the_store():
+    one, two = "a" + "1" * 16, "a" + "2" * 16
+    stored = rows(("p", "attack", PLAIN), (None, "benign", one), (None, "attack", two))
+    stored = after(stored, None, [(None, "withdrawn", two, at(1))])
+    assert on_alerts(stored).select("alert_id", "verdict").rows() == [(one, "benign")]
