@@ -44,7 +44,3 @@ def test_ctrl_c_at_the_start_gives_no_traceback(module, tmp_path):
 @pytest.mark.parametrize("option", ["--from-nodes=nothing", "--tags=nothing", "--runner=no.Such"])
 def test_a_node_tag_or_runner_that_is_not_there_gets_one_line(run_job, option):
     assert "Traceback" not in run_job("flow_windows", option, fails=True).stderr
-
-
-def test_results_are_closed_to_other_users(run_job):
-    assert not run_job("flow_windows").path("windows.parquet").parent.stat().st_mode & 0o007

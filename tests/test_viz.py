@@ -28,7 +28,7 @@ def test_neither_the_page_nor_its_server_calls_out(browser, tmp_path):
             with page.expect_response("**/api/version") as version:
                 assert "https:" not in page.goto(url).text()
             assert version.value.json()["is_outdated"] is False
-            page.get_by_text("transfer_p3").first.wait_for()
+            page.wait_for_selector(".pipeline-node")
             page.close()
             assert (outside, server.poll()) == ([], None)
         finally:

@@ -50,7 +50,7 @@ def test_the_users_notes_and_rows_stay(path):
 
 
 def test_what_is_stored_comes_back(path):
-    alert = verdict("a" + "0" * 16, description="=1+1", host="10.0.0.5", name="example.org", port="443")
+    alert = verdict("flow:10.0.0.5>example.org:443/tcp", description="=1+1")
     VerdictFile(path).add(alert)
     assert VerdictFile(path).read().tail(1).equals(alert)
     assert "'=1+1" in path.read_text()

@@ -100,7 +100,7 @@ def test_where_the_processes_of_a_behaviour_differ_attack_wins():
 
 
 def test_alerts_share_the_store():
-    one, two = "a" + "1" * 16, "a" + "2" * 16
+    one, two = "flow:10.0.0.5>example.org:443/tcp", "flow:10.0.0.5>*"
     stored = rows(("p", "attack", PLAIN), (None, "benign", one), (None, "attack", two))
     stored = after(stored, None, [(None, "withdrawn", two, at(1))])
     assert on_alerts(stored).select("alert_id", "verdict").rows() == [(one, "benign")]

@@ -16,3 +16,5 @@ def test_an_export_among_the_logs_is_applied_and_is_no_ground_truth(run_job, tmp
     assert behaviour in (run.data_dir / "verdicts.csv").read_text()
     assert "ground truth" not in run.stdout
     assert not run.paths("metrics.json")
+    assert not (run.data_dir / "verdicts.csv").stat().st_mode & 0o007
+    assert not run.path("ranking.csv").parent.stat().st_mode & 0o007

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from crosshunt.errors import UserError
 from crosshunt.readers.labels import open_labels, read_verdicts
-from crosshunt.records.labels import TRAFFIC, VERDICTS
+from crosshunt.records.labels import VERDICTS
 from crosshunt.records.spreadsheet import write_csv
 
 _SPELLINGS = {"uuid": "process_id", "label": "verdict", "alert_id": "behaviour_id"}
@@ -43,7 +43,6 @@ class VerdictFile:
         with self._held():
             if (new := news(verdicts, self._rows())).is_empty():
                 return
-            new = new.drop(name for name in TRAFFIC if not new[name].count())
             new = new.with_columns(pl.col("judged_at").dt.to_string("%Y-%m-%dT%H:%M:%S%.3fZ"))
             self._write(new if self._is_blank() else _merged(_as_written(self.path), new))
 

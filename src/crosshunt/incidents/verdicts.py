@@ -9,7 +9,7 @@ from polars import col
 from crosshunt.errors import UserError
 from crosshunt.incidents.verdict_file import news
 from crosshunt.records.behaviours import Behaviours, id_key
-from crosshunt.records.labels import ALERT_ID, ATTACK, BENIGN, TRAFFIC, VERDICTS, WITHDRAWN
+from crosshunt.records.labels import ALERT_PREFIX, ATTACK, BENIGN, VERDICTS, WITHDRAWN
 
 logger = logging.getLogger(__name__)
 
@@ -76,10 +76,10 @@ def on_behaviours(stored: pl.DataFrame, target: Behaviours) -> pl.DataFrame:
 
 
 def on_alerts(stored: pl.DataFrame) -> pl.DataFrame:
-    """A row for each flow alert that has a `verdict`, with the traffic that it was about."""
-    last = stored.filter(col("behaviour_id").str.contains(ALERT_ID))
-    last = last.unique("behaviour_id", keep="last", maintain_order=True).filter(col("verdict") != WITHDRAWN)
-    return last.select(col("behaviour_id").alias("alert_id"), "verdict", *TRAFFIC)
+    """A row for each flow alert that has a `verdict`."""
+    last = stored.filter(col("behaviour_id").str.starts_with(ALERT_PREFIX))
+    last = last.unique("behaviour_id", keep="last", maintain_order=True)
+    return last.filter(col("verdict") != WITHDRAWN).select(alert_id="behaviour_id", verdict="verdict")
 
 
 def _with_processes(verdicts: pl.DataFrame, target: Behaviours) -> pl.DataFrame:

@@ -12,7 +12,7 @@ import polars as pl
 from crosshunt.errors import UserError
 from crosshunt.readers.text.delimited import Delimited, open_delimited
 from crosshunt.readers.text.files import find_files, plain_name
-from crosshunt.records.labels import ALERT_ID, ATTACK, BENIGN, SCHEMA, TRAFFIC, VERDICTS, WITHDRAWN
+from crosshunt.records.labels import ATTACK, BENIGN, SCHEMA, VERDICTS, WITHDRAWN
 
 logger = logging.getLogger(__name__)
 
@@ -117,7 +117,7 @@ def _rows(table: Delimited) -> Iterator[dict[str, Any]]:
     places = {"process_id": table.find(*_PROCESS_IDS), "behaviour_id": table.find(*_FINDING_IDS)}
     if value is None or set(places.values()) == {None}:
         raise UserError(f"{table.path}: the header needs the columns process_id and verdict.")
-    places |= {name: table.find(name) for name in ("description", "judged_at", *TRAFFIC)}
+    places |= {name: table.find(name) for name in ("description", "judged_at")}
     _check_quotes(table, table.first_line - 1 - "".join(table.header).count("\n"), table.header)
     for line, cells in table.rows():
         _check_quotes(table, line, cells)
@@ -141,10 +141,7 @@ def _rows(table: Delimited) -> Iterator[dict[str, Any]]:
 def _typed(cells: dict[str, str], place: str) -> dict[str, Any]:
     if not {"process_id", "behaviour_id"} & cells.keys():
         raise UserError(f"{place}: the verdict names no process_id or behaviour_id.")
-    own_id = cells.get("behaviour_id", "").lower()
-    row: dict[str, Any] = {
-        name: text for name, text in cells.items() if name not in TRAFFIC or re.match(ALERT_ID, own_id)
-    }
+    row: dict[str, Any] = cells | {"behaviour_id": cells.get("behaviour_id", "").lower() or None}
     if typed := cells.get("judged_at"):
         try:
             moment = datetime.fromisoformat(typed)
@@ -153,7 +150,7 @@ def _typed(cells: dict[str, str], place: str) -> dict[str, Any]:
                 f"{place}: write judged_at as 2025-03-03T10:00:00Z, or leave it empty, not '{typed[:40]}'."
             ) from error
         row["judged_at"] = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
-    return row | {"behaviour_id": own_id or None}
+    return row
 
 
 def _check_quotes(table: Delimited, line: int, cells: list[str]) -> None:
