@@ -30,6 +30,7 @@ MATCHES: dict[str, Any] = {
     "builtin": pl.Boolean,
     "count": pl.UInt32,  # of matching events
 }
+ACTS: dict[str, Any] = {"process": pl.UInt32, "name": pl.String, "object": pl.String, "detail": pl.String}
 MAX_WORDS = 32
 
 Ids = TypeVar("Ids", pl.Series, pl.Expr)
@@ -52,10 +53,12 @@ class Behaviours(Storable):
     simulated: bool = False
     matches: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=MATCHES))
     """A row for each process and rule that it matched. They are no part of a behaviour's id."""
+    acts: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=ACTS))
+    """A row for each process and notable act, with the object and the detail as the log has them."""
 
     @classmethod
     def migrate(cls, state: dict[str, Any], stored_format: int) -> dict[str, Any]:
-        return state | {"matches": pl.DataFrame(schema=MATCHES)}
+        return state | {"matches": pl.DataFrame(schema=MATCHES), "acts": pl.DataFrame(schema=ACTS)}
 
     @classmethod
     def from_pairs(
@@ -73,7 +76,11 @@ class Behaviours(Storable):
             (np.ones(len(cells), bool), (cells["process"].to_numpy(), cells["column"].to_numpy())),
             shape=(len(processes), len(attributes)),
         )
-        return cls.from_matrix(processes, matrix, attributes, notices, simulated)
+        behaviours = cls.from_matrix(processes, matrix, attributes, notices, simulated)
+        if "object" in pairs.columns:
+            acts = pairs.filter(view="act").select(*ACTS).cast(pl.Schema(ACTS)).sort(*ACTS, nulls_last=True)
+            behaviours.acts = acts.unique(["process", "name"], keep="first", maintain_order=True)
+        return behaviours
 
     @classmethod
     def from_matrix(
@@ -189,7 +196,11 @@ class Behaviours(Storable):
         kept = kept.with_columns(behaviour=pl.Series(row_of))
         taken = self.from_matrix(kept, self.matrix[rows], self.attributes, self.notices, self.simulated)
         moved = pl.DataFrame({"old": positions}).with_row_index("process")
-        return replace(taken, matches=moved.join(self.matches, left_on="old", right_on="process").drop("old"))
+        matches, acts = (
+            moved.join(frame, left_on="old", right_on="process").drop("old")
+            for frame in (self.matches, self.acts)
+        )
+        return replace(taken, matches=matches, acts=acts)
 
     def anonymous(self) -> Self:
         """The same behaviours and counts, without what the logs say of each process."""

@@ -20,6 +20,7 @@ _SYSTEM_DRIVE = re.compile(
 )
 _SYSTEM_ROOT = re.compile(r"\\systemroot(?=\\)|%systemroot%|%windir%", re.IGNORECASE)
 _HOME = re.compile(r"(?i)(\\users\\|/home/|/users/)(?!(?:public|default|shared)\b)[^\\/\"']{1,40}(?=[\\/])")
+_USER_KEY = re.compile(r"(?i)^hku\\s-[\d-]+")
 _FIRST_WORD = re.compile(r"""\s*(?:"([^"]*)"?|'([^']*)'|(\S+))""")
 _WORDS = re.compile(r" *[^ ]+| +")
 _TEMPORARY = re.compile(r"(?i)([\\/]te?mp[\\/])([^\s\"';|&]+)")
@@ -58,6 +59,17 @@ def exec_names(program: str | None, command_line: str | None) -> list[str]:
     name = program_name(program)
     arguments = _arguments(arguments).lower() if _is_windows(program) else _arguments(arguments)
     return [name, _shortened(f"{name} {arguments}")] if arguments else [name]
+
+
+@lru_cache(REMEMBERED)
+def object_name(path: str) -> str:
+    """A file's path or a registry key, without what differs between users, machines and runs."""
+    return text_name(_USER_KEY.sub(r"hku\\*", re.sub(r"(?i)controlset\d+", "currentcontrolset", path)))
+
+
+def text_name(text: str) -> str:
+    """A command, a script or a value, in lower case and without what changes between runs."""
+    return _shortened(" ".join(_steady(text).replace('"', "").lower().split()))
 
 
 def decoded_text(command_line: str) -> str | None:

@@ -3,9 +3,10 @@
 import polars as pl
 
 from crosshunt.readers.hostlogs.events import integer
+from crosshunt.readers.hostlogs.sysmon import integrity
 
 FIELDS = (
-    *("NewProcessId", "NewProcessName", "ProcessName", "ParentProcessName"),
+    *("NewProcessId", "NewProcessName", "ProcessName", "ParentProcessName", "MandatoryLabel"),
     *("SubjectDomainName", "SubjectUserName", "TargetDomainName", "TargetUserName"),
 )
 EVENTS = {4688: "EVENT_EXECUTE", 4689: "EVENT_EXIT"}
@@ -33,6 +34,7 @@ def to_events(records: pl.DataFrame) -> pl.DataFrame:
         program=pl.coalesce("NewProcessName", "ProcessName", "Image"),
         command_line="CommandLine",
         parent_program=pl.coalesce("ParentProcessName", "ParentImage"),
+        integrity=integrity("MandatoryLabel"),
         starts=starts,
         event=pl.col("id").replace_strict(EVENTS, return_dtype=pl.String),
     )

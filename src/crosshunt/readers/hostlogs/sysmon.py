@@ -8,7 +8,8 @@ FIELDS = (
     *("UtcTime", "ProcessGuid", "ProcessId", "Image", "CommandLine", "User"),
     *("ParentProcessGuid", "ParentProcessId", "ParentImage", "ParentCommandLine"),
     *("Protocol", "Initiated", "SourceIp", "SourcePort", "DestinationIp", "DestinationPort", "QueryName"),
-    *("EventType", "GrantedAccess", "TargetFilename", "Target"),
+    *("EventType", "GrantedAccess", "TargetFilename", "Target", "ImageLoaded", "PipeName"),
+    *("OriginalFileName", "IntegrityLevel", "Hashes", "Signed", "Details", "CallTrace", "StartFunction"),
 )
 # Events 8 and 10 call the acting process the source.
 SYNONYMS = {
@@ -43,6 +44,8 @@ EVENTS = {
     28: "EVENT_UNLINK",
     29: "EVENT_WRITE",
 }
+_LABELS = {"low": 4096, "medium": 8192, "high": 12288, "system": 16384}
+LEVELS = {name: level for level, number in _LABELS.items() for name in (level, f"s-1-16-{number}")}
 PROCESS_VM_READ, PROCESS_VM_WRITE = 0x10, 0x20
 
 
@@ -54,6 +57,7 @@ def to_events(records: pl.DataFrame) -> pl.DataFrame:
     # Under UDP either side may be the one with the service, and on Windows the source is always this host.
     udp = (pl.col("Protocol").str.to_lowercase() == "udp").fill_null(False)
     ports = integer(pl.col("SourcePort")), integer(pl.col("DestinationPort"))
+    from_afar = inbound & (linux | ~udp)
     event = (
         pl.when((number == 3) & inbound)
         .then(pl.lit("EVENT_ACCEPT"))
@@ -82,11 +86,25 @@ def to_events(records: pl.DataFrame) -> pl.DataFrame:
         parent_command_line="ParentCommandLine",
         starts=number == 1,
         event=event,
-        object=pl.coalesce("TargetFilename", "Target"),
-        remote_address=pl.when(inbound & (linux | ~udp)).then("SourceIp").otherwise("DestinationIp"),
+        original_name=pl.when(number == 1).then("OriginalFileName"),
+        integrity=integrity("IntegrityLevel"),
+        hashes="Hashes",
+        object=pl.coalesce("TargetFilename", "Target", "ImageLoaded", "PipeName"),
+        detail=pl.coalesce("Details", "CallTrace", "StartFunction"),
+        access=access,
+        signed=pl.col("Signed").str.to_lowercase() == "true",
+        local_address=pl.when(from_afar).then("DestinationIp").otherwise("SourceIp"),
+        local_port=pl.when(from_afar).then(ports[1]).otherwise(ports[0]),
+        remote_port=pl.when(from_afar).then(ports[0]).otherwise(ports[1]),
+        remote_address=pl.when(from_afar).then("SourceIp").otherwise("DestinationIp"),
         port=pl.when(udp).then(pl.min_horizontal(*ports)).otherwise(ports[1]),
         domain="QueryName",
     )
+
+
+def integrity(level: str) -> pl.Expr:
+    """An integrity level, from its English name or its security identifier."""
+    return pl.col(level).str.to_lowercase().replace_strict(LEVELS, default=None, return_dtype=pl.String)
 
 
 def known(guid: str) -> pl.Expr:

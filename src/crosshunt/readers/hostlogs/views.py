@@ -5,6 +5,7 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
+from crosshunt.readers.hostlogs.acts import notable_acts
 from crosshunt.readers.hostlogs.events import each_distinct
 from crosshunt.readers.hostlogs.names import address_name, domain_name, exec_names, port_name
 
@@ -32,11 +33,25 @@ OBJECT_EVENTS = {
         r"\\lsass\.exe$|\\ntds\.dit$|\\config\\(sam|security)$|^/etc/(g?shadow|master\.passwd)$|/\.ssh/id_[^.]*$",
     ),
 }
+# Kinds of event that count only as notable acts. A process is the same behaviour whether or not the channels
+# that report them were collected, as long as it did nothing notable there.
+ACTS_ALONE = [
+    *(
+        "EVENT_INSTALL_SERVICE",
+        "EVENT_SCHEDULE_TASK",
+        "EVENT_RUN_SCRIPT",
+        "EVENT_LOGON",
+        "EVENT_LOGON_FAILED",
+    ),
+    *("EVENT_REPLICATE_DIRECTORY", "EVENT_CHANGE_ACCOUNT", "EVENT_CLEAR_LOG", "EVENT_DETECT_MALWARE"),
+    *("EVENT_LOAD_DRIVER", "EVENT_SUBSCRIBE_WMI"),
+]
 
 
 def attributes_of(events: pl.DataFrame) -> pl.DataFrame:
-    """`key`, `view` and `name` in the event, netflow and exec views. A few may repeat."""
-    found = [_view("event", events.select("key", name="event").unique())]
+    """`key`, `view` and `name` in all views but the parent's, and an act's `object` and `detail`."""
+    kinds = events.select("key", name="event").unique().filter(~pl.col("name").is_in(ACTS_ALONE))
+    found = [_view("event", kinds)]
     objects = events.select("key", "event", "object").drop_nulls()
     for name, (kinds, pattern) in OBJECT_EVENTS.items():
         acted = objects.filter(pl.col("event").is_in(kinds)).filter(
@@ -44,10 +59,10 @@ def attributes_of(events: pl.DataFrame) -> pl.DataFrame:
         )
         found.append(_view("event", acted.select("key", name=pl.lit(name)).unique()))
     for column, named in (("remote_address", address_name), ("port", port_name), ("domain", domain_name)):
-        ends = events.filter(pl.col("event").is_not_null()).select("key", column).drop_nulls().unique()
+        ends = events.filter(~pl.col("event").is_in(ACTS_ALONE)).select("key", column).drop_nulls().unique()
         found.append(_view("netflow", ends.select("key", name=each_distinct(ends[column], named))))
     found.append(programs("exec", events.select("key", "program", "command_line").filter(events["starts"])))
-    return pl.concat(found)
+    return pl.concat([*found, notable_acts(events).with_columns(view=pl.lit("act"))], how="diagonal")
 
 
 def programs(view: str, commands: pl.DataFrame) -> pl.DataFrame:
