@@ -1,19 +1,25 @@
 """The top behaviours of a ranking, each with what a hunter needs to judge it."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from crosshunt.bundle import Storable
-from crosshunt.explain.sentences import attribute_words, sentence, shortened
+from crosshunt.explain.sentences import act_words, attribute_words, sentence, shortened
 from crosshunt.explain.techniques import LONGEST_COMMAND, candidates, system_of
+from crosshunt.readers.hostlogs.acts import known_acts
 from crosshunt.readers.hostlogs.names import LONGEST_NAME, decoded_text
 from crosshunt.records.behaviours import ALL_VIEWS, Behaviours
 
 NAMES_KEPT = 30  # of each view
 RARE_SHARE = 0.05
+RUNS_OF_A_HABIT = 3  # an event that every run of a program has says nothing, once there are this many
+ACTS_KEPT = MATCHES_KEPT = 20
+LEVELS = ("critical", "high", "medium", "low", "informational")
 _RARE = {"event": "{}", "exec": "ran {}", "parent": "had the parent {}", "netflow": "talked with {}"}
 
 
@@ -62,6 +68,12 @@ class Finding:
     decoded: str | None
     """The text of an encoded argument."""
     model_reading: ModelReading | None = None
+    acts: list[str] = field(default_factory=list)
+    """Its notable acts in words, most telling first. Each completes "This process ..."."""
+    words: list[str] = field(default_factory=list)
+    """The words that raised the part `prior`, weightiest first."""
+    matches: list[dict[str, Any]] = field(default_factory=list)
+    """A row of `Behaviours.matches` for each rule that its processes matched, highest level first."""
 
 
 @dataclass
@@ -83,6 +95,8 @@ class Findings(Storable):
                 "techniques": "; ".join(f"{t.id} {t.name} ({t.reason})" for t in item.techniques),
                 "language_model_reading": item.model_reading and item.model_reading.text,
                 "language_model_techniques": item.model_reading and " ".join(item.model_reading.techniques),
+                "acts": "; ".join(item.acts),
+                "rules": "; ".join(f"{m['title']} ({m['level']}, by {m['author']})" for m in item.matches),
             }
             for item in self.items
         ]
@@ -91,7 +105,10 @@ class Findings(Storable):
     def raised_by(self, item: Finding) -> list[str]:
         """A sentence for each of the parts that raised its score most."""
         raised = [(name, lift) for name, lift in item.parts.items() if lift >= 0.005][:3]
-        return [f"{self.meanings[name]} ({name} +{lift:.2f})." for name, lift in raised]
+        words = (
+            {"prior": ", above all in " + ", ".join(f"'{word}'" for word in item.words)} if item.words else {}
+        )
+        return [f"{self.meanings[name]}{words.get(name, '')} ({name} +{lift:.2f})." for name, lift in raised]
 
 
 _PLAIN_COLUMNS = (
@@ -109,72 +126,129 @@ def explain(
     shown = np.arange(len(order)) < top
     if "verdict" in evidence.columns:
         shown |= evidence["verdict"].is_not_null().to_numpy()[order]
-    rows = order[shown]
-    ranks = target.ranks(score)[rows]
-
-    meanings = {
-        name: text[:1].upper() + text[1:] for name, text in meanings.items() if name in evidence.columns
-    }
-    first = np.zeros(len(target), np.intp)
-    first[target.row_of[::-1]] = np.arange(len(target.processes))[::-1]
-    examples = target.processes[first[rows]].iter_rows(named=True)
-    system = system_of(target.attributes)
-    attributes = _Attributes(target)
-
-    items = []
-    for row, rank, found, example in zip(
-        rows, ranks, evidence[rows].iter_rows(named=True), examples, strict=True
-    ):
-        names, rare = attributes.of(row)
-        command_line = example.get("command_line") or ""
-        decoded = decoded_text(command_line)
-        commands = [text for text in (command_line, decoded and f"script {decoded}") if text]
-        finding = Finding(
-            row=int(row),
-            behaviour_id=target.behaviour_ids[int(row)],
-            rank=int(rank),
-            score=found["score"],
-            processes=int(target.counts[row]),
-            process_id=example["process_id"],
-            verdict=found.get("verdict"),
-            sentence=sentence(names),
-            names={
-                view: [shortened(name, LONGEST_NAME) for name in own[:NAMES_KEPT]]
-                for view, own in names.items()
-            },
-            parts={
-                name: found[name] for name in sorted(meanings, key=found.__getitem__)[::-1] if found[name]
-            },
-            rare=rare,
-            nearest_attack=found.get("nearest_attack"),
-            nearest_attack_similarity=found.get("nearest_attack") and found.get("nearest_attack_similarity"),
-            techniques=[
-                Technique(rule.id, rule.name, rule.tactic, rule.reason, rule.weak)
-                for rule in candidates(names, system, commands)
-            ],
-            decoded=decoded and shortened(decoded, LONGEST_COMMAND),
-        )
-        items.append(finding)
-    return Findings(items, meanings, system)
+    return Explainer(target, meanings).findings(evidence, order[shown])
 
 
-class _Attributes:
-    """Looks up many behaviours' attributes without a frame operation for each."""
+class Explainer:
+    """Explains any of a target's behaviours. What all of them need is worked out once."""
 
-    def __init__(self, target: Behaviours) -> None:
+    def __init__(self, target: Behaviours, meanings: Mapping[str, str]) -> None:
         self.target = target
-        self.views, self.names = (target.attributes[column].to_list() for column in ("view", "name"))
+        self.meanings = {name: text[:1].upper() + text[1:] for name, text in meanings.items()}
+        self.system = system_of(target.attributes)
+        self._views, self._names = (target.attributes[column].to_list() for column in ("view", "name"))
+        self._by_column = target.matrix.tocsc()
+        self._usual: dict[int, set[str]] = {}
+        self._telling = {kind: place for place, kind in enumerate(known_acts())}
 
-    def of(self, row: int) -> tuple[dict[str, list[str]], list[str]]:
-        """The names by view, rarest first, and a sentence on the rarest of each view."""
+    def findings(self, evidence: pl.DataFrame, rows: np.ndarray) -> Findings:
+        """The behaviours at `rows`, in that order."""
+        target = self.target
+        meanings = {name: text for name, text in self.meanings.items() if name in evidence.columns}
+        firsts = target.first_processes[rows]
+        acts = _grouped(target.acts.filter(pl.col("process").is_in(pl.Series(firsts).implode())), "process")
+        matches = _grouped(self._matches(rows), "behaviour")
+        items = []
+        for row, first, rank, found, example in zip(
+            rows.tolist(),
+            firsts.tolist(),
+            target.ranks(evidence["score"].to_numpy())[rows].tolist(),
+            evidence[rows].iter_rows(named=True),
+            target.processes[firsts].iter_rows(named=True),
+            strict=True,
+        ):
+            names, rare, usual = self._attributes(row)
+            notable = self._in_words(acts[first])
+            command_line = example.get("command_line") or ""
+            decoded = decoded_text(command_line)
+            commands = [text for text in (command_line, decoded and f"script {decoded}") if text]
+            finding = Finding(
+                row=row,
+                behaviour_id=target.behaviour_ids[row],
+                rank=rank,
+                score=found["score"],
+                processes=int(target.counts[row]),
+                process_id=example["process_id"],
+                verdict=found.get("verdict"),
+                sentence=sentence(names, notable if "host" in example else None, usual, _actor(example)),
+                names={
+                    view: [shortened(name, LONGEST_NAME) for name in own[:NAMES_KEPT]]
+                    for view, own in names.items()
+                },
+                parts={
+                    name: found[name] for name in sorted(meanings, key=found.__getitem__)[::-1] if found[name]
+                },
+                rare=rare,
+                nearest_attack=found.get("nearest_attack"),
+                nearest_attack_similarity=found.get("nearest_attack")
+                and found.get("nearest_attack_similarity"),
+                techniques=[
+                    Technique(rule.id, rule.name, rule.tactic, rule.reason, rule.weak)
+                    for rule in candidates(names, self.system, commands)
+                ],
+                decoded=decoded and shortened(decoded, LONGEST_COMMAND),
+                acts=notable[:ACTS_KEPT],
+                words=(found.get("words") or "").splitlines(),
+                matches=matches[row][:MATCHES_KEPT],
+            )
+            items.append(finding)
+        return Findings(items, meanings, self.system)
+
+    def _attributes(self, row: int) -> tuple[dict[str, list[str]], list[str], set[str]]:
+        """The names by view, rarest first; a sentence on the rarest of each; its program's usual events."""
         matrix, counts, total = self.target.matrix, self.target.attribute_counts, len(self.target.processes)
         columns = matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]]
         names: dict[str, list[str]] = {}
-        rare = []
+        rare, program = [], None
         for column in columns[np.argsort(counts[columns], kind="stable")].tolist():
-            view, name = self.views[column], self.names[column]
-            if view not in names and (count := int(counts[column])) <= max(1, RARE_SHARE * total):
+            view, name, count = self._views[column], self._names[column], int(counts[column])
+            if view in _RARE and view not in names and count <= max(1, RARE_SHARE * total):
                 did = _RARE[view].format(attribute_words(view, name))
                 rare.append(f"Only {count:,} of {total:,} processes {did}.")
+            program = column if view == "exec" else program  # the commonest name is the one without arguments
             names.setdefault(view, []).append(name)
-        return {view: names[view] for view in ALL_VIEWS if view in names}, rare
+        usual = set() if program is None else self._usual_events(program)
+        return {view: names[view] for view in ALL_VIEWS if view in names}, rare, usual
+
+    def _usual_events(self, program: int) -> set[str]:
+        if program not in self._usual:
+            target, cells = self.target, self._by_column
+            runs = cells.indices[cells.indptr[program] : cells.indptr[program + 1]]
+            columns, having = np.unique(target.matrix[runs].indices, return_counts=True)
+            always = columns[having == len(runs)] if target.counts[runs].sum() >= RUNS_OF_A_HABIT else []
+            self._usual[program] = {self._names[at] for at in always if self._views[at] == "event"}
+        return self._usual[program]
+
+    def _in_words(self, acts: list[dict[str, Any]]) -> list[str]:
+        acts = sorted(acts, key=lambda act: self._telling[act["name"].partition(" ")[0]])
+        return list(dict.fromkeys(act_words(act["name"], act["object"], act["detail"]) for act in acts))
+
+    def _matches(self, rows: np.ndarray) -> pl.DataFrame:
+        matches = self.target.matches
+        matches = matches.with_columns(
+            behaviour=self.target.processes["behaviour"].gather(matches["process"])
+        )
+        return (
+            matches.filter(pl.col("behaviour").is_in(rows.tolist()))
+            .group_by("behaviour", "rule_id", maintain_order=True)
+            .agg(pl.exclude("count", "process").first(), pl.col("count").sum())
+            .sort(
+                pl.col("level").replace_strict(LEVELS, range(len(LEVELS)), default=len(LEVELS)),
+                "builtin",
+                "title",
+            )
+        )
+
+
+def _actor(process: dict[str, Any]) -> str:
+    """What a sentence calls the doer where the log names no program."""
+    if process.get("pid") is None and process.get("host") and process.get("program") is None:
+        return f"{process.get('user') or 'Someone'} on {process['host']}"
+    return "A process"
+
+
+def _grouped(frame: pl.DataFrame, key: str) -> dict[int, list[dict[str, Any]]]:
+    groups = defaultdict(list)
+    for row in frame.iter_rows(named=True):
+        groups[row.pop(key)].append(row)
+    return groups

@@ -1,7 +1,9 @@
 """A behaviour in plain words."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+
+from crosshunt.readers.hostlogs.acts import known_acts
 
 Names = Mapping[str, Sequence[str]]
 """A behaviour's attribute names by view, rarest first."""
@@ -70,18 +72,31 @@ EVENT_WORDS = {
     "WRITE_STREAM": "wrote to a file's hidden stream",
 }
 _ROUTINE = {"EVENT_EXECUTE", "EVENT_EXIT", "EVENT_CLOSE", "EVENT_OTHER"}
+_TOLD_BY_ACTS = {"EVENT_WRITE_PROGRAM", "EVENT_WRITE_AUTOSTART", "EVENT_ACCESS_CREDENTIALS"}
+# Where a sentence has little room, these go before the other events, which stand rarest first.
+_TELLING = ("EVENT_TAMPER", "EVENT_READ_DEVICE", "EVENT_LOAD_KERNEL_MODULE")
+_DETAIL_SHOWN = 100
 _UP_TO_EXE = re.compile(r"(?:[a-z]:)?\\(?:(?! [-/\\]|\.exe).){0,300}\.exe\b", re.IGNORECASE)
 LISTED = 4
 
 
-def sentence(names: Names) -> str:
-    """Who did what, with the rarest acts first."""
+def sentence(
+    names: Names, notable: Sequence[str] | None = None, usual: Collection[str] = (), actor: str = "A process"
+) -> str:
+    """Who did what, with the most telling acts first.
+
+    `notable` are its notable acts in words, or None where the logs name no objects. `usual` are the
+    events that every run of its program has.
+    """
     program, parent = (_program(names.get(view, [])) for view in ("exec", "parent"))
-    events = names.get("event", [])
-    acts = [event_words(event) for event in events if event not in _ROUTINE]
+    events = sorted(names.get("event", []), key=lambda event: event not in _TELLING)
+    silent = {*_ROUTINE, *usual}
+    if notable is not None:
+        silent |= _TOLD_BY_ACTS | {event for name in names.get("act", []) for event in act_events(name)}
+    acts = [*(notable or []), *(event_words(event) for event in events if event not in silent)]
     if not acts and not program:
         acts = [event_words(event) for event in events]
-    said = program or "A process"
+    said = program or actor
     if acts:
         said += f", started by {parent}," if parent else ""
         said += f" {_listed(list(dict.fromkeys(acts)), 'did {} other things')}."
@@ -102,6 +117,23 @@ def attribute_words(view: str, name: str) -> str:
                 f"port {name}" if name.isdecimal() else "a dynamic port" if name == "dynamic port" else name
             )
     return shortened(" ".join(split_command(name)[1:]).strip(), 120) or "no name"
+
+
+def act_words(name: str, acted_on: str | None, detail: str | None) -> str:
+    """A notable act, with the object and the detail as the log has them."""
+    acted_on = acted_on or "(unnamed)"
+    parts = re.split(r"(?=[\\/])", acted_on)
+    return known_acts()[name.partition(" ")[0]].says.format(
+        object=shortened(acted_on, _DETAIL_SHOWN),
+        file=shortened(parts[-1].lstrip("\\/"), _DETAIL_SHOWN),
+        tail=shortened("..." + "".join(parts[-2:]) if len(parts) > 3 else acted_on, _DETAIL_SHOWN),
+        detail=shortened(" ".join((detail or "(not logged)").split()), _DETAIL_SHOWN),
+    )
+
+
+def act_events(name: str) -> Sequence[str]:
+    """The kinds of event that a notable act tells more about."""
+    return known_acts()[name.partition(" ")[0]].events
 
 
 def event_words(event: str) -> str:

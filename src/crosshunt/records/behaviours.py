@@ -139,6 +139,13 @@ class Behaviours(Storable):
         return np.bincount(self.row_of, minlength=len(self))
 
     @cached_property
+    def first_processes(self) -> np.ndarray:
+        """(behaviours,) the row in `processes` of each one's first process."""
+        first = np.zeros(len(self), np.uint32)
+        first[self.row_of[::-1]] = np.arange(len(self.processes))[::-1]
+        return first
+
+    @cached_property
     def attribute_counts(self) -> np.ndarray:
         """(attributes,) how many processes have each."""
         return self.counts.astype(float) @ self.matrix

@@ -90,7 +90,7 @@ def to_events(records: pl.DataFrame) -> pl.DataFrame:
         integrity=integrity("IntegrityLevel"),
         hashes="Hashes",
         object=pl.coalesce("TargetFilename", "Target", "ImageLoaded", "PipeName"),
-        detail=pl.coalesce("Details", "CallTrace", "StartFunction"),
+        detail=pl.coalesce(_registry_number("Details"), "Details", "CallTrace", "StartFunction"),
         access=access,
         signed=pl.col("Signed").str.to_lowercase() == "true",
         local_address=pl.when(from_afar).then("DestinationIp").otherwise("SourceIp"),
@@ -105,6 +105,11 @@ def to_events(records: pl.DataFrame) -> pl.DataFrame:
 def integrity(level: str) -> pl.Expr:
     """An integrity level, from its English name or its security identifier."""
     return pl.col(level).str.to_lowercase().replace_strict(LEVELS, default=None, return_dtype=pl.String)
+
+
+def _registry_number(details: str) -> pl.Expr:
+    """`DWORD (0x00000001)` as `1`."""
+    return integer(pl.col(details).str.extract(r"^DWORD \((0x\w+)\)$")).cast(pl.String)
 
 
 def known(guid: str) -> pl.Expr:
