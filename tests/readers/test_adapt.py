@@ -73,7 +73,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, content):
         (CLEAN.partition("\n")[2], "Is the header missing"),
         (CLEAN.partition("\n")[0], "no process"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
+        (b"Object_ID,caf\xe9\np1,1\n", "encoding=cp1252"),
         (CLEAN.replace("p2,0", "p2,\uff10"), "line 3, column 2"),
         ("a,b,c\n0,1,0\n1,1,0\n0,0,1\n", "not process ids"),
         ("", "empty"),

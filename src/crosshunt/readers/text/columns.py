@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from crosshunt.errors import UserError, suggest
 
 
+@lru_cache(1 << 13)
 def plain(name: str) -> str:
     """A name without its letter case, spaces and marks, which exports change."""
     return re.sub(r"[\W_]", "", name.lower())

@@ -1,155 +1,272 @@
-"""Finding and opening a user's files, plain or gzipped, within stated limits."""
+"""Opening: a file, a folder or an archive gives streams of unpacked bytes, with any text in UTF-8."""
 
-import gzip
+import codecs
 import io
-import logging
-import os
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
-from pathlib import Path
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO
 
 from crosshunt.errors import UserError
+from crosshunt.readers.text import packing
+from crosshunt.readers.text.disk import DATA_DIR_MARK as DATA_DIR_MARK
+from crosshunt.readers.text.disk import VERDICTS_FILE as VERDICTS_FILE
+from crosshunt.readers.text.disk import DiskFile, hold_newest, is_hidden, list_disk
+from crosshunt.readers.text.disk import printable as printable
+from crosshunt.readers.text.packing import Opener
 
 MAX_LINE_BYTES = 64 << 20
-MAX_UNPACKED_BYTES = 64 << 30  # of one gzip file
+MAX_NESTING = 4  # of compression and archives within each other
 BLOCK_BYTES = 4 << 20
-DATA_DIR_MARK = ".crosshunt"  # so that results which lie among the logs are never read as logs
-RESULT_FOLDERS = (
-    "03_primary",
-    "04_feature",
-    "05_model_input",
-    "06_models",
-    "07_model_output",
-    "08_reporting",
-)
-VERDICTS_FILE = "verdicts.csv"
-BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+HEAD_BYTES = 1 << 18
+BYTE_ORDER_MARK = codecs.BOM_UTF8
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8-sig",
+}
+PARQUET, EVTX = b"PAR1", b"ElfFile\0"
+NAME_THE_ENCODING = "Name its encoding, as in encoding=cp1252."
+
+
+@dataclass
+class Listing:
+    """A path's files on disk, and what each was read as."""
+
+    files: list[DiskFile]
+    read_as: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+
+
+PINNED: dict[Path, Listing] = {}
+"""While a job runs, its inputs. All its readers, and its record, then see the same files."""
+
+
+@dataclass(eq=False)
+class File:
+    """A file on disk, a member of an archive, or a sheet of a workbook."""
+
+    name: str
+    """Its path below the folder that the user gave, or else its name. A member's follows its archive's."""
+    place: str
+    disk: DiskFile
+    listing: Listing
+    opener: Opener
+    encoding: str | None = None
+    """None for UTF-8 with no mark, and for what is not text."""
+    is_packed: bool = False
+
+    def __str__(self) -> str:
+        return self.place
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _open_again, (self.path, self.place, self.name, self.encoding)
+
+    @property
+    def path(self) -> Path:
+        """The file on disk."""
+        return self.disk.path
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the bytes on disk are the bytes that are read, so that they can be cut into ranges."""
+        return not self.is_packed and self.encoding is None
+
+    @property
+    def head(self) -> bytes:
+        """The first bytes, from which the container is told."""
+        return _head(self)
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        """The content. A file that cannot be read to its end is a `UserError`."""
+        try:
+            with self.opener() as stream:
+                if self.encoding == "utf-8-sig":
+                    stream.read(len(BYTE_ORDER_MARK))
+                recoded = self.encoding not in (None, "utf-8-sig")
+                yield io.BufferedReader(_Recoded(stream, self)) if recoded else stream
+        except OSError as error:
+            raise UserError(f"{self}: cannot be read ({error.strerror or error}).") from error
+
+    def seekable(self) -> BinaryIO:
+        """The content of a binary file, for a library that jumps about in it."""
+        return packing.seekable(self.opener(), self.place)
+
+    def blocks(self, *, start: int = 0, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+        """The content from byte `start`, in blocks of whole lines. Only the last can lack a line ending."""
+        with self.open() as stream:
+            stream.read(start)
+            rest = b""
+            while chunk := stream.read(max(size, len(rest))):
+                # A final CR may be half of a CRLF, so it does not end a block.
+                if end := chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1:
+                    yield rest + memoryview(chunk)[:end]
+                    rest = chunk[end:]
+                else:
+                    rest += chunk
+                if len(rest) > MAX_LINE_BYTES:
+                    raise UserError(f"{self}: a line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB.")
+            if rest:
+                yield rest
+
+    def note(self, **read_as: Any) -> None:
+        """Say for the run's record how the file was read."""
+        if read_as not in (notes := self.listing.read_as.setdefault(self.name, [])):
+            notes.append(read_as)
+
+
+def open_files(path: str | Path, encoding: str | None = None) -> list[File]:
+    """Every file at a path, with archives opened. A damaged one raises its error when it is read."""
+    root, encoding = Path(path), _checked(encoding)
+    listing = PINNED.get(root.absolute()) or list_files(root)
+    depth, files = len(root.absolute().parts), list[File]()
+    for disk in listing.files:
+        name = printable("/".join(disk.path.absolute().parts[depth:]) or disk.path.name)
+        files += _unpack(File(name, printable(disk.path), disk, listing, disk.open), encoding, MAX_NESTING)
+    if not files:
+        raise UserError(f"{path}: the archive holds no files.")
+    return files
+
+
+def open_file(path: str | Path, encoding: str | None = None) -> File:
+    """The one file at a path, which may be packed."""
+    first, *others = open_files(path, encoding)
+    if others:
+        raise UserError(f"{path}: holds {len(others) + 1} files or sheets, where one is expected.")
+    return first
+
+
+def list_files(path: Path) -> Listing:
+    """The files at a path as they are now."""
+    files = list_disk(path)
+    hold_newest(files)
+    return Listing(files)
 
 
 def find_files(path: str | Path) -> list[Path]:
-    """The file itself, or a folder's files in name order. Hidden files and results are passed over."""
-    path = Path(path)
-    if path.is_file():
-        return [path]
-    if not path.is_dir():
-        raise UserError(f"{path}: no such file or folder.")
-    found, seen = [], set()
-    for folder, inner, names in os.walk(path, onerror=_raise, followlinks=True):
-        if (real := Path(folder).resolve()) in seen:  # a link back to a folder that was read
-            inner.clear()
-            continue
-        seen.add(real)
-        if DATA_DIR_MARK in names:
-            inner[:] = [name for name in inner if name not in RESULT_FOLDERS]
-            names = [name for name in names if name != VERDICTS_FILE]
-        inner[:] = sorted(name for name in inner if not _hidden(name))
-        found += [Path(folder, name) for name in names if not _hidden(name)]
-    if not (found := _once_each(found)):
-        raise UserError(f"{path}: the folder holds no files.")
-    return found
+    """The paths of the file itself, or of a folder's files in name order."""
+    pinned = PINNED.get(Path(path).absolute())
+    return [file.path for file in (pinned.files if pinned else list_disk(Path(path)))]
 
 
 def subfolders(path: Path) -> dict[str, Path]:
     """By name, in order. Hidden ones are passed over."""
-    return {
-        inner.name: inner for inner in sorted(path.glob("*")) if inner.is_dir() and not _hidden(inner.name)
-    }
+    found = (inner for inner in sorted(path.glob("*")) if inner.is_dir() and not is_hidden(inner.name))
+    return {inner.name: inner for inner in found}
 
 
-def name_below(root: Path, path: Path) -> str:
-    """What results call a file: its path below the folder that the user gave, or else its name."""
-    return printable(path.name if path == root else path.relative_to(root).as_posix())
+def plain_name(file: Path | File) -> str:
+    """The file's own name in lower case, without the ending of its compression."""
+    name = file.name.rpartition("/")[2].lower()
+    return name.rpartition(".")[0] if name.endswith((".gz", ".zst", ".bz2", ".xz")) else name
 
 
-def printable(path: str | Path) -> str:
-    """A path as text, even if an archive from another system left it with bytes that are not UTF-8."""
-    return os.fsencode(path).decode(errors="backslashreplace")
-
-
-def plain_name(path: Path) -> str:
-    """The file's name in lower case, without `.gz`."""
-    return path.name.lower().removesuffix(".gz")
-
-
-@contextmanager
-def open_bytes(path: Path) -> Iterator[BinaryIO]:
-    """The file's content, unpacked if it is gzip. A file that cannot be read to its end is a `UserError`."""
-    try:
-        with path.open("rb") as file:
-            packed = file.peek(2)[:2] == b"\x1f\x8b"
-            yield io.BufferedReader(_Unpacked(file, path)) if packed else file
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise UserError(f"{path}: the gzip data is damaged or cut short ({error}). Copy it again.") from error
-
-
-def line_blocks(path: Path, *, start: int = 0, size: int = BLOCK_BYTES) -> Iterator[bytes]:
-    """The content from byte `start`, in blocks of whole lines. Only the last can lack a line ending."""
-    with open_bytes(path) as stream:
-        stream.read(start)
-        rest = b""
-        if not start:
-            rest = stream.read(len(BYTE_ORDER_MARK)).removeprefix(BYTE_ORDER_MARK)
-        while chunk := stream.read(max(size, len(rest))):
-            # A final CR may be half of a CRLF, so it does not end a block.
-            end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
-            if end:
-                yield rest + memoryview(chunk)[:end]
-                rest = chunk[end:]
-            else:
-                rest += chunk
-            if len(rest) > MAX_LINE_BYTES:
-                raise UserError(f"{path}: a line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB.")
-        if rest:
-            yield rest
-
-
-def to_text(content: bytes, path: Path) -> str:
+def to_text(content: bytes, file: object) -> str:
     """Decode part of a file."""
     try:
         return content.decode()
     except UnicodeDecodeError as error:
-        raise UserError(f"{path}: not UTF-8 text. If it is a text file, save it again as UTF-8.") from error
+        raise UserError(f"{file}: not UTF-8 text. {NAME_THE_ENCODING}") from error
 
 
-class _Unpacked(io.RawIOBase):
-    """Gzip content that refuses to grow past the limit."""
+def _unpack(file: File, encoding: str | None, nesting: int) -> list[File]:
+    """The file as its first bytes say that it must be read, or else its members."""
 
-    def __init__(self, file: BinaryIO, path: Path) -> None:
-        self._stream, self._path = gzip.GzipFile(fileobj=file), path
+    def inner(opener: Opener, name: str = "") -> list[File]:
+        member = File(file.name + name, file.place + name, file.disk, file.listing, opener, is_packed=True)
+        return _unpack(member, encoding, nesting - 1)
+
+    try:
+        if nesting < 0:
+            raise UserError(f"{file}: packed more than {MAX_NESTING} times over. Unpack it first.")
+        with file.open() as stream:
+            sign = stream.read(packing.SIGN_BYTES)
+        if sign.startswith(tuple(packing.CODECS)):
+            codec = next(codec for magic, codec in packing.CODECS.items() if sign.startswith(magic))
+            return inner(partial(_decompressed, file, *codec))
+        if sign.startswith((b"PK\3\4", b"PK\5\6")):
+            members = list(packing.zip_members(file.opener, file.place))
+        elif sign[257:262] == b"ustar":
+            members = list(packing.tar_members(file.opener))
+        else:
+            marked = next((name for mark, name in _MARKS.items() if sign.startswith(mark)), encoding)
+            file.encoding = None if sign.startswith((PARQUET, EVTX)) else marked
+            return [file]
+        packing.count_unpacked(file.disk.unpacked, file.place + "/", sum(size for _, size, _ in members))
+        named = ((PurePosixPath(name.replace("\\", "/")).parts, opener) for name, _, opener in members)
+        shown = (("/" + "/".join(parts), opener) for parts, opener in named if not _is_aside(parts))
+        return [found for name, opener in shown for found in inner(opener, printable(name))]
+    except (UserError, *packing.DAMAGE) as error:
+        fault = error if isinstance(error, UserError) else packing.damaged(file.place, "archive's", error)
+        return [File(file.name, file.place, file.disk, file.listing, partial(_raise, fault), is_packed=True)]
+
+
+def _is_aside(parts: tuple[str, ...]) -> bool:
+    return any(is_hidden(part) and part != ".." for part in parts)
+
+
+def _decompressed(file: File, kind: str, codec: Any) -> BinaryIO:
+    return io.BufferedReader(packing.Unpacked(codec(file.opener()), kind, file.place, file.disk.unpacked))
+
+
+def _raise(error: UserError) -> BinaryIO:
+    raise error
+
+
+def _checked(encoding: str | None) -> str | None:
+    try:
+        "a".encode(encoding or "utf-8")
+    except LookupError:
+        raise UserError(f"encoding: '{encoding}' is unknown. Give a name such as cp1252.") from None
+    return None if codecs.lookup(encoding or "utf-8").name.startswith("utf-8") else encoding
+
+
+@lru_cache(2)
+def _head(file: File) -> bytes:
+    with file.open() as stream:
+        return stream.read(HEAD_BYTES)
+
+
+def _open_again(path: Path, place: str, name: str, encoding: str | None) -> File:
+    file = next(file for file in open_files(path, encoding) if file.place == place)
+    file.name = name
+    return file
+
+
+class _Recoded(io.RawIOBase):
+    """Text of another encoding, as UTF-8."""
+
+    def __init__(self, stream: BinaryIO, file: File) -> None:
+        self._text, self._file = io.TextIOWrapper(stream, file.encoding, newline=""), file
+        self._rest = b""
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        if self._stream.tell() > MAX_UNPACKED_BYTES:
-            raise UserError(
-                f"{self._path}: unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 30} GiB. Split it."
-            )
-        return self._stream.readinto(buffer)
+        try:
+            content = self._rest or self._text.read(len(buffer)).encode()
+        except UnicodeError as error:
+            raise UserError(f"{self._file}: not {self._file.encoding} text throughout ({error}).") from error
+        content, self._rest = content[: len(buffer)], content[len(buffer) :]
+        buffer[: len(content)] = content
+        return len(content)
 
 
-def _once_each(paths: list[Path]) -> list[Path]:
-    """The files in name order, without links to others among them."""
-    files: dict[str, Path] = {}
-    for path in sorted(paths, key=lambda path: (path.is_symlink(), path)):
-        if path.is_file():
-            files.setdefault(os.path.realpath(path), path)
-        elif not path.exists():
-            _warn_once(f"Skipped {printable(path)}: the link leads nowhere.")
-    return sorted(files.values())
+# Until every reader takes a `File`.
+def name_below(root: Path, path: Path) -> str:
+    return printable(path.name if path == root else path.relative_to(root).as_posix())
 
 
-@cache
-def _warn_once(message: str) -> None:
-    logging.getLogger(__name__).warning(message)
+@contextmanager
+def open_bytes(path: Path) -> Iterator[BinaryIO]:
+    with (file := open_file(path)).open() as stream:
+        yield stream if file.is_plain else io.BufferedReader(packing.Unpacked(stream, "", "", {}))
 
 
-def _hidden(name: str) -> bool:
-    return name.startswith((".", "~$")) or name in {"__MACOSX", "Thumbs.db", "desktop.ini"}
-
-
-def _raise(error: OSError) -> None:
-    raise error
+def line_blocks(path: Path, *, start: int = 0, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+    yield from open_file(path).blocks(start=start, size=size)

@@ -43,6 +43,7 @@ _MONTHS = {name: n for n, name in enumerate("jan feb mar apr may jun jul aug sep
 # What tools write, which Arrow parses many times faster than the patterns above.
 _ISO = re.compile(r"\d{4}(?P<mark>[/-])\d\d[/-]\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(?P<zone>Z|[+-]\d\d:?\d\d)?")
 _SHORTEST_ISO = 19
+SPREADSHEET_DAYS, UNIX_EPOCH_DAY = (36526, 73051), 25569  # the years 2000 to 2099, as a spreadsheet counts
 
 
 class AmbiguousDates(UserError):
@@ -50,27 +51,47 @@ class AmbiguousDates(UserError):
 
 
 def parse_times(
-    column: pl.Series, timezone: str = "UTC", *, date_order: str | None = None, place: str = "The time column"
+    column: pl.Series,
+    timezone: str = "UTC",
+    *,
+    date_order: str | None = None,
+    place: str = "The time column",
+    spreadsheet: bool = False,
 ) -> pl.Series:
     """UTC times in microseconds, with null where a value is empty or is no time.
 
     Numbers count from the Unix epoch, in the unit that their size implies. `timezone` applies to times
     that name none. Dates such as 01/02/2024 follow `date_order` (`dmy`, `mdy`), or else the column's
-    other dates; if nothing settles them, `AmbiguousDates` is raised, starting with `place`.
+    other dates; if nothing settles them, `AmbiguousDates` is raised, starting with `place`. With
+    `spreadsheet`, a column of numbers that all lie in `SPREADSHEET_DAYS` counts days, not seconds.
     """
     check_timezone(timezone)
+    if spreadsheet and are_spreadsheet_days(column.drop_nulls().head(1)) and are_spreadsheet_days(column):
+        column = (
+            ((_days(column) - UNIX_EPOCH_DAY) * 86_400_000).round().cast(pl.Int64).cast(pl.Datetime("ms"))
+        )
     if column.dtype.is_numeric():
         return _from_epoch(column)
     if column.dtype.is_temporal():
         if getattr(column.dtype, "time_zone", None):
             return column.dt.convert_time_zone("UTC").cast(UTC_TIME)
         return _localised(column.cast(pl.Datetime("us")), timezone)
-    text = column.cast(pl.String)
+    text = column.cast(pl.String).replace(["", "-"], None)
     times = _quickly(text, timezone)
     if times.null_count() > text.null_count():
         left = (times.is_null() & text.is_not_null()).arg_true()
         times = times.scatter(left, _any_spelling(_tidy(text.gather(left)), timezone, date_order, place))
     return times.alias(column.name)
+
+
+def are_spreadsheet_days(column: pl.Series) -> bool:
+    """Whether these times could all be a spreadsheet's count of days."""
+    days = _days(column)
+    return bool(days.count()) and days.is_between(*SPREADSHEET_DAYS).all()
+
+
+def _days(column: pl.Series) -> pl.Series:
+    return column.cast(pl.String).str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
 
 
 def date_order_of(columns: Iterable[pl.Series]) -> str | None:
@@ -149,7 +170,8 @@ def _moment(name: str, value: object, timezone: str, date_order: str | None) -> 
 
 
 def _tidy(text: pl.Series) -> pl.Series:
-    return text.str.strip_chars().str.to_lowercase()
+    """Windows PowerShell writes milliseconds as /Date(1713517200250)/."""
+    return text.str.strip_chars().str.to_lowercase().str.strip_prefix("/date(").str.strip_suffix(")/")
 
 
 def _from_epoch(numbers: pl.Series) -> pl.Series:

@@ -1,0 +1,205 @@
+"""Telling a file's container from its content, since names mislead, and the containers with few rules."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from crosshunt.errors import UserError
+from crosshunt.readers.text.delimited import open_delimited
+from crosshunt.readers.text.files import BLOCK_BYTES, EVTX, HEAD_BYTES, MAX_LINE_BYTES, PARQUET, File
+from crosshunt.readers.text.json_records import Json, is_json
+from crosshunt.readers.text.records import SAMPLE_RECORDS, Block, Record, Records
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+PARQUET_ROWS = 1 << 16
+EVTX_HEADER_BYTES, EVTX_CHUNK_BYTES, EVTX_CHUNK = 4096, 65536, b"ElfChnk\0"
+# What a refusal calls a file that cannot be read, by its first bytes, and what to do with it.
+UNREADABLE = {
+    rb"\xd4\xc3\xb2\xa1|\xa1\xb2\xc3\xd4|\x4d\x3c\xb2\xa1|\n\r\r\n": "a packet capture. Run zeek -r on it",
+    rb"\x0c\xa5[\x01\x02]\0": "nfdump's own format. Export it with: nfdump -r FILE -o csv",
+    rb"7z\xbc\xaf|Rar!|\x04\x22\x4d\x18": "packed as 7z, rar or lz4. Unpack it first",
+    rb"\xd0\xcf\x11\xe0": "an old or locked Office file. Save it as .xlsx or CSV, with no password",
+    rb"\x30\0\0\0LfLe": "an old .evt log. Convert it with: wevtutil epl OLD.evt NEW.evtx /lf:true",
+    rb"SQLite format 3": "an SQLite database. Export its table as CSV",
+    rb"LPKSHHRH": "a systemd journal. Export it with: journalctl --file FILE -o json",
+    rb"([^\0]\0){8}": "UTF-16 text with no byte-order mark. Set encoding=utf-16-le",
+    rb"(?s:.{0,31})\0": "binary data of no known format",
+}
+
+
+class Unreadable(UserError):
+    """The file is whole, but in no container that is read."""
+
+
+def open_records(file: File, is_header: Callable[[list[str]], bool] | None = None) -> Records:
+    """Text that is neither JSON nor XML is taken as delimited. `is_header` is `open_delimited`'s."""
+    head = file.head
+    if head.startswith(PARQUET):
+        return Parquet(file)
+    if head.startswith(EVTX):
+        return Evtx(file)
+    if not head.strip():
+        raise Unreadable(f"{file}: the file is empty.")
+    if is_json(head):
+        return Json(file)
+    if re.match(rb"\s*(<\?xml[^>]*>\s*)?(<\w+>\s*)?<Event[\s>]", head):
+        return XmlEvents(file)
+    for sign, what in UNREADABLE.items():
+        if re.match(sign, head):
+            raise Unreadable(f"{file}: {what}.")
+    return open_delimited(file, is_header)
+
+
+class Lines(Records):
+    """Text with a record on each line, in the one field `text`."""
+
+    kind, names, is_open_ended = "lines of text", ("text",), False
+
+    def __init__(self, file: File) -> None:
+        self.file = file
+
+    def sample(self) -> list[Record]:
+        return [{"text": text} for text in self._texts(self.file.head)[: 10 * SAMPLE_RECORDS] if text]
+
+    def parse(self, chunk: bytes, names: Collection[str]) -> Block:
+        texts = pl.Series("text", self._texts(chunk), pl.String).str.strip_chars()
+        lines = (texts != "").arg_true()
+        return Block(texts.gather(lines).to_frame(), len(texts), line=lines.__getitem__)
+
+    def _texts(self, chunk: bytes) -> list[str]:
+        text = chunk.decode(errors="replace")
+        text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+        return text.removesuffix("\n").split("\n")
+
+
+class XmlEvents(Lines):
+    """Windows events as XML, each in the field `text`, however they are spread over lines."""
+
+    kind, counts_in = "XML", "record"
+    END = b"</Event>"
+
+    def chunks(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+        with self.file.open() as stream:
+            rest = b""
+            while len(rest) <= MAX_LINE_BYTES and (more := stream.read(size)):
+                whole, end, rest = (rest + more).rpartition(self.END)
+                if end:
+                    yield whole + end
+        if re.search(rb"<Event[\s>]", rest):
+            raise UserError(
+                f"{self.file}: the XML is damaged or cut short in its last event. Export it again."
+            )
+
+    def count(self, chunk: bytes) -> int:
+        return chunk.count(self.END)
+
+    def _texts(self, chunk: bytes) -> list[str]:
+        return [text + "</Event>" for text in chunk.decode(errors="replace").split("</Event>")[:-1]]
+
+
+class Evtx(Json):
+    """Windows event logs in their own binary format, as the JSON that their XML maps to."""
+
+    kind, counts_in = ".evtx", "record"
+
+    def __init__(self, file: File) -> None:
+        self.file, self.is_lines = file, False
+        self._look()
+
+    def chunks(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+        """The file's own chunks stand alone, so the parser, which must seek, gets a few at a time."""
+        from evtx import PyEvtxParser
+
+        with self.file.open() as stream:
+            header = stream.read(EVTX_HEADER_BYTES)
+            # The header's count of chunks is stale in a live log, and space not yet used holds anything.
+            pieces = iter(lambda: stream.read(EVTX_CHUNK_BYTES), b"")
+            used = (piece.ljust(EVTX_CHUNK_BYTES, b"\0") for piece in pieces if piece.startswith(EVTX_CHUNK))
+            while batch := list(islice(used, 1 if size <= HEAD_BYTES else size // EVTX_CHUNK_BYTES)):
+                lines: list[str] = []
+                with suppress(RuntimeError):
+                    lines += _sound_records(PyEvtxParser(io.BytesIO(header + b"".join(batch))).records_json())
+                lines += ["{"] * (sum(map(_promised, batch)) - len(lines))  # so that they count as damaged
+                yield "\n".join([*lines, ""]).encode()
+
+
+class Parquet(Records):
+    """Parquet, whose columns keep their types."""
+
+    kind, counts_in, is_open_ended = "Parquet", "row", False
+
+    def __init__(self, file: File) -> None:
+        self.file = file
+        with self._opened() as parquet:
+            self.names = tuple(_flat(parquet.schema_arrow.empty_table()).column_names)
+            self.groups: int = parquet.num_row_groups
+
+    def sample(self) -> list[Record]:
+        with self._opened() as parquet:
+            rows = [_flat(batch).to_pylist() for batch in islice(parquet.iter_batches(SAMPLE_RECORDS), 1)]
+        return [{key: str(value) for key, value in row.items() if value is not None} for row in sum(rows, [])]  # noqa: RUF017
+
+    def chunks(self, size: int = BLOCK_BYTES, names: Collection[str] | None = None) -> Iterator[Any]:
+        """Batches of rows. Only `names` are read, if they are given."""
+        with self._opened() as parquet:
+            yield from parquet.iter_batches(PARQUET_ROWS, columns=names and sorted(names))
+
+    def parse(self, chunk: pa.RecordBatch, names: Collection[str]) -> Block:
+        frame = pl.DataFrame(_flat(chunk).select(list(names)))
+        return Block(
+            frame.with_columns(pl.selectors.list().cast(pl.List(pl.String)).list.join("\n")), len(chunk)
+        )
+
+    def table(self) -> pa.Table:
+        """All of it, as it is stored."""
+        with self._opened() as parquet:
+            return parquet.read()
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        try:
+            yield pq.ParquetFile(self.file.seekable(), pre_buffer=False)
+        except (pa.ArrowException, OSError) as error:
+            raise UserError(
+                f"{self.file}: the Parquet data is damaged or cut short. Copy it again."
+            ) from error
+
+
+def _flat(rows: Any) -> pa.Table:
+    import pyarrow as pa
+
+    table = pa.table(rows)
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    return table
+
+
+def _sound_records(records: Iterator[Any]) -> Iterator[str]:
+    """The parser raises for a damaged record, and can go on after it."""
+    while True:
+        try:
+            record = next(records)
+        except StopIteration:
+            return
+        except RuntimeError:
+            continue
+        if isinstance(record, dict):
+            yield record["data"]
+
+
+def _promised(chunk: bytes) -> int:
+    """How many records a chunk's header says that it holds."""
+    first, last = (int.from_bytes(chunk[at : at + 8], "little") for at in (8, 16))
+    return last - first + 1 if 0 <= last - first < EVTX_CHUNK_BYTES else 0
