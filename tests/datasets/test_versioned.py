@@ -5,9 +5,10 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from kedro.io import DatasetError, Version
+from kedro.io import Version
 
 from crosshunt.datasets.files import CsvFile, ParquetFile, TextFile
+from crosshunt.errors import UserError
 
 KILLED_WHILE_WRITING = """
 import os, sys
@@ -42,7 +43,7 @@ def test_a_full_disk_is_explained_and_leaves_nothing_behind(filepath, tmp_path):
             path.write_text("half")
             raise OSError(errno.ENOSPC, "No space left on device")
 
-    with pytest.raises(DatasetError, match="No space left on device"):
+    with pytest.raises(UserError, match="No space left on device"):
         Full(filepath).save("whole")
     assert [file.read_text() for file in tmp_path.rglob("*") if file.is_file()] == ["earlier"]
 

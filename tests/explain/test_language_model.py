@@ -6,6 +6,7 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pandas as pd
+import polars as pl
 import pytest
 
 from crosshunt.explain.endpoint import proxy_for
@@ -208,4 +209,13 @@ def test_the_proxy_gets_its_own_password_and_none_of_a_local_endpoints_traffic(h
     assert [(path, "Proxy-Authorization" in headers) for path, headers, _ in server.requests] == [
         ("/v1/chat/completions", False),
         ("http://unknown.example.com/v1/chat/completions", True),
+    ]
+
+
+def test_a_quoted_secret_is_masked_whole(hunt, server):
+    typed = pl.lit('net user ann "two words" /add')
+    target = replace(hunt[0], processes=hunt[0].processes.with_columns(command_line=typed))
+    LanguageModel(server.url, "small").annotate(hunt[1], 1, target)
+    assert json.loads(server.requests[0][2]["messages"][1]["content"])["exec"] == [
+        "net user ann <secret> /add"
     ]

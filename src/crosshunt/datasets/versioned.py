@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from uuid import uuid4
 
-from kedro.io import AbstractDataset, AbstractVersionedDataset, Version
+from kedro.io import AbstractVersionedDataset, Version
 
 from crosshunt.errors import UserError
 
@@ -19,8 +19,10 @@ class Versioned(AbstractVersionedDataset):
     kept: Any = None
     """What `write` may leave here spares this run's later nodes the reading."""
 
-    # Kedro's versioned wrapper warns whenever another run has saved since, which is harmless here.
-    _save_wrapper = vars(AbstractDataset)["_save_wrapper"]
+    @classmethod
+    def _save_wrapper(cls, save_func: Any) -> Any:
+        """Kedro's refuses None, which is "no source", and warns whenever another run has saved since."""
+        return save_func
 
     def __init__(
         self, filepath: str, version: Version | None = None, metadata: dict[str, Any] | None = None

@@ -11,11 +11,12 @@ from crosshunt.explain.findings import Finding, Findings, ModelReading
 from crosshunt.explain.sentences import shortened
 from crosshunt.explain.techniques import rules
 from crosshunt.progress import progress
+from crosshunt.records.behaviours import Behaviours
 from crosshunt.records.secrets import mask_secrets
 
 logger = logging.getLogger(__name__)
 
-LONGEST_READING = 1200
+LONGEST_READING, LONGEST_COMMAND = 1200, 2000
 FAILURES_IN_A_ROW = 2
 _TECHNIQUE = re.compile(r"\bT\d{4}(?:[./]\d{3})?\b", re.IGNORECASE)
 # Some servers put the opening tag in the prompt, so that only the closing one is in the answer.
@@ -38,13 +39,13 @@ class LanguageModel:
     key: str | None = field(default=None, repr=False)
     timeout: float = 60
 
-    def annotate(self, findings: Findings, top: int) -> Findings:
+    def annotate(self, findings: Findings, top: int, target: Behaviours | None = None) -> Findings:
         """Add a reading to the first `top` findings that are not cleared. A failure becomes a notice."""
         items, failures, in_a_row = list(findings.items), [], 0
         asked = [at for at, finding in enumerate(items) if finding.verdict != "benign"][:top]
         for at in progress(asked, "Asking the language model"):
             try:
-                items[at], in_a_row = replace(items[at], model_reading=self.read(items[at])), 0
+                items[at], in_a_row = replace(items[at], model_reading=self.read(items[at], target)), 0
             except EndpointError as error:
                 failures.append(error)
                 if (in_a_row := in_a_row + 1) == FAILURES_IN_A_ROW or error.final:
@@ -59,16 +60,13 @@ class LanguageModel:
             logger.warning("%s", notices[-1])
         return replace(findings, items=items, notices=notices)
 
-    def read(self, finding: Finding) -> ModelReading:
+    def read(self, finding: Finding, target: Behaviours | None = None) -> ModelReading:
         """Ask about one behaviour. The model sees its sentence, count and attribute names, masked."""
         offered = {rule.id: rule.name for rule in rules()}
         known = {*offered, *(technique.partition(".")[0] for technique in offered)}
-        data = {"summary": mask_secrets(finding.sentence), "processes": finding.processes} | {
-            view: list(map(mask_secrets, names)) for view, names in finding.names.items()
-        }
         messages = [
             {"role": "system", "content": _INSTRUCTIONS + "; ".join(map(" ".join, sorted(offered.items())))},
-            {"role": "user", "content": json.dumps(data)},
+            {"role": "user", "content": json.dumps(_masked(finding, target))},
         ]
         url = self.url.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
         completion = post_json(url, {"model": self.model, "messages": messages}, self.key, self.timeout)
@@ -81,6 +79,18 @@ class LanguageModel:
         text = shortened(_TECHNIQUE.sub(checked, " ".join(text.split())), LONGEST_READING)
         ids = [checked(found) for found in _TECHNIQUE.finditer(f"{named} {text}")]
         return ModelReading(self.model, text, [found for found in dict.fromkeys(ids) if found in known])
+
+
+def _masked(finding: Finding, target: Behaviours | None) -> dict[str, Any]:
+    """Commands go as typed where that is known: a name has lost the quotes that show where a secret ends."""
+    names = dict(finding.names)
+    process = target.processes.row(int(target.first_processes[finding.row]), named=True) if target else {}
+    for view, column in (("exec", "command_line"), ("parent", "parent_command_line")):
+        if process.get(column):
+            names[view] = [process[column]]
+    return {"summary": mask_secrets(finding.sentence), "processes": finding.processes} | {
+        view: [shortened(mask_secrets(name), LONGEST_COMMAND) for name in own] for view, own in names.items()
+    }
 
 
 def _answer(completion: bytes) -> str:

@@ -69,7 +69,7 @@ def explain_findings(
     from crosshunt.explain.language_model import LanguageModel
 
     return LanguageModel(llm.url, llm.model, os.environ.get(KEY_VARIABLE), llm.timeout).annotate(
-        findings, llm.top
+        findings, llm.top, target
     )
 
 
