@@ -11,10 +11,11 @@ import polars as pl
 import pyarrow as pa
 
 from benchmarks.harness import DATA
-from crosshunt.detectors.flows.contacts import find_contacts, number_groups
+from crosshunt.detectors.flows.contacts import find_contacts
 from crosshunt.detectors.flows.detector import FlowDetector
 from crosshunt.evaluation.flows import draw_shots, measure, only
 from crosshunt.explain.flows import find_incidents
+from crosshunt.kernels.keys import number_groups
 from crosshunt.metrics.classification import binary_scores
 from crosshunt.readers.flows.logs import read_flows
 from crosshunt.simulate.flows import Traffic

@@ -6,6 +6,12 @@
   versioned: true
   metadata: {kedro-viz: {layer: primary}}
 
+"{job}.shot_labels":
+  type: crosshunt.datasets.bundles.Bundle
+  filepath: ${globals:data_dir}/03_primary/{job}/shot_labels.zip
+  versioned: true
+  metadata: {kedro-viz: {layer: primary}}
+
 "{job}.{role}_contacts":
   type: crosshunt.datasets.bundles.Bundle
   filepath: ${globals:data_dir}/04_feature/{job}/{role}_contacts.zip

@@ -13,6 +13,7 @@ until: null
 timezone: UTC     # of times that name none
 date_order: null  # dmy or mdy, for dates such as 01/02/2024
 column_map: {}    # field: column, for a CSV of any layout
+intel: null       # a file or folder of addresses, networks, domains and hashes
 
 # Studies; null is the job's own default
 seeds: null

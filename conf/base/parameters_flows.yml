@@ -4,6 +4,6 @@ captures: auto         # which files are one sensor's: auto (by name), one (all 
 engine: local          # or spark, which needs the extra `spark`
 spark_master: local[*] # or a cluster, such as spark://HOST:7077 or yarn
 home_networks: null    # such as 10.0.0.0/8+2001:db8::/32; null is what Zeek marks as local, else the private ranges
-allow_list: null       # a CSV with any of host, peer, port, protocol, note
-shots: 0               # labelled target units to train on
+allow_list: null       # a CSV with any of host, peer, name, port, protocol, note
+shots: 0               # labelled target units to train on; under preset=paper, windows
 adaptation: auto       # moments (the paper's Equation 1) or none; auto is moments under preset=paper alone

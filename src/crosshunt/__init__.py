@@ -23,6 +23,9 @@ _HOMES = {
     "read_host_logs": "readers.hostlogs",
     "read_labels": "readers.labels",
     "read_flows": "readers.flows.logs",
+    "read_intel": "readers.intel",
+    "find_contacts": "detectors.flows.contacts",
+    "find_incidents": "explain.flows",
     "read_table": "readers.tables",
     "UserError": "errors",
 }

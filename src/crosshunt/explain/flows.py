@@ -1,4 +1,4 @@
-"""From scored contacts to a short list: incidents, each with its reason."""
+"""From scored contacts to a short list: alerts, each with its reason."""
 
 from __future__ import annotations
 
@@ -13,43 +13,64 @@ from crosshunt.bundle import Storable
 from crosshunt.detectors.flows.cascade import UNKNOWN
 from crosshunt.detectors.flows.contacts import Contacts
 from crosshunt.detectors.flows.evidence import ALERT
-from crosshunt.explain.flow_reasons import reason_in_words
+from crosshunt.explain.flow_reasons import channel_figures, reason_in_words, techniques
+from crosshunt.explain.flow_verdicts import (
+    CLEARED,
+    CONFIRMED,
+    SAME_PEER,
+    protocol_name,
+    service_id,
+    spread_verdicts,
+)
 from crosshunt.kernels import addresses
 from crosshunt.readers.flows.allow_list import Rule
-from crosshunt.records.flows import ICMP, ICMP6, PROTOCOLS, Flows
+from crosshunt.records.flows import ICMP, ICMP6, Flows
+from crosshunt.records.names import covering_domains
 
 HINT = 0.25  # weaker evidence than this is not offered as a reason
-LEAD = 0.36  # above what a clock's or a resolver's regular polls reach
+LEAD = 0.36
 OUTSIDE_WEIGHT = 0.5
+BRIEF_WINDOWS = 3  # a series in fewer windows may be part of a scan
+NO_RULE = -1
 COLUMNS = [
-    *("host", "peer", "port", "first_seen", "last_seen", "flows", "score", "threat", "reason"),
-    *(
-        "behaviour",
-        "origin",
-        "protocol",
-        "hosts",
-        "peers",
-        "ports",
-        "windows",
-        "bytes_out",
-        "bytes_in",
-        "capture",
-    ),
+    *("host", "peer", "port", "first_seen", "last_seen", "flows", "score", "threat", "reason", "behaviour"),
+    *("origin", "protocol", "hosts", "peers", "ports", "windows", "bytes_out", "bytes_in", "capture"),
+    *("name", "peer_hosts", "techniques", "alert_id", "verdict"),
 ]
+_NO_VERDICTS = pl.DataFrame(schema={"alert_id": pl.String, "verdict": pl.String})
+_READ = (
+    *(
+        "capture",
+        "host",
+        "peer",
+        "name",
+        "by_name",
+        "port",
+        "protocol",
+        "window",
+        "channel",
+        "pair",
+        "service",
+    ),
+    *("flows", "openings", "failed", "bytes_out", "bytes_in", "first_seen", "last_seen", "own", "own_hosts"),
+    *("peer_hosts", "probing", "housekeeping", "series_windows", "lookup"),
+)
 
 
 @dataclass
-class Findings(Storable):
+class FlowFindings(Storable):
     """What a detector found in a target."""
 
     alerts: pl.DataFrame
-    """Incidents, worst first."""
+    """Worst first."""
     leads: pl.DataFrame
-    """The user's own hosts' incidents whose evidence is weak, or that the labels argued against."""
+    """The like on the user's own hosts, whose evidence is weak or that labels argued against."""
+    cleared: pl.DataFrame
+    """The alerts and leads that a benign verdict has retired."""
     silenced: pl.DataFrame
     """For each rule of the allow-list, the alerting flows that it was the first to match."""
     contacts: pl.DataFrame
-    """The detector's columns, with `alert` and `silenced`."""
+    """The detector's columns, with `alert`, `silenced` and `alert_id`. `detected` precedes verdicts."""
 
     def flow_scores(
         self, flows: Flows, contacts: Contacts, trained_on: np.ndarray | bool = False
@@ -58,37 +79,108 @@ class Findings(Storable):
         scores = self.contacts.select("score", "alert", "silenced")[contacts.of_flow]
         return flows.origins().hstack(scores).with_columns(trained_on=trained_on)
 
+    def alert_flows(self, flows: Flows, contacts: Contacts) -> pl.DataFrame:
+        """The flows of the alerts, leads and cleared, with their `alert_id`, `capture` and `name`."""
+        kept = self.contacts["alert_id"].is_not_null().to_numpy()[contacts.of_flow]
+        about = contacts.table.select("capture", "name", self.contacts["alert_id"])[contacts.of_flow[kept]]
+        return flows.to_frame(kept).hstack(contacts.named(about))
 
-def find_incidents(contacts: Contacts, scores: pl.DataFrame, allow_list: Sequence[Rule] = ()) -> Findings:
-    """Merge the contacts that alert into incidents, leaving out what the allow-list covers."""
-    rule = _first_rule(contacts, allow_list)
-    alerting, allowed = (scores["score"] >= ALERT).to_numpy(), rule < len(allow_list)
-    scores = scores.with_columns(alert=alerting & ~allowed, silenced=alerting & allowed)
-    table = contacts.table.hstack(scores)
-    counts = np.bincount(rule, table["flows"].to_numpy() * alerting, len(allow_list) + 1)[:-1]
-    silenced = pl.DataFrame(
-        {"rule": [rule.text for rule in allow_list], "flows": counts.astype(np.int64)},
-        {"rule": pl.String, "flows": pl.Int64},
+    def judged(self, contacts: Contacts, verdicts: pl.DataFrame) -> FlowFindings:
+        """The same findings under other verdicts."""
+        scores = self.contacts.with_columns(score="detected")
+        return _findings(contacts, scores, self.silenced["rule"].to_list(), verdicts)
+
+
+def find_incidents(
+    contacts: Contacts,
+    scores: pl.DataFrame,
+    allow_list: Sequence[Rule] = (),
+    verdicts: pl.DataFrame | None = None,
+) -> FlowFindings:
+    """Merge the contacts that alert, leaving out what the allow-list covers.
+
+    `verdicts` has an `alert_id` and a `verdict`, `attack` or `benign`, in each row.
+    """
+    scores = scores.with_columns(rule=_first_rule(contacts, allow_list))
+    return _findings(contacts, scores, [rule.text for rule in allow_list], verdicts)
+
+
+def _findings(
+    contacts: Contacts, scores: pl.DataFrame, rules: list[str], verdicts: pl.DataFrame | None
+) -> FlowFindings:
+    verdicts = _NO_VERDICTS if verdicts is None else verdicts.select(_NO_VERDICTS.columns).cast(pl.String)
+    verdicts = verdicts.unique("alert_id", keep="last")
+    retired, lifted = map(pl.Series, spread_verdicts(contacts, verdicts))
+    score, allowed = col("score"), col("rule") != NO_RULE
+    scores = scores.drop("alert_id", strict=False).with_columns(
+        detected=score, score=score + (1 - score) * SAME_PEER * lifted
     )
-    doubted = table.filter(~alerting & ~allowed, col("evidence") >= LEAD, col("strength") >= HINT, "own")
-    leads = _incidents(doubted.with_columns(score="evidence", threat=pl.lit(UNKNOWN)), contacts)
-    return Findings(_incidents(table.filter("alert"), contacts), leads, silenced, scores)
+    table = (
+        contacts.table.select(_READ)
+        .hstack(scores)
+        .with_row_index()
+        .with_columns(retired=retired, lifted=lifted)
+    )
+    table = table.filter((score >= ALERT) | ((col("evidence") >= LEAD) & col("own")))
+    table = _with_ids(table, contacts).join(verdicts, on="alert_id", how="left", maintain_order="left")
+    table = table.with_columns(col("verdict").fill_null(pl.when("retired").then(pl.lit("benign"))))
+    table = table.with_columns(
+        score=col("verdict").replace_strict({"attack": CONFIRMED, "benign": CLEARED}, default=score)
+    )
+
+    silenced = table.filter(allowed, score >= ALERT)
+    counts = np.bincount(silenced["rule"].to_numpy(), silenced["flows"].to_numpy(), len(rules)).astype(
+        np.int64
+    )
+    shown = table.filter(~allowed)
+    alerts, rest = shown.filter(score >= ALERT), shown.filter(score < ALERT)
+    # What is left of an alert, such as its quieter windows, is no lead beside it.
+    rest = rest.join(alerts.select("capture", "alert_id"), on=["capture", "alert_id"], how="anti")
+    rest = rest.with_columns(score="evidence", threat=pl.lit(UNKNOWN))
+    cleared = col("verdict").eq_missing("benign")
+    listed = pl.concat([part.select("index", "alert_id") for part in (alerts, rest)])
+    scores = scores.with_columns(
+        score=scores["score"].clone().scatter(table["index"], table["score"]),
+        alert_id=pl.repeat(None, len(scores), dtype=pl.String, eager=True).scatter(*listed),
+    ).with_columns(alert=(score >= ALERT) & ~allowed, silenced=(score >= ALERT) & allowed)
+    figures = channel_figures(
+        contacts, listed.select(contacts.table["channel"].gather(listed["index"])).to_series()
+    )
+    return FlowFindings(
+        *(_merged(part, contacts, figures) for part in (alerts, rest.filter(~cleared), rest.filter(cleared))),
+        pl.DataFrame({"rule": rules, "flows": counts}, {"rule": pl.String, "flows": pl.Int64}),
+        scores,
+    )
 
 
 def _first_rule(contacts: Contacts, rules: Sequence[Rule]) -> np.ndarray:
-    """Each contact's first matching rule, or `len(rules)`."""
-    first = np.full(len(contacts), len(rules))
+    """Each contact's first matching rule, or `NO_RULE`."""
+    first = np.full(len(contacts), NO_RULE, np.int32)
     if not rules:
         return first
     packed = addresses.from_text(contacts.addresses["address"].to_arrow())
-    host, peer, port, protocol = (
-        contacts.table[name].to_numpy() for name in ("host", "peer", "port", "protocol")
+    host, peer, name, port, protocol = (
+        contacts.table[column].to_numpy() for column in ("host", "peer", "name", "port", "protocol")
     )
+
+    def under(domains: Sequence[str]) -> np.ndarray:
+        listed = pl.Series(domains, dtype=pl.String)
+        named = covering_domains(contacts.names["name"], listed).is_not_null().to_numpy()[name]
+        # A lookup is named by its registered domain, so a rule below that needs all of its queries.
+        asked = contacts.queries.with_columns(
+            under=covering_domains(contacts.queries["query"], listed).is_not_null()
+        )
+        named[asked.filter(col("under").all().over("contact"))["contact"].to_numpy()] = True
+        return named
+
     for number, rule in reversed(list(enumerate(rules))):
         matches = np.ones(len(contacts), bool)
-        for end, networks in ((host, rule.hosts), (peer, rule.peers)):
-            if networks:
-                matches &= addresses.within(packed, networks)[end]
+        if rule.hosts:
+            matches &= addresses.within(packed, rule.hosts)[host]
+        if rule.peers or rule.peer_domains:
+            matches &= addresses.within(packed, rule.peers)[peer] | under(rule.peer_domains)
+        if rule.domains:
+            matches &= under(rule.domains)
         if rule.ports:
             matches &= (rule.ports[0] <= port) & (port <= rule.ports[1])
         if rule.protocol is not None:
@@ -97,74 +189,82 @@ def _first_rule(contacts: Contacts, rules: Sequence[Rule]) -> np.ndarray:
     return first
 
 
-def _incidents(table: pl.DataFrame, contacts: Contacts) -> pl.DataFrame:
-    """An incident is a host's scanning, another of its series, an outside host, or all background probing."""
-    behaviour = (
-        pl.when(col("strength") >= HINT).then(col("behaviour").cast(pl.String)).otherwise(pl.lit("model"))
-    )
-    scanning = behaviour.is_in(["port scan", "sweep"])
+def _with_ids(table: pl.DataFrame, contacts: Contacts) -> pl.DataFrame:
+    """Give each contact its `alert_id` and its `behaviour` there.
+
+    An alert is a host's scanning, its generated domains, its moves to one other host, another of its
+    channels, all that only the model holds against it, an outside host, or all background probing.
+    """
+    kind, weak = col("behaviour"), col("evidence") < ALERT
+    unexplained = pl.when("lifted").then(pl.lit("confirmed peer")).otherwise(pl.lit("model"))
+    explained = (col("evidence") >= HINT) & ~(col("lifted") & weak)
+    table = table.with_columns(behaviour=pl.when(explained).then(kind.cast(pl.String)).otherwise(unexplained))
+    scan = kind.is_in(["port scan", "sweep"])
     # A scan's brief contacts belong to it too: other probes, and the open ports that it found.
-    probe = col("probing") & ~col("housekeeping") & scanning.any().over("host")
-    hit = (col("strength") < ALERT) & (scanning.any().over("pair") | scanning.any().over("service"))
-    scanning |= (probe | hit) & (col("series_windows") < 3)
-    incident = (
-        pl.when(~col("own") | scanning).then(-1).when(behaviour == "model").then(-2).otherwise("series")
+    sure = scan & (col("detected") >= ALERT)
+    probe = col("probing") & ~col("housekeeping") & sure.any().over("host")
+    hit = weak & (sure.any().over("pair") | sure.any().over("service"))
+    part = (
+        (probe | hit) & (col("series_windows") < BRIEF_WINDOWS) & col("indicator").is_null() & ~col("lifted")
     )
-    behaviour = (
-        pl.when(scanning & col("own") & (behaviour != "port scan")).then(pl.lit("sweep")).otherwise(behaviour)
+    table = table.with_columns(
+        behaviour=pl.when(part & col("own") & ~scan).then(pl.lit("sweep")).otherwise(kind),
+        background=(~col("own") & (kind == "unsolicited")).all().over("host"),
     )
-    background = (~col("own") & (col("behaviour") == "unsolicited")).all().over("host")
-    about = pl.when(background).then(-1 - col("capture")).otherwise("host")
-    # Each incident is described by its worst contact, and named after its busiest host, peer and port.
+    destination = pl.when("by_name").then("name").otherwise("peer")
+    alert_id = (
+        pl.when("background")
+        .then(pl.lit("flow:*>*"))
+        .when(~col("own") | scan)
+        .then(pl.format("flow:{}>*", "host"))
+        .when(kind == "generated domains")
+        .then(pl.format("flow:{}>*generated", "host"))
+        .when(kind == "lateral movement")
+        .then(pl.format("flow:{}>{}:*", "host", "peer"))
+        .when(kind == "model")
+        .then(pl.format("flow:{}>*model", "host"))
+        .otherwise(service_id(destination))
+    )
+    return table.with_columns(contacts.named(table).select(alert_id=alert_id))
+
+
+def _merged(table: pl.DataFrame, contacts: Contacts, figures: pl.DataFrame) -> pl.DataFrame:
+    """An alert is described by its worst contact, and named after the ends and port that met most."""
+    met = ("host", "peer", "name", "port", "protocol")
+    # Of generated domains, one that was called matters more than any that was only looked up.
+    busiest = (col("met_flows") + 2**32 * ~col("lookup")).arg_max()
+    told = col("by_name") | col("indicator").is_not_null()
     merged = (
         table.lazy()
-        .with_columns(behaviour=behaviour, about=about, incident=incident)
-        .with_columns(
-            host_flows=col("flows").sum().over("about", "host"),
-            peer_flows=col("flows").sum().over("about", "incident", "peer"),
-            port_flows=col("flows").sum().over("about", "incident", "port", "protocol"),
-        )
-        .group_by("about", "incident")
+        .with_columns(name=col("name") * told)
+        .with_columns(met_flows=col("openings").cast(pl.Int64).sum().over("alert_id", *met))
+        .group_by("capture", "alert_id")
         .agg(
-            col("flows", "failed", "bytes_out", "bytes_in").sum(),
+            col("flows", "openings", "failed", "bytes_out", "bytes_in").sum(),
             col("first_seen").min(),
-            col("last_seen", "score", "duration", "evidence").max(),
-            col("capture", "own", "own_hosts").first(),
-            col("behaviour", "strength", "calls", "pause", "even_pauses", "peer_hosts").get(
-                col("strength").arg_max()
-            ),
-            col("host").get(col("host_flows").arg_max()),
-            col("peer").get(col("peer_flows").arg_max()),
-            col("port", "protocol").get(col("port_flows").arg_max()),
-            threat=col("threat").get(col("score").arg_max()),
+            col("last_seen", "score", "evidence", "detected", "lifted", "indicator", "verdict").max(),
+            col("own", "own_hosts").first(),
+            col("behaviour", "channel").get(col("evidence").arg_max()),
+            col(*met, "peer_hosts").get(busiest),
+            threat=col("threat").get(col("score").arg_max()).fill_null(UNKNOWN),
             hosts=col("host").n_unique(),
             peers=col("peer").n_unique(),
             ports=col("port").n_unique(),
             windows=col("window").n_unique(),
+            every_port=col("port").unique().sort(),
         )
+        .join(figures.lazy(), on="channel", how="left")
         .collect()
     )
-    names = {number: name for name, number in PROTOCOLS.items()}
     return (
         contacts.named(merged)
         .with_columns(
-            protocol=col("protocol").replace_strict(
-                names, default=col("protocol").cast(pl.String), return_dtype=pl.String
-            ),
+            protocol=protocol_name(),
             score=col("score") * pl.when("own").then(1.0).otherwise(OUTSIDE_WEIGHT),
             origin=pl.when("own").then(pl.lit("home")).otherwise(pl.lit("outside")),
+            peer_hosts=pl.coalesce("callers", "peer_hosts").round().cast(pl.Int64),
         )
-        .with_columns(reason=reason_in_words())
-        .sort(
-            "score",
-            "flows",
-            "capture",
-            "host",
-            "peer",
-            "port",
-            "protocol",
-            "incident",
-            descending=[True, True] + [False] * 6,
-        )
+        .with_columns(reason=reason_in_words(), techniques=techniques())
+        .sort("score", "flows", "capture", "alert_id", descending=[True, True, False, False])
         .select(COLUMNS)
     )

@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 from numba import uint64
+from numpy.typing import ArrayLike
 
 from crosshunt.kernels.compiled import inlined, kernel, prefetch, word_at
 
@@ -79,6 +80,20 @@ def number_rows(words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             count += 1
         numbers[row] = table[slot]
     return numbers, firsts[:count]
+
+
+def number_groups(*columns: ArrayLike) -> np.ndarray:
+    """Number the distinct combinations of whole-number columns as they appear."""
+    arrays = [np.asarray(column) for column in columns]
+    keys = np.empty((len(arrays[0]), len(arrays)), np.uint64)
+    for place, array in enumerate(arrays):
+        keys[:, place] = array
+    return number_rows(keys)[0].astype(np.int32)
+
+
+def are_first(numbers: np.ndarray) -> np.ndarray:
+    """Groups are numbered as they appear, so a group's first row is where the numbers reach a new height."""
+    return np.diff(np.maximum.accumulate(numbers), prepend=-1) > 0
 
 
 def spans_of(text: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

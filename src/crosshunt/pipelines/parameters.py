@@ -99,7 +99,14 @@ def check_names(
         if name not in known:
             raise UserError(f"Unknown parameter '{name}'. {suggest(str(name), known)}")
         # An unset shell variable must not turn a run on real data into a run on simulated data.
-        if value in (None, "") and name in {"source", "target", "data_dir", "model_path", "verdicts"}:
+        if value in (None, "") and name in {
+            "source",
+            "target",
+            "data_dir",
+            "model_path",
+            "verdicts",
+            "intel",
+        }:
             raise UserError(f"The parameter '{name}' is empty. Give a path, or leave the parameter out.")
 
 

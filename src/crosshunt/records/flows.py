@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from crosshunt.bundle import Storable
 from crosshunt.kernels import addresses
+from crosshunt.records.names import NAME_SCHEMA
 
 # IANA's numbers. ARP has none, and 255 is IANA's reserved number.
 ICMP, TCP, UDP, ICMP6, SCTP, OTHER, ARP = 1, 6, 17, 58, 132, 255, 256
@@ -85,6 +86,8 @@ class Flows(Storable):
     skipped: dict[str, str] = field(default_factory=dict)
     """Files that are not flow logs, and why."""
     simulated: bool = False
+    names: pl.DataFrame = field(default_factory=NAME_SCHEMA.to_frame)
+    """The records of the DNS, TLS, HTTP, SMB and RPC logs that came with them."""
 
     def __len__(self) -> int:
         return self.table.num_rows
@@ -112,12 +115,16 @@ class Flows(Storable):
         """The column `src_ip` or `dst_ip`, as (flows, 2) uint64."""
         return addresses.from_arrow(self.table[name].combine_chunks())
 
-    def to_frame(self) -> pl.DataFrame:
-        """The flows for reading, with addresses as text."""
-        text = {name: pl.Series(addresses.to_text(self.addresses(name))) for name in ("src_ip", "dst_ip")}
-        return self.origins().with_columns(
-            text[name].alias(name) if name in text else self._series(name) for name in SCHEMA.names
-        )
+    def to_frame(self, rows: np.ndarray | None = None) -> pl.DataFrame:
+        """The flows for reading, or those under the mask `rows`, with addresses as text."""
+        table, origins = self.table, self.origins()
+        if rows is not None:
+            table, origins = table.filter(rows), origins.filter(rows)
+        columns = {name: table[name].combine_chunks() for name in SCHEMA.names}
+        columns |= {
+            end: addresses.to_text(addresses.from_arrow(columns[end])) for end in ("src_ip", "dst_ip")
+        }
+        return origins.hstack(pl.DataFrame(pa.table(columns)))
 
     def _series(self, name: str) -> pl.Series:
         return pl.Series(name, self.table[name])

@@ -10,7 +10,7 @@ from polars import col
 from crosshunt.detectors.flows.cascade import UNKNOWN
 from crosshunt.detectors.flows.contacts import Contacts
 from crosshunt.detectors.flows.detector import FlowDetector
-from crosshunt.explain.flows import Findings
+from crosshunt.explain.flows import FlowFindings
 from crosshunt.readers.flows.accounts import files_table, malformed_table, summary
 from crosshunt.records.flows import Flows
 from crosshunt.reports import charts
@@ -23,7 +23,7 @@ _SHOWN = ["score", "host", "peer", "port", "reason", "threat", "first_seen", "la
 
 
 def dashboard(
-    flows: Flows, contacts: Contacts, findings: Findings, detector: FlowDetector, metrics: dict[str, Any]
+    flows: Flows, contacts: Contacts, findings: FlowFindings, detector: FlowDetector, metrics: dict[str, Any]
 ) -> Report:
     """The whole page."""
     table = contacts.table.hstack(findings.contacts.select("alert"))
@@ -49,7 +49,7 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def _headline(flows: Flows, findings: Findings, metrics: dict[str, Any]) -> str:
+def _headline(flows: Flows, findings: FlowFindings, metrics: dict[str, Any]) -> str:
     own, outside = (findings.alerts.filter(origin=origin) for origin in ("home", "outside"))
     hosts = own.n_unique(["capture", "host"]) if len(own) else 0
     found = (
@@ -72,9 +72,8 @@ def _headline(flows: Flows, findings: Findings, metrics: dict[str, Any]) -> str:
 
 def _notices(flows: Flows, contacts: Contacts, detector: FlowDetector) -> list[str]:
     notices = []
-    if detector.profile_ is None:
-        verdicts = "" if detector.verdicts_.is_empty() else ", corrected by the target's labelled shots"
-        notices.append(f"With no source, hosts are ranked on evidence that needs no labels{verdicts}.")
+    if not detector.has_source:
+        notices.append("With no source, hosts are ranked on evidence that needs no labels, and on any shots.")
     elif detector.simulated and not flows.simulated:
         notices.append("The model was trained on simulated data.")
     if contacts.addresses["basis"].is_in(["nothing", "busiest addresses"]).any():
@@ -87,7 +86,7 @@ def _notices(flows: Flows, contacts: Contacts, detector: FlowDetector) -> list[s
     return notices
 
 
-def _alerts(findings: Findings, *, several: bool) -> list[Block]:
+def _alerts(findings: FlowFindings, *, several: bool) -> list[Block]:
     shown = _SHOWN + ["capture"] * several
     if (findings.alerts["threat"] == UNKNOWN).all():
         shown.remove("threat")

@@ -164,9 +164,21 @@ def test_a_threat_is_added_without_retraining_and_is_unknown_until_then():
     assert (cascade.anomaly_.text, cascade.threats_["scan"].text) == before
 
 
-@pytest.mark.parametrize("preset", ["default", "paper"])
-def test_a_stored_bundle_scores_as_before(read, preset):
-    _, contacts, _ = read(pl.read_parquet(BUNDLES / "flows.parquet"))
-    scores = FlowDetector.load(BUNDLES / f"flows-{preset}.zip").score(contacts)["score"].to_numpy()
-    expected = pl.read_parquet(BUNDLES / "flows.parquet")[f"score_{preset}"]
-    np.testing.assert_allclose(scores[contacts.of_flow], expected, atol=1e-4)
+def stored(read, preset):
+    log = pl.read_parquet(BUNDLES / "flows.parquet")
+    _, contacts, _ = read(log)
+    scores = FlowDetector.load(BUNDLES / f"flows-{preset}.zip").score(contacts)[contacts.of_flow]
+    return scores.with_columns(before=log[f"score_{preset}"])
+
+
+def test_a_paper_bundle_of_format_1_scores_as_before(read):
+    scores = stored(read, "paper")
+    np.testing.assert_allclose(scores["score"], scores["before"], atol=1e-4)
+
+
+def test_a_default_bundle_of_format_1_alerts_as_before_and_its_trees_still_speak(read):
+    scores = stored(read, "default")
+    assert (scores["score"] >= 0.5).equals(scores["before"] >= 0.5)
+    trees_alone = scores.filter(evidence=0)
+    assert trees_alone["score"].n_unique() > 1
+    np.testing.assert_allclose(trees_alone["score"], trees_alone["before"], atol=0.005)

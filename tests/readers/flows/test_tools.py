@@ -229,7 +229,7 @@ def test_the_status_records_of_one_long_flow_are_not_calls(read, duration, calls
         f"{1_700_000_000 + 5 * n},{duration},udp,{FOUR[0]},4500,<->,{FOUR[1]},4500,CON,9" for n in range(60)
     ]
     flows = read("StartTime,Dur,Proto,SrcAddr,Sport,Dir,DstAddr,Dport,State,TotPkts", *rows)
-    assert set(find_contacts(flows).table["calls"]) == {calls}
+    assert set(find_contacts(flows).channels["calls"]) == {calls}
 
 
 def test_allowing_icmp_covers_both_families(read, tmp_path):

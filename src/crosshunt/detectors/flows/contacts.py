@@ -1,7 +1,7 @@
-"""Contacts, which are what is scored: a host's flows to one peer, port and protocol within one window.
+"""Contacts, which are what is scored: a host's flows to one peer, name, port and protocol within one window.
 
-A contact is described by itself, by its series (the same in every window), by the host's other use of that
-peer and that service, and by the host's sketchy feature vector.
+A contact is described by itself, by its series (the same peer and port in every window), by its channel, by
+the host's other use of that peer and that service, and by the host's sketchy feature vector.
 """
 
 from __future__ import annotations
@@ -14,20 +14,19 @@ import polars as pl
 from polars import col
 
 from crosshunt.bundle import Storable
+from crosshunt.detectors.flows import ports
+from crosshunt.detectors.flows.channels import describe_channels
+from crosshunt.detectors.flows.naming import name_flows, registered_domains, tie
 from crosshunt.detectors.flows.network import number_addresses
-from crosshunt.detectors.flows.replies import join_replies
-from crosshunt.kernels.keys import number_rows
-from crosshunt.records.flows import ICMP, ICMP6, SCTP, TCP, UDP, Flows, State
+from crosshunt.detectors.flows.replies import face_servers, join_replies
+from crosshunt.kernels.keys import are_first, number_groups
+from crosshunt.records.flows import ICMP, ICMP6, SCTP, TCP, UDP, UNLABELLED, Flows, State
 from crosshunt.sketches.local import windows_of
 from crosshunt.sketches.windows import FEATURES, WINDOW_SECONDS
 
-WEB_PORTS = [80, 443]
-LOGIN_PORTS = [21, 22, 23, 2323, 3389, 5900]
-# UDP services that poll and go unanswered by design: DNS, DHCP, NTP, NetBIOS, SNMP, syslog and discovery.
-HOUSEKEEPING_PORTS = [53, 67, 68, 123, 137, 138, 161, 162, 514, 546, 547, 1900, 3702, 5353, 5355]
-EPHEMERAL_PORTS = 32768
-ICMP_ERRORS, ICMP6_ECHO = [3, 5, 11, 12], 128
-BURST_SECONDS = 1.0
+ICMP_ERRORS, ICMP6_ECHO = [3, 5, 11, 12], 128  # types, which the readers put in the source port
+HANDSHAKE_PACKETS, HANDSHAKE_BYTES = 3, 200  # a connection that sent no more was opened and dropped
+ROTATING_NAMES = 5  # a peer that is given so many names, a new one nearly each time, is known by its address
 WINDOW_FEATURES = [f"window_{name}" for name in FEATURES]
 
 
@@ -36,19 +35,26 @@ class Contacts(Storable):
     """The contacts of some flows."""
 
     table: pl.DataFrame
-    """A row for each contact. `host` and `peer` are rows of `addresses`."""
+    """A row for each contact. `host` and `peer` are rows of `addresses`, and `name` is a row of `names`."""
     of_flow: np.ndarray
     addresses: pl.DataFrame
     captures: list[str]
     window_seconds: int
+    names: pl.DataFrame
+    """Each `name` and its registered `domain`. Row 0 is null."""
+    channels: pl.DataFrame
+    """The channels that could show something, in order of their number `channel`."""
+    queries: pl.DataFrame
+    """Each `contact` with a resolver, and the distinct names that it asked for as `query`."""
 
     def __len__(self) -> int:
         return len(self.table)
 
     def named(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Rows with their `capture`, `host` and `peer` as text."""
+        """Rows with their `capture`, `host`, `peer` and `name` as text."""
         names = {
             "capture": pl.Series(self.captures),
+            "name": self.names["name"],
             **dict.fromkeys(("host", "peer"), self.addresses["address"]),
         }
         return rows.with_columns(
@@ -57,26 +63,25 @@ class Contacts(Storable):
 
     def labels(self, labels: pl.DataFrame) -> pl.DataFrame:
         """Each contact's `label`, an attack if any of its flows is, and that flow's `threat`."""
-        return first_worst(labels, self.of_flow)
+        worst = first_worst(labels, self.of_flow)
+        # Contacts that only a log of names shows come last, and have no flow.
+        unlogged = worst.clear(len(self) - len(worst))
+        return pl.concat([worst, unlogged]).with_columns(
+            col("label").fill_null(UNLABELLED), col("threat").fill_null("")
+        )
+
+    def from_channels(self, values: pl.DataFrame) -> pl.DataFrame:
+        """Each contact's row of `values`, which has one for each of `channels`. Zeros where there is none."""
+        place = np.full(len(self), len(values), np.uint32)
+        place[self.channels["channel"].to_numpy()] = np.arange(len(values))
+        padded = pl.concat([values, values.clear(1).fill_null(strategy="zero")], rechunk=True)
+        return padded[place[self.table["channel"].to_numpy()]]
 
 
 def first_worst(labels: pl.DataFrame, groups: np.ndarray) -> pl.DataFrame:
     """For groups numbered from 0, the first row that has the group's highest `label`."""
     order = np.lexsort((-labels["label"].to_numpy(), groups))
     return labels[order[np.flatnonzero(np.diff(groups[order], prepend=-1))]]
-
-
-def number_groups(*columns: np.ndarray | pl.Series) -> np.ndarray:
-    """Number the distinct combinations of whole-number columns as they appear."""
-    keys = np.empty((len(columns[0]), len(columns)), np.uint64)
-    for place, column in enumerate(columns):
-        keys[:, place] = np.asarray(column)
-    return number_rows(keys)[0].astype(np.int32)
-
-
-def are_first(numbers: np.ndarray) -> np.ndarray:
-    """Groups are numbered as they appear, so a group's first row is where the numbers reach a new height."""
-    return np.diff(np.maximum.accumulate(numbers), prepend=-1) > 0
 
 
 def find_contacts(
@@ -86,61 +91,100 @@ def find_contacts(
     home_networks: Sequence[str] = (),
     *,
     foreign: bool = False,
+    history: pl.DataFrame | None = None,
 ) -> Contacts:
     """Group flows into contacts and describe them. `windows` are built here unless they are given.
 
     With `foreign`, captures in which `home_networks` names nobody are taken for other people's networks.
+    `history` is what `history.remember` made of earlier runs.
     """
+    if windows is None:
+        windows = pl.DataFrame(windows_of(flows, window_seconds))
+    logged = len(flows)
+    flows, records = tie(flows) if len(flows.names) else (flows, None)
     known, (hosts, peers) = number_addresses(flows, home_networks, foreign=foreign)
     rows = pl.DataFrame(flows.table.drop_columns(["src_ip", "dst_ip", "src_local", "dst_local", "record"]))
-    rows = join_replies(rows.with_columns(host=hosts, peer=peers, capture=flows.capture_numbers())).rechunk()
+    rows = rows.with_columns(host=hosts, peer=peers, capture=flows.capture_numbers())
+    rows = face_servers(join_replies(rows)).rechunk()
     rows = rows.with_columns(
         # ICMP's "ports" are types, codes and identifiers.
         port=pl.when(col("protocol").is_in([TCP, UDP, SCTP]) | (col("state") == State.UNKNOWN))
         .then("dst_port")
         .otherwise(0),
         window=col("time").dt.epoch("s") // window_seconds * window_seconds,
+        flows=pl.int_range(pl.len()) < logged,
     )
-    series = number_groups(rows["host"], rows["peer"], rows["port"].cast(pl.UInt32) * 512 + rows["protocol"])
-    of_flow = number_groups(series, rows["window"])
-    rows = rows.with_columns(series=series, contact=of_flow)
-    if windows is None:
-        windows = pl.DataFrame(windows_of(flows, window_seconds))
-    table = _summed(rows, known).join(_rhythms(rows), on="series", how="left", maintain_order="left")
-    table = _with_windows(_in_context(table), windows, known, flows.captures)
-    return Contacts(table, of_flow, known, flows.captures, window_seconds)
+    rows = rows.with_columns(series=number_groups(rows["host"], rows["peer"], _service(rows)))
+    rows, names = _with_names(rows, records, known)
+    of_flow = number_groups(
+        rows["series"], rows["window"].to_numpy() // window_seconds << 32 | rows["name"].to_numpy()
+    )
+    table = _in_context(_summed(rows.with_columns(contact=of_flow), known))
+    # A contact lies in one channel, even if its flows differ in whether a lookup led to them.
+    rows = rows.with_columns(channel=table["channel"].gather(of_flow))
+    channels = describe_channels(
+        table, rows, records, known, names, history if history is not None and len(history) else None
+    )
+    queries = pl.DataFrame(schema={"contact": pl.Int32, "query": pl.String})
+    if records is not None:
+        lookups = records.filter(col("kind") == "dns", col("server").is_not_null())
+        queries = lookups.select(contact=of_flow[lookups["flow"].to_numpy()], query="name").unique(
+            maintain_order=True
+        )
+    table = _with_windows(table, windows, known, flows.captures)
+    return Contacts(table, of_flow[:logged], known, flows.captures, window_seconds, names, channels, queries)
+
+
+def _service(rows: pl.DataFrame) -> pl.Series:
+    return rows["port"].cast(pl.UInt32) * 512 + rows["protocol"]
+
+
+def _with_names(
+    rows: pl.DataFrame, records: pl.DataFrame | None, known: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Give each flow its `name`, a row of the second frame. `by_name` says that it is the destination."""
+    marks = ("proxied", "lookup", "bare", "by_name")
+    if records is None:
+        names = pl.DataFrame(schema={"name": pl.String, "domain": pl.String}).clear(1)
+        return rows.with_columns(name=pl.lit(0, pl.UInt32), **dict.fromkeys(marks, False)), names
+    rows = rows.hstack(name_flows(rows, records, known))
+    distinct = pl.concat([pl.Series([None], dtype=pl.String), rows["name"].drop_nulls().unique().sort()])
+    count = col("name").n_unique().over("series")
+    rotating = (count >= ROTATING_NAMES) & (count > 0.9 * pl.len().over("series"))
+    return rows.with_columns(
+        name=col("name").rank("dense").fill_null(0),
+        by_name=col("name").is_not_null() & (col("proxied") | col("lookup") | ~rotating),
+    ), pl.DataFrame({"name": distinct, "domain": registered_domains(distinct)})
 
 
 def _is_answer() -> pl.Expr:
     """Flows of their own that only respond: ICMP's errors, and a well-known UDP service's late answers."""
     protocol, source, destination = col("protocol"), col("src_port"), col("dst_port")
-    # The readers put ICMP's type in the source port, but other NetFlow exports keep it in the destination's.
-    kind = (
-        pl.when(source > 0)
-        .then(source % 256)
-        .when(destination > 255)
-        .then(destination // 256)
-        .otherwise(destination)
-    )
     return (
-        ((protocol == UDP) & source.is_in(WEB_PORTS + HOUSEKEEPING_PORTS) & (destination >= EPHEMERAL_PORTS))
-        | ((protocol == ICMP) & kind.is_in(ICMP_ERRORS))
-        | ((protocol == ICMP6) & (kind != ICMP6_ECHO))
+        ((protocol == UDP) & source.is_in(ports.WEB + ports.HOUSEKEEPING) & (destination >= ports.EPHEMERAL))
+        | ((protocol == ICMP) & source.is_in(ICMP_ERRORS))
+        | ((protocol == ICMP6) & (source != ICMP6_ECHO))
     )
 
 
 def _summed(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
     state, tcp, opening = col("state"), col("protocol") == TCP, ~col("reply")
-    empty = (col("packets_out") + col("packets_in") + col("bytes_out") + col("bytes_in")) == 0
-    # A sensor that drops its own host's packets for their checksums logs an unanswered flow as empty.
+    # A sensor that drops its own host's packets for their checksums logs an unanswered flow as empty. In a
+    # log with no counts at all, every flow is empty, and that says nothing.
+    counted = (col("packets_out") + col("packets_in") + col("bytes_out") + col("bytes_in")) > 0
+    empty = ~counted & pl.Series(np.bincount(rows["capture"], rows.select(counted).to_series()) > 0).gather(
+        rows["capture"]
+    )
     failed = state.is_in([State.SILENT, State.REFUSED]) | (empty & (state == State.MIDSTREAM))
-    bare = tcp & (state == State.ANSWERED) & col("packets_out").is_between(1, 3) & (col("bytes_out") <= 200)
-    untold = (state == State.UNKNOWN) & ~col("port").is_in(WEB_PORTS + HOUSEKEEPING_PORTS)
+    little = col("packets_out").is_between(1, HANDSHAKE_PACKETS) & (col("bytes_out") <= HANDSHAKE_BYTES)
+    dropped = tcp & (state == State.ANSWERED) & little
+    untold = (state == State.UNKNOWN) & ~col("port").is_in(ports.WEB + ports.HOUSEKEEPING)
     answer = _is_answer()
-    counted = rows.select(
+    counts = rows.select(
+        "flows",
         openings=opening,
         failed=opening & failed & ~answer,
-        probes=opening & (failed | bare | untold) & ~answer,
+        probes=opening & (failed | dropped | untold) & ~answer,
         midstream=opening & (state == State.MIDSTREAM),
     ).cast(pl.UInt32)
     contact = rows["contact"].to_numpy().astype(np.intp)
@@ -156,13 +200,14 @@ def _summed(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
         return pl.Series(column.name, result)
 
     micros, sizes = rows["time"].to_physical(), rows["packets_out", "packets_in", "bytes_out", "bytes_in"]
-    table = rows["capture", "host", "peer", "port", "protocol", "window", "series"].filter(first)
+    ends = (micros + (rows["duration"] * 1e6).cast(pl.Int64)).alias("end")
+    keys = ("capture", "host", "peer", "name", "port", "protocol", "window", "series")
+    table = rows.select(*keys, "proxied", "lookup", "bare", "by_name").filter(first)
     table = table.with_columns(
-        *(folded(np.add, column) for column in (*counted, *sizes)),
-        flows=np.bincount(contact).astype(np.uint32),
+        *(folded(np.add, column) for column in (*counts, *sizes)),
         duration=folded(np.maximum, rows["duration"]),
         first_seen=folded(np.minimum, micros).cast(rows["time"].dtype),
-        last_seen=folded(np.maximum, micros).cast(rows["time"].dtype),
+        last_seen=folded(np.maximum, ends).cast(rows["time"].dtype),
     )
     host, peer = known.select("home", "basis")[table["host"]], known.select("home", "group")[table["peer"]]
     # Unless the user has said where home is, a flow between two strangers may well be their own.
@@ -170,51 +215,19 @@ def _summed(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(
         own=own,
         inbound=~own & peer["home"] & ~peer["group"],
-        outbound=~peer["home"] & ~peer["group"],
+        outbound=(~peer["home"] & ~peer["group"]) | (own & col("proxied")),
         to_group=peer["group"],
         tcp=tcp,
-        web=col("port").is_in(WEB_PORTS),
-        login=tcp & col("port").is_in(LOGIN_PORTS),
-        housekeeping=~tcp & col("port").is_in([0, *HOUSEKEEPING_PORTS]),
-    )
-
-
-def _rhythms(rows: pl.DataFrame) -> pl.DataFrame:
-    """For each series that repeats, its pauses and sizes. A burst of flows counts as one call."""
-
-    def evenness(values: pl.Expr) -> pl.Expr:
-        return (values.quantile(0.2, "linear") / values.quantile(0.8, "linear")).fill_nan(1)
-
-    seconds = col("time").dt.epoch("us") / 1e6
-    return (
-        rows.lazy()
-        # An exporter cuts a long connection into records at fixed times, which are not calls.
-        .filter(~col("reply") & ((col("state") != State.MIDSTREAM) | (col("packets_out") == 0)))
-        .select("series", "src_port", "duration", "bytes_out", seconds=seconds)
-        .sort("series", "seconds")
-        # Where no flag marks them, such records resume from one port sooner than the last one lasted.
-        .filter(
-            ((col("series").diff() != 0) | (col("src_port") != col("src_port").shift())).fill_null(True)
-            | (col("seconds").diff() > 2 * col("duration").shift())
-        )
-        .filter((col("series").diff() != 0).fill_null(True) | (col("seconds").diff() > BURST_SECONDS))
-        .with_columns(pause=col("seconds").diff())
-        .filter(col("series").diff() == 0)
-        .group_by("series")
-        .agg(
-            calls=pl.len() + 1,
-            pause=col("pause").median(),
-            even_pauses=evenness(col("pause")),
-            even_sizes=evenness(col("bytes_out")),
-        )
-        .collect()
+        web=col("port").is_in(ports.WEB) | col("proxied"),
+        login=tcp & col("port").is_in(ports.LOGIN),
+        housekeeping=~tcp & col("port").is_in([0, *ports.HOUSEKEEPING]),
     )
 
 
 def _in_context(table: pl.DataFrame) -> pl.DataFrame:
     """Add what the same series, the same two hosts, and the same service do over the whole capture."""
-    service = table["port"].cast(pl.UInt32) * 512 + table["protocol"]
-    table = table.with_columns(
+    service = _service(table)
+    table = _with_channels(table).with_columns(
         pair=number_groups(table["host"], table["peer"]),
         service=number_groups(table["host"], service),
         capture_service=number_groups(table["capture"], service),
@@ -238,10 +251,8 @@ def _in_context(table: pl.DataFrame) -> pl.DataFrame:
         pl.lit(pl.Series(are_first(numbers[name]))) for name in ("series", "pair", "service")
     )
     probing = (2 * col("series_probes") > col("series_openings")) & ~col("to_group")
-    port_probe = probing & (col("port") > 0) & (col("tcp") | (col("port") < EPHEMERAL_PORTS))
+    port_probe = probing & (col("port") > 0) & (col("tcp") | (col("port") < ports.EPHEMERAL))
     return table.with_columns(
-        col("calls").fill_null(1),
-        col("pause", "even_pauses", "even_sizes").fill_null(0),
         probing=probing,
         series_windows=total(None, "series"),
         pair_ports=total(new_series, "pair"),
@@ -260,11 +271,23 @@ def _in_context(table: pl.DataFrame) -> pl.DataFrame:
     ).drop("capture_service")
 
 
+def _with_channels(table: pl.DataFrame) -> pl.DataFrame:
+    """Number each contact's `channel`, and mark where a proxy or resolver has `relayed` a request."""
+    if not table["by_name"].any():
+        return table.with_columns(channel="series", relayed=False)
+    destination = pl.when("by_name").then(-col("name").cast(pl.Int64)).otherwise("peer")
+    keys = table.select("host", destination, _service(table), col("bare") & col("by_name"))
+    name = col("name").cast(pl.Int64)
+    asked_of = table.filter(col("proxied") | col("lookup"), "by_name").select(name * 2**32 + col("peer"))
+    relayed = (name * 2**32 + col("host")).is_in(asked_of.to_series().implode())
+    return table.with_columns(channel=number_groups(*keys), relayed=relayed)
+
+
 def _with_windows(
     table: pl.DataFrame, windows: pl.DataFrame, known: pl.DataFrame, captures: list[str]
 ) -> pl.DataFrame:
     hosts = known.select(
-        col("capture").replace_strict(dict(enumerate(captures))),
+        col("capture").replace_strict(dict(enumerate(captures)), return_dtype=pl.String),
         host="address",
         row=pl.int_range(pl.len(), dtype=pl.Int32),
     )
@@ -273,4 +296,5 @@ def _with_windows(
         host="row",
         window=col("window_start").dt.epoch("s"),
     )
-    return table.join(vectors, on=["host", "window"], how="left", maintain_order="left")
+    table = table.join(vectors, on=["host", "window"], how="left", maintain_order="left")
+    return table.with_columns(col(WINDOW_FEATURES).fill_null(0))

@@ -1,17 +1,68 @@
-"""Evidence that needs no labels. Each kind is a strength from 0 to 1, and 0.5 is enough for an alert."""
+"""Evidence that needs no labels, on one scale from 0 to 1. 0.5 is enough for an alert.
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+Every kind's strength is how clear its pattern is, times the chance that such a pattern is hostile. The
+chance comes from the kind's odds, which for a channel the signs of its peer multiply.
+"""
 
 import numpy as np
 import polars as pl
 from polars import col
 
-from crosshunt.bundle import Storable
-from crosshunt.detectors.flows.contacts import are_first
+from crosshunt.detectors.flows import ports
+from crosshunt.detectors.flows.contacts import Contacts
+from crosshunt.detectors.flows.signs import NEW_PEER, factor, odd_port, others_share, rarity, suspicion
 
 ALERT = 0.5
-PRIOR_VOTES, PRIOR_PRECISION = 1.5, 0.9
+# Stored models refer to a kind by its place here, so new ones go at the end.
+KINDS = (
+    *(
+        "port scan",
+        "sweep",
+        "flood",
+        "retries",
+        "password guessing",
+        "beaconing",
+        "unusual volume",
+        "rare peer",
+    ),
+    *("unsolicited", "long session", "dns tunnel", "generated domains", "lateral movement"),
+)
+
+# The counts at which a pattern is half clear.
+SCANNED_PORTS, SWEPT_PEERS, SWEPT_PEERS_IN_WINDOW, SWEPT_PEERS_ON_ANY_PORT = 10, 15, 50, 100
+FLOOD_FLOWS, FLOOD_PACKETS = 200, 5000
+RETRIES, LOGINS, CALLS = 6, 20, 7
+SESSION_SECONDS, UPLOAD_BYTES, UPLOAD_OVER_USUAL = 120, 1e6, 100
+SUBDOMAINS, SUBDOMAIN_LETTERS, LONG_QUERIES, DEAD_DOMAINS = 30, 1000, 200, 12
+HOUSEKEEPING_PATIENCE = 10  # polling services need so many times more
+SHORT_LOGIN_SECONDS, STEADY_CLIENT_FLOWS, SERVER_CLIENTS = 30, 20, 3
+USUAL_CHANNELS = 6  # with fewer, nothing is usual for a host
+FLOOD_RATE = 100  # packets a second
+RAPID_SECONDS, CLOCKWORK = 10, 0.8  # so short and even a pause is for an operator who waits at the other end
+BULK_BYTES = 200_000  # a call that fetches so much is a stream or a download
+# Where a share starts to count, and where it counts in full.
+MOSTLY, EVEN_PAUSES, MOSTLY_OUT, FRESH_NAMES, DEAD_SHARE = (
+    (0.2, 0.6),
+    (0.2, 0.45),
+    (0.6, 0.9),
+    (0.05, 0.2),
+    (0.1, 0.25),
+)
+
+# The odds that a clear pattern is hostile when no sign speaks either way. Some grow with the pattern's size.
+SCAN_ODDS, GUESSING_ODDS, UNSOLICITED_ODDS, INSIDE_ODDS = 30.0, 4.0, 1.5, 0.2
+RETRY_ODDS = 1.0
+BEACON_ODDS, BEACON_CALLS = 1.3, 30
+SESSION_ODDS, SESSION_HOURS = 0.6, 1
+UPLOAD_ODDS, UPLOAD_SIZE = 1.0, 5e7
+TUNNEL_ODDS, TUNNEL_LETTERS, DATA_TYPES, DOMAIN_IN_USE = 0.7, 30, 15.0, 0.1
+GENERATED_ODDS = 15.0
+LATERAL_ODDS, TO_WORKSTATION, FROM_SUSPECT, ADMIN_SHARE, CODE_ODDS = 0.25, 2.0, 6.0, 3.0, 8.0
+BULK, UNEVEN_SIZES, OVER_UDP, RAPID = 0.3, 0.6, 0.3, 2.0
+CROWDING = 0.35  # the odds of a beacon or a session fall with this power of how many the host has
+RARE_PEER, RARE_PEER_ON_ODD_PORT, RARE_PEER_FLEET = 0.1, 0.2, 5  # strengths: a hint, and never an alert
+WIDELY_USED = 0.2  # the share of other hosts from which a peer is the network's, not one host's
+GROWTH = 0.25  # sixteen times the size doubles the odds
 
 
 def _past(count: pl.Expr, half: float | pl.Expr) -> pl.Expr:
@@ -19,122 +70,156 @@ def _past(count: pl.Expr, half: float | pl.Expr) -> pl.Expr:
     return 1 - 1 / (1 + (count / half) ** 2)
 
 
-def _ramp(value: pl.Expr, low: float, high: float) -> pl.Expr:
-    return ((value - low) / (high - low)).fill_nan(0).clip(0, 1)
+def _ramp(value: pl.Expr, ends: tuple[float, float]) -> pl.Expr:
+    return ((value - ends[0]) / (ends[1] - ends[0])).fill_nan(0).clip(0, 1)
 
 
 def _mostly(part: str, whole: str) -> pl.Expr:
-    return _ramp(col(part) / col(whole), 0.2, 0.6)
+    return _ramp(col(part) / col(whole), MOSTLY)
 
 
-def _times(condition: str | pl.Expr, factor: float) -> pl.Expr:
-    return pl.when(condition).then(factor).otherwise(1.0)
+def _chance(odds: pl.Expr | float) -> pl.Expr | float:
+    return odds / (1 + odds)
 
 
-def _kinds() -> dict[str, pl.Expr]:
-    inside = ~col("outbound") & ~col("inbound")
-    patience = _times("housekeeping", 10)
-    sweeps = [
-        _past(col("service_probed_peers"), 15 * patience) * _mostly("service_probed_peers", "service_peers"),
-        _past(col("unit_probed_peers"), 50 * patience) * _mostly("unit_probed_peers", "unit_peers"),
-        _past(col("host_probed_peers"), 100)
-        * _mostly("host_probed_peers", "host_peers")
-        * ~(col("housekeeping") | col("web")),
-    ]
+def _contact_kinds() -> dict[str, pl.Expr]:
+    """Scans, floods and their like, which show within a window or a series."""
+    inside = factor(~col("outbound") & ~col("inbound"), INSIDE_ODDS)
+    patience = factor("housekeeping", HOUSEKEEPING_PATIENCE)
+
+    def swept(scope: str, half: float | pl.Expr) -> pl.Expr:
+        return _past(col(f"{scope}_probed_peers"), half) * _mostly(f"{scope}_probed_peers", f"{scope}_peers")
+
+    sweep = pl.max_horizontal(
+        swept("service", SWEPT_PEERS * patience),
+        swept("unit", SWEPT_PEERS_IN_WINDOW * patience),
+        swept("host", SWEPT_PEERS_ON_ANY_PORT) * ~(col("housekeeping") | col("web")),
+    )
+    scan = _past(col("pair_probed_ports"), SCANNED_PORTS) * _mostly("pair_probed_ports", "pair_ports")
     one_way = col("packets_out") * (100 * col("packets_in") < col("packets_out")) * (col("failed") > 0)
-    sent = col("series_bytes_out")
-    # A peer that many of the network's hosts use is less likely to be one intruder's.
-    shared = _ramp(col("peer_hosts").log(), 0, 3)
-    odd_port = ~col("web") & ~col("housekeeping") & (col("port_hosts") <= 1 + col("own_hosts") / 20)
+    # Inside a network, a stream of packets one way is a log or a video.
+    fast = one_way > FLOOD_RATE * col("duration")
+    stream = _past(one_way, FLOOD_PACKETS) * (fast & (col("outbound") | col("inbound")))
+    logins = _past(col("series_openings") - col("series_failed"), LOGINS)
+    short = col("series_duration") < SHORT_LOGIN_SECONDS * col("series_windows")
     # Steady use of a housekeeping service is no probe, even where the sensor misses the answers.
-    client = col("solicited") | (col("housekeeping") & (col("series_openings") > 20))
+    client = col("solicited") | (col("housekeeping") & (col("series_openings") > STEADY_CLIENT_FLOWS))
+    fleet = _past(col("own_hosts"), RARE_PEER_FLEET)
     return {
-        "port scan": col("probing")
-        * _past(col("pair_probed_ports"), 10)
-        * _mostly("pair_probed_ports", "pair_ports"),
-        "sweep": col("probing") * pl.max_horizontal(sweeps),
-        "flood": pl.max_horizontal(
-            _past(col("probes"), 200 * patience), _past(one_way, 5000) * _times(inside, 0.4)
-        ),
-        "retries": _past(col("series_failed"), 10)
-        * _mostly("series_failed", "series_openings")
-        * (0.9 - 0.5 * shared)
-        * _times(~col("tcp"), 0.5)
-        * _times("housekeeping", 0.3)
-        * _times(inside, 0.5),
-        "password guessing": col("login")
-        * _past(col("series_openings") - col("series_failed"), 20)
-        * (col("series_duration") < 30 * col("series_windows"))
-        * _times(inside, 0.45)
-        * 0.8,
-        "beaconing": _past(col("calls"), 10)
-        * _ramp(col("even_pauses"), 0.2, 0.45)
-        * (0.65 + 0.3 * col("even_sizes"))
-        * (1 - 0.6 * shared)
-        * (1 - 0.4 * col("tcp") * _mostly("series_failed", "series_openings"))  # those are retries
-        * _times("housekeeping", 0.35)
-        * _times(~col("outbound"), 0.45),
-        "unusual volume": col("outbound")
-        * _past(sent, pl.max_horizontal(100 * col("usual_bytes"), 5e7))
-        * _ramp(sent / (sent + col("series_bytes_in")), 0.6, 0.9)
-        * (0.9 - 0.5 * shared),
+        "port scan": col("probing") * scan * _chance(SCAN_ODDS),
+        "sweep": col("probing") * sweep * _chance(SCAN_ODDS),
+        "flood": pl.max_horizontal(_past(col("probes"), FLOOD_FLOWS * patience), stream) * _chance(SCAN_ODDS),
+        "password guessing": (col("login") & short) * logins * _chance(GUESSING_ODDS * inside),
         "rare peer": (col("outbound") & (col("peer_hosts") == 1))
-        * (0.1 * _past(col("own_hosts"), 5) + odd_port * (0.2 + 0.2 * _past(col("own_hosts"), 5))),
+        * (RARE_PEER * fleet + odd_port() * RARE_PEER_ON_ODD_PORT * (1 + fleet)),
         "unsolicited": (col("inbound") & (col("tcp") | ~client))
-        * 0.6
-        * _mostly("series_failed", "series_openings"),
+        * _mostly("series_failed", "series_openings")
+        * _chance(UNSOLICITED_ODDS),
     }
 
 
-KINDS = tuple(_kinds())
-
-
-def weigh(contacts: pl.DataFrame) -> pl.DataFrame:
-    """A column of strengths for each of `KINDS`. Talk to a multicast or broadcast group is no evidence."""
-    strengths = {name: (strength * ~col("to_group")).cast(pl.Float32) for name, strength in _kinds().items()}
-    series = contacts.select("capture", "series_bytes_out").filter(are_first(contacts["series"].to_numpy()))
-    usual = series.group_by("capture").agg(
-        usual=pl.when(pl.len() >= 20).then(col("series_bytes_out").quantile(0.75)).otherwise(0)
+def _channel_kinds() -> dict[str, pl.Expr]:
+    """Ways to stay in touch with a command server, and to send it data."""
+    signs, sent, failing = col("suspicion"), col("bytes_out"), _mostly("failed", "openings")
+    beacon = (
+        BEACON_ODDS
+        * (col("calls") / BEACON_CALLS) ** GROWTH
+        * (UNEVEN_SIZES + (1 - UNEVEN_SIZES) * col("even_sizes"))
+        * factor(col("bytes_in") > BULK_BYTES * col("calls"), BULK)
+        * factor((col("pause") <= RAPID_SECONDS) & (col("even_pauses") >= CLOCKWORK), RAPID)
     )
-    usual_bytes = col("capture").replace_strict(usual["capture"], usual["usual"])
-    return contacts.lazy().with_columns(usual_bytes=usual_bytes).select(**strengths).collect()
+    retry = RETRY_ODDS * (col("failed") / BEACON_CALLS) ** GROWTH * factor(~col("tcp"), OVER_UDP)
+    session = SESSION_ODDS * (col("session") / 3600 / SESSION_HOURS) ** GROWTH * factor(~col("tcp"), OVER_UDP)
+    large = pl.max_horizontal(
+        UPLOAD_BYTES, UPLOAD_OVER_USUAL * col("usual_bytes") * (col("host_channels") >= USUAL_CHANNELS)
+    )
+    upload = _past(sent, large) * _ramp(sent / (sent + col("bytes_in")), MOSTLY_OUT)
+    regular = _past(col("calls"), CALLS) * _ramp(col("even_pauses"), EVEN_PAUSES)
+    # A desktop has a dozen programs that poll or stay connected, and few of a dozen can be implants.
+    habit = (
+        ((regular >= ALERT) | (col("session") >= 3600 * SESSION_HOURS))
+        & col("outbound")
+        & ~col("housekeeping")
+    )
+    habits = (habit & (others_share() < WIDELY_USED)).sum().over("host").clip(1) ** -CROWDING
+    return {
+        "retries": _past(col("failed"), RETRIES) * failing * _chance(retry * signs),
+        "beaconing": regular
+        * (1 - 0.5 * col("tcp") * failing)  # those are retries
+        * _chance(beacon * signs * habits),
+        "unusual volume": col("outbound")
+        * upload
+        * _chance(UPLOAD_ODDS * (sent / UPLOAD_SIZE).sqrt() * signs),
+        "long session": col("outbound")
+        * _past(col("session"), SESSION_SECONDS)
+        * _chance(session * signs * habits),
+        "dns tunnel": _tunnel(),
+        "generated domains": _past(col("dead_domains"), DEAD_DOMAINS)
+        * _ramp(col("dead_domains") / col("asked_domains"), DEAD_SHARE)
+        * _chance(GENERATED_ODDS * rarity()),
+    }
 
 
-def combine(evidence: pl.DataFrame, trust: Mapping[str, float] | None = None) -> np.ndarray:
-    """The strongest kind, raised by the others as far as they are worth more than a hint."""
-    strongest, innocent = np.zeros(len(evidence), np.float32), np.ones(len(evidence))
-    for kind in KINDS:
-        trusted = evidence[kind].to_numpy() * np.float32((trust or {}).get(kind, 1))
-        np.maximum(strongest, trusted, out=strongest)
-        innocent *= 1 - trusted
-    return (strongest + (1 - innocent)) / 2
+def _tunnel() -> pl.Expr:
+    """Ever new names under one domain, or, where no log gives the names, many long queries."""
+    fresh = _ramp(col("subdomains") / col("queries"), FRESH_NAMES)
+    clear = _past(col("subdomains"), SUBDOMAINS) * _past(col("letters"), SUBDOMAIN_LETTERS) * fresh
+    odds = (
+        TUNNEL_ODDS * (col("letters") / col("subdomains") / TUNNEL_LETTERS) ** 2
+        + DATA_TYPES * _ramp(col("data_types"), MOSTLY)
+    ) * factor(col("domain_names") > 0, DOMAIN_IN_USE)
+    # A resolver is everyone's peer, so how common it is says nothing.
+    unnamed = ~col("lookup") * _past(col("long_queries"), LONG_QUERIES) * _chance(DATA_TYPES / 2)
+    return pl.when(col("queries") > 0).then(clear * _chance(odds * rarity())).otherwise(unnamed)
 
 
-@dataclass
-class Experience(Storable):
-    """What labels have said about each kind of evidence. Each capture in which a kind alerts has one vote."""
+def _lateral_movement() -> pl.Expr:
+    """One of the network's hosts takes control of another. `suspect` says that it has an alert of its own."""
+    inside = col("own") & ~col("outbound") & col("tcp") & (col("failed") < col("openings"))
+    few_clients = pl.max_horizontal("peer_hosts", "earlier_hosts") < SERVER_CLIENTS
+    reached = col("port").is_in(list(ports.REMOTE_CONTROL)) & ~col("peer_serves") & few_clients
+    code = (col("program") != "").cast(pl.Int8) + (col("execution") != "")
+    odds = (
+        reached * LATERAL_ODDS * factor("peer_is_client", TO_WORKSTATION) * factor("admin_share", ADMIN_SHARE)
+    )
+    odds = (odds + CODE_ODDS * code) * factor("suspect", FROM_SUSPECT) * factor("new", NEW_PEER)
+    return inside * _chance(odds)
 
-    votes: np.ndarray = field(default_factory=lambda: np.zeros(len(KINDS)))
-    for_attack: np.ndarray = field(default_factory=lambda: np.zeros(len(KINDS)))
 
-    def add(self, contacts: pl.DataFrame, evidence: pl.DataFrame, labels: np.ndarray, weight: float) -> None:
-        """Count labelled contacts by their strongest kind. A series counts once; one alone is half a vote."""
-        strengths = evidence.to_numpy()
-        rows = (strengths.max(axis=1) >= ALERT) & (labels >= 0)
-        series, captures = (contacts[name].to_numpy()[rows] for name in ("series", "capture"))
-        share = 1 / np.bincount(series)[series]
-        seen, attacks = np.zeros((2, captures.max(initial=0) + 1, len(KINDS)))
-        np.add.at(seen, (captures, strengths[rows].argmax(axis=1)), share)
-        np.add.at(attacks, (captures, strengths[rows].argmax(axis=1)), share * labels[rows])
-        self.votes += weight * (seen / (seen + 1)).sum(axis=0)
-        self.for_attack += weight * (attacks / (seen + 1)).sum(axis=0)
+def weigh(contacts: Contacts) -> pl.DataFrame:
+    """A column of strengths for each of `KINDS`. Talk to a multicast or broadcast group is no evidence."""
 
-    def trust(self) -> dict[str, float]:
-        """1 for a kind that is right three times in four or that no label contradicts, else less."""
-        precision = (self.for_attack + PRIOR_VOTES * PRIOR_PRECISION) / (self.votes + PRIOR_VOTES)
-        return dict(zip(KINDS, np.minimum(precision / 0.75, 1).tolist(), strict=True))
+    def strengths(rows: pl.DataFrame, kinds: dict[str, pl.Expr]) -> pl.DataFrame:
+        counted = {
+            name: (value * ~col("to_group")).fill_nan(0).cast(pl.Float32) for name, value in kinds.items()
+        }
+        return rows.lazy().select(**counted).collect()
 
-    def doubt(self) -> np.ndarray:
-        """From 0 for a kind that no label has called benign, towards 1."""
-        against = self.votes - self.for_attack
-        return against / (against + 0.5)
+    channels = contacts.channels.with_columns(suspicion=suspicion())
+    calling = strengths(channels, _channel_kinds())
+    suspects = channels["host"].filter(calling.max_horizontal() >= ALERT)
+    channels = channels.with_columns(suspect=col("host").is_in(suspects.implode()))
+    by_channel = calling.hstack(strengths(channels, {"lateral movement": _lateral_movement()}))
+    return (
+        strengths(contacts.table, _contact_kinds()).hstack(contacts.from_channels(by_channel)).select(KINDS)
+    )
+
+
+def widely_used(contacts: Contacts) -> pl.Series:
+    """Which contacts go to a destination that several of the network's hosts share."""
+    return contacts.from_channels(contacts.channels.select(others_share() >= WIDELY_USED)).to_series()
+
+
+def strongest(strengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of (contacts, kinds): each row's strongest kind, and its score.
+
+    The score is that kind's strength, raised by a second kind only as far as that would alert by itself.
+    Kinds share their signs, so two weak ones are not two witnesses.
+    """
+    kind = np.zeros(len(strengths), np.int8)
+    first, second = np.zeros((2, len(strengths)), np.float32)
+    for number, column in enumerate(strengths.T):
+        np.maximum(second, np.minimum(first, column), out=second)
+        kind[column > first] = number
+        np.maximum(first, column, out=first)
+    return kind, first + (1 - first) * np.maximum(second - ALERT, 0)

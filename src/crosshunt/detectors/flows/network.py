@@ -11,6 +11,11 @@ from crosshunt.records.flows import Flows
 
 PRIVATE = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7"]
 ON_LINK = ["127.0.0.0/8", "169.254.0.0/16", "0.0.0.0/32", "fe80::/10", "::/127"]
+# The other ranges in Zeek's Site::private_address_space.
+RESERVED = [
+    *("0.0.0.0/8", "192.0.0.0/24", "192.0.2.0/24", "198.18.0.0/15", "198.51.100.0/24", "203.0.113.0/24"),
+    *("240.0.0.0/4", "64:ff9b:1::/48", "100::/64", "2001::/23", "2001:db8::/32", "2002::/16", "fec0::/10"),
+]
 GROUPS = ["224.0.0.0/4", "255.255.255.255/32", "ff00::/8"]
 HUB_PEERS, HUB_SHARE = 20, 0.25
 
@@ -43,11 +48,13 @@ def number_addresses(
     by_name = occurs(named) if foreign else np.full(captures, bool(home_networks))
     by_marks = occurs(marked & ~nowhere)
     home = np.select([by_name[capture], by_marks[capture]], [named, marked], among(PRIVATE))
-    hubs = _hubs(ends, home | nowhere | (by_name | by_marks)[capture], capture)
+    # Since version 7, Zeek marks the private ranges unasked. Only a public address shows that it was told.
+    told = by_name | occurs(marked & ~nowhere & ~among(PRIVATE + RESERVED))
+    hubs = _hubs(ends, home | nowhere | told[capture], capture)
     home |= hubs
     basis = np.select(
-        [by_name, by_marks, occurs(hubs), occurs(home)],
-        ["home_networks", "marked local", "busiest addresses", "private ranges"],
+        [by_name, occurs(hubs), by_marks, occurs(home)],
+        ["home_networks", "busiest addresses", "marked local", "private ranges"],
         "nothing",
     )
     home |= among(ON_LINK)

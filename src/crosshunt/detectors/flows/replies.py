@@ -1,8 +1,9 @@
-"""One-way logs, such as NetFlow's, in which an answer is a record of its own."""
+"""Records that face the wrong way: the answers in one-way logs, and connections met halfway."""
 
 import polars as pl
 from polars import col
 
+from crosshunt.detectors.flows import ports
 from crosshunt.records.flows import TCP, State
 
 _OPPOSITE = {"host": "peer", "src_port": "dst_port", "packets_out": "packets_in", "bytes_out": "bytes_in"}
@@ -47,7 +48,7 @@ def join_replies(rows: pl.DataFrame) -> pl.DataFrame:
         .with_columns(reply=col("source") != col("source").first().over(talk))
         .with_columns(answered=(reply & ~refusals).any().over(talk), replied=reply.any().over(talk))
         .with_columns(
-            *(pl.when(reply).then(other).otherwise(name).alias(name) for name, other in _OPPOSITE.items()),
+            *_turned(reply),
             time=pl.when(~reply).then("time").forward_fill().over(talk),
             # Where the log holds many answers, a flow that has none went unanswered.
             state=pl.when(~col("replied") & (state == State.UNKNOWN) & (reply.mean().over("capture") > 0.1))
@@ -63,3 +64,18 @@ def join_replies(rows: pl.DataFrame) -> pl.DataFrame:
         .collect()
     )
     return pl.concat([rows.filter(~one_way), joined]).sort("index").drop("index")
+
+
+def face_servers(rows: pl.DataFrame) -> pl.DataFrame:
+    """Turn the connections whose opening the sensor missed, and whose server happened to speak first."""
+    backwards = (
+        (col("state") == State.MIDSTREAM)
+        & (col("src_port") < ports.WELL_KNOWN)
+        & (col("dst_port") >= ports.EPHEMERAL)
+        & (col("packets_in") > 0)
+    )
+    return rows.with_columns(_turned(backwards)) if rows.select(backwards.any()).item() else rows
+
+
+def _turned(chosen: pl.Expr) -> list[pl.Expr]:
+    return [pl.when(chosen).then(other).otherwise(name).alias(name) for name, other in _OPPOSITE.items()]

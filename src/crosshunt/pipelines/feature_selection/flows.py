@@ -3,17 +3,27 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 from uuid import uuid4
 
 from kedro.pipeline import Node, Pipeline
 
 from crosshunt.pipelines.ingestion.flows import open_logs, parameters, reading_inputs
 
+if TYPE_CHECKING:
+    import polars as pl
+
+    from crosshunt.detectors.flows.contacts import Contacts
+    from crosshunt.detectors.flows.detector import FlowDetector
+    from crosshunt.records.flows import Flows
+
+Engine = Literal["local", "spark"]
 ENGINE = parameters("engine", "spark_master")
 
 
-def sketch_windows(window_seconds: int, engine: Any, spark_master: str, **reading: Any) -> tuple[Any, ...]:
+def sketch_windows(
+    window_seconds: int, engine: Engine, spark_master: str, **reading: Any
+) -> tuple[Path, pl.DataFrame, pl.DataFrame, str]:
     """Stream the target's windows to a file, so that neither flows nor windows are held in memory."""
     from crosshunt.readers.flows.accounts import files_table, malformed_table, summary
     from crosshunt.sketches.engines import build_windows, write_windows
@@ -32,13 +42,14 @@ def sketch_windows(window_seconds: int, engine: Any, spark_master: str, **readin
 
 def describe(
     role: str,
-    flows: Any,
+    flows: Flows,
     window_seconds: int,
-    home_networks: Any,
-    engine: Any,
+    home_networks: list[str] | None,
+    engine: Engine,
     spark_master: str,
+    history: pl.DataFrame | None = None,
     **reading: Any,
-) -> Any:
+) -> Contacts:
     """The contacts of the source or target. Spark, if asked for, builds their windows from the logs."""
     import polars as pl
     import pyarrow as pa
@@ -46,23 +57,30 @@ def describe(
     from crosshunt.detectors.flows.contacts import find_contacts
     from crosshunt.sketches.engines import build_windows
 
-    if not flows:
-        return False
     windows = None
     if engine == "spark":
         batches = build_windows(open_logs(role, **reading), window_seconds, engine, spark_master)
         windows = pl.DataFrame(pa.Table.from_batches(batches))
-    return find_contacts(flows, windows, window_seconds, home_networks or (), foreign=role == "source")
+    return find_contacts(
+        flows, windows, window_seconds, home_networks or (), foreign=role == "source", history=history
+    )
 
 
-def describe_source(flows: Any, **options: Any) -> Any:
-    """The source's contacts, or False where there is no source."""
-    return describe("source", flows, **options)
+def describe_source(flows: Flows | None, **options: Any) -> Contacts | None:
+    """The source's contacts, if there is a source."""
+    return None if flows is None else describe("source", flows, **options)
 
 
-def describe_target(flows: Any, window_seconds: int | None = None, model: Any = None, **options: Any) -> Any:
-    """A saved model sets the length of the windows."""
-    return describe("target", flows, window_seconds or model.window_seconds_, **options)
+def describe_target(flows: Flows, **options: Any) -> Contacts:
+    """The target's contacts."""
+    return describe("target", flows, **options)
+
+
+def describe_for_model(flows: Flows, model: FlowDetector, **options: Any) -> Contacts:
+    """The same, in the windows that a saved model knows."""
+    from crosshunt.sketches.windows import WINDOW_SECONDS
+
+    return describe("target", flows, model.window_seconds_ or WINDOW_SECONDS, **options)
 
 
 def windows() -> Pipeline:
@@ -77,7 +95,8 @@ def contacts(*, training: bool) -> Pipeline:
     """Describe the target's contacts, and for a training job the source's."""
     inputs = reading_inputs(has_source=training) | ENGINE | parameters("home_networks")
     inputs |= parameters("window_seconds") if training else {"model": "detector"}
-    nodes = [Node(describe_target, {"flows": "target", **inputs}, "target_contacts", name="describe_target")]
+    function = describe_target if training else describe_for_model
+    nodes = [Node(function, {"flows": "target", **inputs}, "target_contacts", name="describe_target")]
     if training:
         nodes.append(
             Node(describe_source, {"flows": "source", **inputs}, "source_contacts", name="describe_source")

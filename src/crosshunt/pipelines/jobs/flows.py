@@ -5,13 +5,14 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeInt
 
-from crosshunt.pipelines.evaluation.flows import scoring
+from crosshunt.pipelines.evaluation.flows import measuring
 from crosshunt.pipelines.feature_selection.flows import contacts, windows
 from crosshunt.pipelines.ingestion.flows import reading
+from crosshunt.pipelines.ingestion.verdicts import flow_stage
 from crosshunt.pipelines.job import Job
 from crosshunt.pipelines.parameters import InputPath, Joined, Logs, Scoring, Source, Target, Text
 from crosshunt.pipelines.reporting.flows import reporting
-from crosshunt.pipelines.training.flows import loading, training
+from crosshunt.pipelines.training.flows import loading, scoring, training
 
 Network = Annotated[Text, AfterValidator(lambda name: str(ip_network(name, strict=False)))]
 
@@ -30,6 +31,8 @@ class FlowWindows(FlowLogs):
 class FlowHunt(FlowLogs):
     home_networks: Joined[Network] | None
     allow_list: InputPath | None
+    intel: InputPath | None
+    verdicts: InputPath | None
 
 
 class FlowTransfer(FlowHunt, FlowWindows, Source):
@@ -46,16 +49,23 @@ JOBS = [
     Job(
         "flow_transfer",
         FlowTransfer,
-        [reading(training=True), contacts(training=True), training(), scoring("model"), reporting("model")],
+        [
+            reading(training=True) + flow_stage(),
+            contacts(training=True),
+            training() + scoring("model"),
+            measuring(),
+            reporting("model"),
+        ],
     ),
     Job(
         "score_flows",
         ScoreFlows,
         [
             loading(),
-            reading(training=False),
+            reading(training=False) + flow_stage(),
             contacts(training=False),
             scoring("detector"),
+            measuring(),
             reporting("detector"),
         ],
     ),

@@ -9,8 +9,9 @@ from crosshunt.kernels.addresses import Network, parse_networks
 from crosshunt.readers.flows import words
 from crosshunt.readers.text.delimited import open_delimited
 from crosshunt.records.flows import OTHER
+from crosshunt.records.names import DOMAIN
 
-CONDITIONS = ("host", "peer", "port", "protocol")
+CONDITIONS = ("host", "peer", "name", "port", "protocol")
 COLUMNS = (*CONDITIONS, "note")
 
 
@@ -23,14 +24,17 @@ class Rule:
     peers: tuple[Network, ...] = ()
     ports: tuple[int, int] | None = None
     protocol: int | None = None
+    peer_domains: tuple[str, ...] = ()
+    """Domains that were written under `peer`. The peer may be one of these, or of `peers`."""
+    domains: tuple[str, ...] = ()
 
 
 def read_allow_list(path: str | Path) -> list[Rule]:
     """A rule for each row. An unknown column is refused, since ignoring it would silence too much."""
     if not Path(path).is_file():
         raise UserError(f"{path}: the allow-list must be one CSV file.")
-    table = open_delimited(Path(path), lambda cells: any(cell in CONDITIONS for cell in cells))
-    header = [name.lower() for name in table.header]
+    table = open_delimited(Path(path), lambda cells: any(cell in (*CONDITIONS, "domain") for cell in cells))
+    header = [{"domain": "name"}.get(name.lower(), name.lower()) for name in table.header]
     for name in filter(None, header):
         if name not in COLUMNS or header.count(name) > 1:
             raise UserError(f"{path}: the column '{name}' is unknown or repeated. {suggest(name, COLUMNS)}")
@@ -48,8 +52,14 @@ def read_allow_list(path: str | Path) -> list[Rule]:
 
 def _rule(given: dict[str, str], place: str) -> Rule:
     if "" in given or not given.keys() & CONDITIONS:
-        raise UserError(f"{place}: give a host, peer, port or protocol, each under its column's name.")
-    hosts, peers = (tuple(parse_networks(given.get(end, "").split(), place)) for end in ("host", "peer"))
+        raise UserError(f"{place}: give a host, peer, name, port or protocol, each under its column's name.")
+    ends = given.get("peer", "").split()
+    peer_domains = tuple(filter(None, map(_domain, ends)))
+    hosts = tuple(parse_networks(given.get("host", "").split(), place))
+    peers = tuple(parse_networks([end for end in ends if not _domain(end)], place))
+    domains = tuple(map(_domain, given.get("name", "").split()))
+    if not all(domains):
+        raise UserError(f"{place}: '{given['name']}' is not a domain. Write it as example.com.")
     ports = protocol = None
     if "port" in given:
         found = re.fullmatch(r"([0-9]{1,5})(?:\.0)?(?:\s*-\s*([0-9]{1,5}))?", given["port"])
@@ -60,6 +70,11 @@ def _rule(given: dict[str, str], place: str) -> Rule:
         raise UserError(
             f"{place}: '{given['protocol']}' is not a protocol. Write tcp, udp, icmp or a number."
         )
-    return Rule(
-        ", ".join(f"{name} {given[name]}" for name in COLUMNS if name in given), hosts, peers, ports, protocol
-    )
+    text = ", ".join(f"{name} {given[name]}" for name in COLUMNS if name in given)
+    return Rule(text, hosts, peers, ports, protocol, peer_domains, domains)
+
+
+def _domain(text: str) -> str:
+    """The domain in its plain spelling, or nothing if it is none."""
+    name = text.lower().removeprefix("*").strip(".")
+    return name if re.match(DOMAIN, name) else ""

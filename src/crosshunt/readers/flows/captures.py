@@ -7,13 +7,17 @@ from typing import Literal
 Rule = Literal["auto", "one", "file"]
 
 _DATE = r"(?:19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d(?:[-_.t ]?[0-2]\d(?:[-_:.]?[0-5]\d){0,2}z?)?"
-_CLOCK = r"[0-2]\d[-_:][0-5]\d[-_:][0-5]\d"
+# Systems that forbid a colon in a file's name store it as one of these.
+_COLON = re.compile("%3a|[\uf03a\uff1a\ua789]")
+_CLOCK = r"[0-2]\d[-_:][0-5]\d[-_:][0-5]\d(?:_s\d+)?"
 _EPOCH = r"1\d{9}(?:\d{3})?"
-_STAMP = re.compile(rf"[-_.]?(?<!\d)(?:{_DATE}|{_CLOCK}|{_EPOCH})(?!\d)")
+_STAMP = re.compile(rf"[-_.]?(?<!\d)(?:{_DATE}(?:_[0-9a-f]{{8}}(?=\.))?|{_CLOCK}|{_EPOCH})(?!\d)")
 _SERIAL = re.compile(r"(?<!\d)\.\d{1,5}(?=\.[a-z]|$)|(?<![a-z])[-_.]?(?:part|chunk|shard)[-_]?\d+[-0-9a-f]*")
-_EXTENSIONS = re.compile(r"(?:\.(?:gz|log|csv|tsv|txt|json|jsonl|parquet|snappy|labeled|binetflow))+$")
+_EXTENSIONS = re.compile(
+    r"(?:\.(?:gz|zst|xz|bz2|log|csv|tsv|txt|json|jsonl|parquet|snappy|labeled|binetflow))+$"
+)
 _CALENDAR_FOLDERS = re.compile(r"(?<![^/])(?:19|20)\d\d(?:/[0-3]\d){1,3}/")
-_PERIOD_FOLDER = re.compile(r"|current|(?:year|month|day|hour|date|dt)=.*")
+_PERIOD_FOLDER = re.compile(r"|current|(?:year|month|day|hour|date|dt|[ymdh])=.*")
 
 
 def capture_of(file: str, rule: Rule = "auto") -> str:
@@ -24,7 +28,9 @@ def capture_of(file: str, rule: Rule = "auto") -> str:
     """
     if rule != "auto":
         return file if rule == "file" else "all"
-    *folders, name = PurePosixPath(_CALENDAR_FOLDERS.sub("", file)).parts
+    *folders, name = PurePosixPath(
+        _CALENDAR_FOLDERS.sub("", re.sub(_COLON.pattern, ":", file, flags=re.I))
+    ).parts
     kept = [_without(_STAMP, folder) for folder in folders]
     kept = [folder for folder in kept if not _PERIOD_FOLDER.fullmatch(folder.lower())]
     for pattern in (_STAMP, _SERIAL, _EXTENSIONS):

@@ -24,9 +24,10 @@ from crosshunt.readers.flows.captures import Rule, capture_of
 from crosshunt.readers.flows.convert import PROBLEMS_KEPT, Conversion
 from crosshunt.readers.flows.formats import FlowFile
 from crosshunt.readers.flows.layouts import ZEEK, NotFlows, mapped_fields
+from crosshunt.readers.flows.names import read_names
 from crosshunt.readers.flows.opening import open_flow_file
 from crosshunt.readers.text.columns import no_column
-from crosshunt.readers.text.files import find_files, name_below, printable
+from crosshunt.readers.text.files import find_files, name_below, open_files, printable
 from crosshunt.readers.text.times import Period, check_timezone, date_order_of, parse_times, zone_of
 from crosshunt.records.flows import LABEL_SCHEMA, SCHEMA, FileAccount, Flows
 
@@ -242,7 +243,11 @@ class FlowLogs:
         table = pa.Table.from_batches(batches, SCHEMA).append_column(
             "record", pa.array(np.concatenate(records))
         )
-        flows = Flows(table, list(self.files.values()), self.skipped, self.simulated)
+        mixed = [name for name, account in self.files.items() if account.not_flows]
+        others = [file for file in open_files(self.path) if file.name in (*self.skipped, *mixed)]
+        names, named = read_names(others, next(iter(self.readers.values())).period, self.timezone)
+        skipped = {name: cause for name, cause in self.skipped.items() if name not in named}
+        flows = Flows(table, list(self.files.values()), skipped, self.simulated, names)
         return flows, pl.DataFrame(pa.Table.from_batches(labels, LABEL_SCHEMA)).cast({"threat": pl.String})
 
     def files_under(self, path: Path) -> list[str]:

@@ -1,0 +1,169 @@
+"""Channels: all of a host's flows to one destination, port and protocol, over the whole capture.
+
+The destination is the name where one is known, so a channel holds together across a content network's
+addresses, and stands apart from the host's browsing through the same proxy.
+"""
+
+import numpy as np
+import polars as pl
+from polars import col
+
+from crosshunt.detectors.flows import history as remembered
+from crosshunt.detectors.flows import ports
+from crosshunt.detectors.flows.lateral import remote_acts
+from crosshunt.detectors.flows.lookups import generated_domains, questions
+from crosshunt.detectors.flows.rhythm import cut_sessions, distinct_calls, rhythms
+from crosshunt.kernels.keys import are_first
+from crosshunt.records.flows import UDP, State
+
+# A channel with fewer flows, seconds and bytes than these, and no other mark, can show nothing.
+MIN_FLOWS, MIN_SECONDS, MIN_BYTES = 3, 30, 200_000
+LONG_QUERY_BYTES = 150  # of a DNS packet with its headers: a name of about 90 letters
+STREAM_QUERIES, LONG_ANSWER_BYTES = 500, 250
+_KEPT = (
+    *(
+        "channel",
+        "capture",
+        "host",
+        "peer",
+        "name",
+        "by_name",
+        "port",
+        "protocol",
+        "own",
+        "outbound",
+        "inbound",
+    ),
+    *(
+        "to_group",
+        "tcp",
+        "web",
+        "housekeeping",
+        "proxied",
+        "lookup",
+        "bare",
+        "relayed",
+        "port_hosts",
+        "own_hosts",
+    ),
+    "peer_hosts",
+)
+_SUMMED = ("openings", "failed", "bytes_out", "bytes_in", "packets_out", "packets_in")
+# What a channel has where a log, or history, is missing.
+_DEFAULTS = {
+    **dict.fromkeys(("pause", "even_pauses", "even_sizes", "inner_calls", "session", "data_types"), 0.0),
+    **dict.fromkeys(("queries", "subdomains", "letters", "dead_domains", "asked_domains", "long_queries"), 0),
+    **dict.fromkeys(("earlier_hosts", "earlier_fleet", "name_hosts", "domain_hosts", "domain_names"), 0),
+    **dict.fromkeys(("untrusted", "admin_share", "new"), False),
+    **dict.fromkeys(("program", "execution"), ""),
+    "calls": 1,
+}
+
+
+def describe_channels(
+    contacts: pl.DataFrame,
+    rows: pl.DataFrame,
+    records: pl.DataFrame | None,
+    known: pl.DataFrame,
+    names: pl.DataFrame,
+    history: pl.DataFrame | None,
+) -> pl.DataFrame:
+    """A row for each `channel` that could show something. `rows` are the flows, and `records` their names."""
+    number = contacts["channel"].to_numpy()
+    sums = {name: np.bincount(number, contacts[name].to_numpy()) for name in _SUMMED}
+    marked = (
+        (col("duration") >= MIN_SECONDS)
+        | col("by_name")
+        | col("port").is_in([ports.DNS, *ports.REMOTE_CONTROL])
+    )
+    notable = (sums["openings"] >= MIN_FLOWS) | (sums["bytes_out"] >= MIN_BYTES) | (history is not None)
+    notable[number[contacts.select(marked).to_series().to_numpy()]] = True
+    every = contacts.select(_KEPT).filter(are_first(number)).with_columns(**sums)
+    channels = every.with_columns(_company(every)).filter(notable)
+
+    timed = rows.filter(notable[rows["channel"].to_numpy()] & ~rows["reply"].to_numpy())
+    sizes = ("packets_out", "packets_in", "bytes_out", "bytes_in")
+    flows = cut_sessions(timed.select("channel", "time", "duration", "src_port", "state", *sizes))
+    answered = ~col("state").is_in([State.SILENT, State.REFUSED])
+    stays = flows.select("channel", "time", session=col("session") * answered, long_queries=_long_queries())
+    stays = stays.group_by("channel").agg(
+        col("session").max(), col("long_queries").sum(), first_seen=col("time").min()
+    )
+    channels = channels.join(stays, on="channel", how="left", maintain_order="left")
+    calls, parts = [flows.filter("call").select("channel", "seconds", "bytes_out", "inner")], []
+    if records is not None:
+        records = records.hstack(rows.select("channel", "host")[records["flow"]])
+        requests = records.filter(kind="http")
+        calls.append(requests.select("channel", seconds=col("time").dt.epoch("us") / 1e6, inner=True))
+        parts += _from_names(every.with_columns(domain=names["domain"].gather(every["name"])), records)
+    if history is not None:
+        host, peer = (known["address"].gather(channels[end]) for end in ("host", "peer"))
+        destination = pl.when("by_name").then(names["name"].gather(channels["name"])).otherwise(peer)
+        spelt = channels.with_columns(host=host, destination=destination)
+        calls.append(remembered.earlier_calls(spelt, history))
+        parts.append(remembered.recall(spelt, history))
+    ordered = calls[0]
+    if len(calls) > 1:
+        ordered = pl.concat(calls, how="diagonal").sort("channel", "seconds", "inner", nulls_last=True)
+    for part in (rhythms(distinct_calls(ordered)), *parts):
+        channels = channels.join(part, on="channel", how="left", maintain_order="left")
+    return channels.with_columns(
+        col(name).fill_null(value) if name in channels else pl.lit(value).alias(name)
+        for name, value in _DEFAULTS.items()
+    ).with_columns(col("long_queries") * ((col("port") == ports.DNS) & (col("protocol") == UDP)))
+
+
+def _long_queries() -> pl.Expr:
+    """A flow's packets, if as DNS they would be long questions, or a stream with long answers."""
+    asked, sent, received = col("packets_out"), col("bytes_out"), col("bytes_in")
+    # A log that has only a total gives each way half of it.
+    long = (sent >= LONG_QUERY_BYTES * asked) & ((sent - received).abs() > 1)
+    return asked * (long | ((asked >= STREAM_QUERIES) & (received >= LONG_ANSWER_BYTES * asked)))
+
+
+def _company(every: pl.DataFrame) -> list[pl.Series]:
+    """Whether the peer is a server or a client, and what is usual for the host."""
+    host, peer = every["host"].to_numpy(), every["peer"].to_numpy()
+
+    def count(ends: np.ndarray, chosen: pl.Expr) -> np.ndarray:
+        return np.bincount(ends, every.select(chosen).to_series().to_numpy(), max(host.max(), peer.max()) + 1)
+
+    answered = col("failed") < col("openings")
+    directory = col("port").is_in(ports.DIRECTORY) & answered
+    out = col("outbound") & ~col("lookup")
+    unusual = out & ~col("web") & ~col("housekeeping") & (col("port") > 0)
+    uploads = count(host, out * (col("bytes_out") + 1).log()) / np.maximum(count(host, out), 1)
+    columns = {
+        "peer_serves": count(peer, directory)[peer] > 0,
+        "peer_is_client": count(host, directory | (out & col("web")))[peer] > 0,
+        "unusual_channels": count(host, unusual)[host],
+        "host_channels": count(host, out)[host],
+        "usual_bytes": np.exp(uploads)[host],
+    }
+    return [pl.Series(name, values) for name, values in columns.items()]
+
+
+def _from_names(every: pl.DataFrame, records: pl.DataFrame) -> list[pl.DataFrame]:
+    """Frames by `channel` of what the names say."""
+    lookups = records.filter(col("kind") == "dns", col("server").is_not_null())
+    named = every.filter("by_name", "own")
+    # A proxy or resolver that passes a request on is not another host that wants it.
+    callers = col("host").filter(~col("relayed")).n_unique()
+    same_use = ("capture", "lookup", "bare")
+    shares = named.select(
+        "channel",
+        name_hosts=callers.over(*same_use, "name"),
+        domain_hosts=callers.over(*same_use, "domain"),
+        domain_names=col("name").filter(~col("lookup")).n_unique().over("capture", "domain"),
+    )
+    untrusted = records.filter(kind="tls").group_by("channel").agg(untrusted=col("failed").mean() > 0.5)
+    # A host may ask over IPv6 and call over IPv4, so a generated domain counts for every host that uses it.
+    generated = (
+        generated_domains(lookups)
+        .join(every.select("capture", "host").unique(), on="host")
+        .sort("dead_domains", "asked_domains", descending=True)
+        .unique(["capture", "domain"], keep="first")
+        .join(named.select("capture", "domain", "channel"), on=["capture", "domain"])
+        .select("channel", "dead_domains", "asked_domains")
+    )
+    return [shares, untrusted, generated, questions(lookups), remote_acts(records)]

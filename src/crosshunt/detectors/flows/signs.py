@@ -1,0 +1,73 @@
+"""Signs of whether a channel's peer is hostile. Each multiplies the odds, whatever pattern the channel shows.
+
+Updaters beacon and push services stay connected just as implants do, so a pattern alone says little. No
+sign names a domain or an address.
+"""
+
+import polars as pl
+from polars import col
+
+from crosshunt.detectors.flows import ports
+
+BARE_ADDRESS = 4.0  # no lookup led to the peer
+ODD_PORT = 5.0
+UNTRUSTED_CERTIFICATE = 3.0
+NEW_PEER = 2.0
+ONLY_CALLER = 1.5  # in a fleet of at least `FLEET` hosts
+MANY_SERVICES = 0.5  # the domain has `PROVIDER_NAMES` names in use, as a provider's does
+HOUSEKEEPING = 0.05
+NOT_OUTBOUND = 0.1
+RELAYED = 0.05  # the host is a proxy or resolver, and its client is scored
+FLEET, PROVIDER_NAMES = 8, 3
+COMMON_SHARE = 0.15  # of the other hosts. At this share the odds fall to about a third
+RARE_PORT_SHARE = 0.05
+# A host with so many peers on odd ports is in a peer-to-peer network, where neither those nor bare addresses
+# are remarkable.
+CROWD = 200
+
+
+def factor(condition: str | pl.Expr, times: float) -> pl.Expr:
+    """`times` where the condition holds, and 1 elsewhere."""
+    return pl.when(condition).then(times).otherwise(1.0)
+
+
+def odd_port() -> pl.Expr:
+    """The port is no everyday service, and few of the network's hosts use it."""
+    usual = col("web") | col("housekeeping") | col("port").is_in(ports.EVERYDAY)
+    return ~usual & (col("port_hosts") <= 2 + RARE_PORT_SHARE * col("own_hosts"))
+
+
+def callers() -> pl.Expr:
+    """How many of the network's hosts use the destination. Those that use only its domain count in part."""
+    by_name = (col("name_hosts") * col("domain_hosts")).sqrt()
+    now = pl.when(col("by_name") & ~col("bare")).then(by_name).otherwise("peer_hosts")
+    return pl.max_horizontal(now, "earlier_hosts", 1)
+
+
+def _fleet() -> pl.Expr:
+    return pl.max_horizontal("own_hosts", "earlier_fleet", callers())
+
+
+def others_share() -> pl.Expr:
+    """The share of the other hosts that use the destination. In a small network, two may be victims."""
+    return (callers() - 1) / pl.max_horizontal(_fleet(), FLEET)
+
+
+def rarity() -> pl.Expr:
+    """The odds for how common the destination is."""
+    alone = ONLY_CALLER ** ((_fleet() - 1) / (FLEET - 1)).clip(0, 1)
+    return alone / (1 + others_share() / COMMON_SHARE) ** 1.5 * factor("relayed", RELAYED)
+
+
+def suspicion() -> pl.Expr:
+    """The product of all signs."""
+    unusual = factor(col("bare") & ~col("housekeeping"), BARE_ADDRESS) * factor(odd_port(), ODD_PORT)
+    return (
+        rarity()
+        * unusual ** (1 / (1 + (col("unusual_channels") / CROWD) ** 2))
+        * factor("untrusted", UNTRUSTED_CERTIFICATE)
+        * factor("new", NEW_PEER)
+        * factor(col("domain_names") >= PROVIDER_NAMES, MANY_SERVICES)
+        * factor("housekeeping", HOUSEKEEPING)
+        * factor(~col("outbound"), NOT_OUTBOUND)
+    )
