@@ -35,6 +35,13 @@ class Match:
     """The part of `column_map` whose columns are there."""
     columns: dict[str, str] = field(default_factory=dict)
     """For each field that the header or the first records have, its column."""
+    first: Record = field(default_factory=dict)
+    """The first record that the layout explains."""
+
+    @property
+    def cases(self) -> list[Case]:
+        """The layout's fields, and then its cases, as `column_map` has changed them."""
+        return _with_map(self.layout, self.mapped, self.records)
 
     @property
     def title(self) -> str:
@@ -79,7 +86,7 @@ class Match:
     def _plan(self, wanted: frozenset[str] | None) -> tuple[list[str], dict[str, pl.Expr]]:
         """The names to parse, and an expression for each field."""
         if wanted not in self._plans:
-            records, (base, *cases) = self.records, _with_map(self.layout, self.mapped, self.records)
+            records, (base, *cases) = self.records, self.cases
             columns: dict[str, pl.Expr] = {}
             for case in (base, *reversed(cases)):
                 for name, one in case.fields.items():
@@ -126,7 +133,7 @@ class Layouts:
         """
         for records in self._containers(file, column_map or {}):
             found = [
-                (Match(view, layout, envelopes, mapped, columns), rows)
+                (Match(view, layout, envelopes, mapped, columns, sample[min(rows)] if rows else {}), rows)
                 for view, sample, envelopes in views_of(records, self.envelopes)
                 for layout, mapped, columns in self._fitting(view, family, column_map or {})
                 if (rows := _explained(layout, view, sample, columns)) or not (sample or envelopes)

@@ -141,6 +141,9 @@ class Parquet(Records):
         self.file = file
         with self._opened() as parquet:
             self.names = tuple(_flat(parquet.schema_arrow.empty_table()).column_names)
+            self._texts = [
+                column.name for column in parquet.schema_arrow if str(column.type).endswith("string")
+            ]
             self.groups: int = parquet.num_row_groups
 
     def sample(self) -> list[Record]:
@@ -148,13 +151,20 @@ class Parquet(Records):
             rows = [_flat(batch).to_pylist() for batch in islice(parquet.iter_batches(SAMPLE_RECORDS), 1)]
         return [{key: str(value) for key, value in row.items() if value is not None} for row in sum(rows, [])]  # noqa: RUF017
 
-    def chunks(self, size: int = BLOCK_BYTES, names: Collection[str] | None = None) -> Iterator[Any]:
-        """Batches of rows. Only `names` are read, if they are given."""
-        with self._opened() as parquet:
-            yield from parquet.iter_batches(PARQUET_ROWS, columns=names and sorted(names))
+    def chunks(
+        self,
+        size: int = BLOCK_BYTES,
+        names: Collection[str] | None = None,
+        groups: range | None = None,
+        *,
+        encoded: bool = False,
+    ) -> Iterator[Any]:
+        """Flat tables, of only these `names` and row `groups` if given. Text may stay `encoded`."""
+        with self._opened(self._texts if encoded else None) as parquet:
+            yield from map(_flat, parquet.iter_batches(PARQUET_ROWS, groups, names and sorted(names)))
 
-    def parse(self, chunk: pa.RecordBatch, names: Collection[str]) -> Block:
-        frame = pl.DataFrame(_flat(chunk).select(list(names)))
+    def parse(self, chunk: pa.Table, names: Collection[str]) -> Block:
+        frame = pl.DataFrame(chunk.select(list(names)))
         return Block(
             frame.with_columns(pl.selectors.list().cast(pl.List(pl.String)).list.join("\n")), len(chunk)
         )
@@ -165,12 +175,12 @@ class Parquet(Records):
             return parquet.read()
 
     @contextmanager
-    def _opened(self) -> Iterator[Any]:
+    def _opened(self, encoded: list[str] | None = None) -> Iterator[Any]:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
         try:
-            yield pq.ParquetFile(self.file.seekable(), pre_buffer=False)
+            yield pq.ParquetFile(self.file.seekable(), read_dictionary=encoded, pre_buffer=False)
         except (pa.ArrowException, OSError) as error:
             raise UserError(
                 f"{self.file}: the Parquet data is damaged or cut short. Copy it again."

@@ -168,7 +168,7 @@ class Delimited(Records):
         count = _count(chunk, _LINE_FEED) or chunk.count(b"\r")
         count += not chunk.endswith((b"\n", b"\r"))
         if not self.quoted and b"#" in chunk:
-            chunk = re.sub(rb"(?m)^#(?![A-Z])[^\r\n]*", self._without_remark, chunk)
+            chunk = re.sub(rb"(?m)^#(?![A-Z])[^\r\n]*", lambda remark: self.pass_remark(remark[0]), chunk)
         cells, uneven = self._by_arrow(chunk, columns)
         bad: list[tuple[int, str]] = []
         if self.quoted and (uneven or len(cells) < count or _count(chunk[-4096:], _QUOTE)):
@@ -222,8 +222,9 @@ class Delimited(Records):
             raise UserError(f"{self.file}: not a table ({error}).") from error
         return cells, any(uneven)
 
-    def _without_remark(self, remark: re.Match[bytes]) -> bytes:
-        if remark[0].startswith(b"#fields") and _zeek_fields(remark[0])[1] != self.header:
+    def pass_remark(self, remark: bytes) -> bytes:
+        """Nothing, unless the remark gives the rows below other columns, which is an error."""
+        if remark.startswith(b"#fields") and _zeek_fields(remark)[1] != self.header:
             raise UserError(
                 f"{self.file}: logs with different #fields were joined here. Give them separately."
             )

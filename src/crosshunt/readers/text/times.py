@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from zoneinfo import available_timezones
 
 import numpy as np
@@ -82,6 +82,16 @@ def parse_times(
         left = (times.is_null() & text.is_not_null()).arg_true()
         times = times.scatter(left, _any_spelling(_tidy(text.gather(left)), timezone, date_order, place))
     return times.alias(column.name)
+
+
+def with_year(column: pl.Series, written: float) -> pl.Series:
+    """Give syslog's `Apr 19 09:03:00` the last year in which that month began before it was `written`."""
+    last = datetime.fromtimestamp(written, UTC) + timedelta(days=1)  # its zone may be ahead
+    years = {name: str(last.year - (month > last.month)) for name, month in _MONTHS.items()}
+    month = column.str.extract(r"^([A-Za-z]{3}) +\d\d? \d\d:\d\d:[\d.]+$").str.to_lowercase()
+    return (column + " " + month.replace_strict(years, default=None, return_dtype=pl.String)).fill_null(
+        column
+    )
 
 
 def are_spreadsheet_days(column: pl.Series) -> bool:
