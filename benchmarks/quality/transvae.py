@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.harness import DATA
-from crosshunt.evaluation.transvae_study.study import Study, summary, tasks_of
+from crosshunt.evaluation.transvae_study.study import TransVaeStudy, summary, tasks_of
 from crosshunt.readers.tables import read_table
 
 INTRUSION, UGRANSOME = (DATA / "tables" / name for name in ("cybersecurity-intrusion", "ugransome"))
@@ -23,5 +23,5 @@ def quality():
             ("paper", intrusion, None, []),
             ("paper", ugransome, None, []),
         ):
-            found = Study(Path(folder), preset=preset, trials=8, widest=widest).run([task], parts)
+            found = TransVaeStudy(Path(folder), preset=preset, trials=8, widest=widest).run([task], parts)
             print(f"preset={preset}", summary(found).to_string(index=False, float_format="%.5f"), sep="\n")

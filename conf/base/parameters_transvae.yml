@@ -6,5 +6,6 @@ explain: 500       # name the drivers of this many of the most suspect rows; or 
 
 # transvae_study
 parts: baselines+search+ablations+sweep+umap
-trials: null       # of each method's search; null is 16 on a GPU and 8 on a CPU
-max_d_model: null  # of the search and the sweep; null is 1024 on a GPU and 64 on a CPU
+budget: null       # quick or full; null is full on a GPU and quick on a CPU
+trials: null       # of each method's search; null is 4 under quick and 16 under full
+max_d_model: null  # of the search and the sweep; null is 64 under quick and 1024 under full

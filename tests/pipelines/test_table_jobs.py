@@ -175,3 +175,33 @@ def test_the_first_releases_models_score_through_the_job(run_job, pytestconfig, 
     run = run_job("score_table", target=folder / rows, model_path=folder / bundle)
     expected = (pd.read_csv if rows.endswith(".csv") else pd.read_parquet)(folder / rows)[column]
     np.testing.assert_allclose(read(run, "predictions.csv")["score"], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("job", "model", "settings", "trained_on"),
+    [
+        ("mmd_transfer", "mmd", {"labels_per_class": 10}, 20),
+        ("transvae", "transvae", {"transvae.epochs": 1, "explain": 0}, 270),
+    ],
+)
+def test_rows_that_were_trained_on_are_never_measured(run_job, tmp_path, job, model, settings, trained_on):
+    table, labels = simulate_table(300)
+    frame = table.features.assign(label=labels.attack)
+    frame.to_csv(tmp_path / "old.csv", index=False)
+    frame.sample(frac=1, random_state=0).to_parquet(tmp_path / "shuffled.parquet")
+    first = run_job(job, **{"target" if model == "mmd" else "source": tmp_path / "old.csv"}, **settings)
+    again = run_job("score_table", model=model, target=tmp_path / "shuffled.parquet", data_dir=first.data_dir)
+    before, after = (json.loads(run.path("metrics.json").read_text()) for run in (first, again))
+    assert after == pytest.approx(before)
+    assert after["records"] == 300 - trained_on == (~read(again, "predictions.csv")["trained_on"]).sum()
+
+
+def test_a_target_that_is_part_of_the_source_is_not_measured_on_the_sources_labels(run_job, tmp_path):
+    table, labels = simulate_table(600)
+    frame = table.features.assign(label=labels.attack)
+    frame[::2].to_csv(tmp_path / "source.csv", index=False)
+    frame.to_csv(tmp_path / "target.csv", index=False)
+    paths = {side: tmp_path / f"{side}.csv" for side in ("source", "target")}
+    run = run_job("mmd_transfer", **paths, labels_per_class=3, select=True, k=8)
+    assert read(run, "predictions.csv")["trained_on"][::2].all()
+    assert 294 <= json.loads(run.path("metrics.json").read_text())["records"] <= 300

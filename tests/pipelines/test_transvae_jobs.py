@@ -106,11 +106,11 @@ def test_the_study_measures_every_method_with_an_equal_budget(run_job, frame, tm
     assert results.groupby("part")["method"].nunique().to_dict() == {
         "model": 1,
         "search": 1,
-        "baselines": 6,
+        "baselines": 8,
         "ablations": 9,
         "sweep": 1,
     }
-    assert results["seed"].tolist() == [0, 1] * 18
+    assert results["seed"].tolist() == [0, 1] * 20
     assert summary["auc_sd"].tolist() == pytest.approx(
         results.groupby("method", sort=False)["auc"].std().tolist()
     )

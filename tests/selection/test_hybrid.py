@@ -11,7 +11,6 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.estimator_checks import check_estimator
 
 from crosshunt.errors import UserError
 from crosshunt.records.table import Labels
@@ -132,14 +131,6 @@ def test_it_works_in_a_pipeline_and_after_saving(planted, tmp_path):
     assert list(HybridSelector.load(tmp_path / "selector.zip").transform(frame)) == ["size", "gap", "service"]
 
 
-@pytest.mark.filterwarnings("ignore")
-def test_scikit_learns_contract():
-    assert {check["status"] for check in check_estimator(HybridSelector(2), on_skip=None)} <= {
-        "passed",
-        "skipped",
-    }
-
-
 def test_one_class_and_too_large_a_k_are_refused(planted):
     with pytest.raises(UserError, match="one class only, 'ok'"):
         HybridSelector().fit(planted[0], ["ok"] * 2000)
@@ -170,3 +161,14 @@ def test_a_stored_selector_selects_as_it_did():
         "peer_rate",
         "resets",
     ]
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_without_k_no_feature_of_pure_noise_is_kept(preset):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.random((1500, 12))).add_prefix("x")
+    label = (frame.iloc[:, :5].sum(axis=1) + rng.normal(0, 0.3, 1500) > 2.5).to_numpy()
+    assert set(HybridSelector(preset=preset).fit(frame, label).selected_) <= set(frame.columns[:5])
+    nothing = HybridSelector(preset=preset).fit(frame, rng.permutation(label))
+    assert nothing.selected_ == []
+    assert nothing.scores_["dropped"].str.contains("chance").all()

@@ -5,12 +5,10 @@ methods of scikit-learn's `BaseEstimator` when they are first called. An estimat
 also inherits from scikit-learn's classes, after this one.
 """
 
-from typing import Any, Self, get_type_hints
-
-from pydantic import TypeAdapter, ValidationError
+from typing import Any, Self
 
 from crosshunt.bundle import Storable
-from crosshunt.errors import UserError
+from crosshunt.checks import check_settings, settings_of
 
 
 class Estimator(Storable):
@@ -26,7 +24,7 @@ class Estimator(Storable):
 
     @classmethod
     def _get_param_names(cls) -> list[str]:
-        return sorted(_annotations(cls))
+        return sorted(settings_of(cls))
 
     def __sklearn_tags__(self) -> Any:
         inherited = getattr(super(), "__sklearn_tags__", None)
@@ -36,21 +34,12 @@ class Estimator(Storable):
         return any(name.endswith("_") and not name.startswith("_") for name in vars(self))
 
     def __repr__(self) -> str:
-        settings = ", ".join(f"{name}={getattr(self, name)!r}" for name in _annotations(type(self)))
+        settings = ", ".join(f"{name}={value!r}" for name, value in self.get_params(deep=False).items())
         return f"{type(self).__name__}({settings})"
 
     def check_settings(self) -> None:
         """Refuse a setting that its annotation does not allow. Every `fit` starts with this."""
-        for name, annotation in _annotations(type(self)).items():
-            value = getattr(self, name)
-            allowed: TypeAdapter[Any] = TypeAdapter(
-                tuple[annotation], config={"arbitrary_types_allowed": True}
-            )  # type: ignore[valid-type]
-            try:
-                allowed.validate_python((value,))
-            except ValidationError as errors:
-                cause = errors.errors()[0]["msg"].replace("Input should", "it should")
-                raise UserError(f"{type(self).__name__}: {name}={value!r}: {cause}.") from errors
+        check_settings(self)
 
     def check_fitted(self) -> None:
         """Raise scikit-learn's `NotFittedError` if `fit` has not run."""
@@ -60,11 +49,6 @@ class Estimator(Storable):
             raise NotFittedError(
                 f"This {type(self).__name__} is not fitted yet. Call fit, or load a saved one."
             )
-
-
-def _annotations(cls: type) -> dict[str, Any]:
-    hints = get_type_hints(cls.__init__, include_extras=True)  # type: ignore[misc]
-    return {name: hint for name, hint in hints.items() if name != "return"}
 
 
 def _base() -> Any:

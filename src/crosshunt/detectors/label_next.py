@@ -7,6 +7,8 @@ from threadpoolctl import threadpool_limits
 from crosshunt.records.encoding import TableEncoder
 
 CANDIDATES = 2000
+SPARE = 3  # rows to choose from for each that is asked for, since some are copies
+UNSURE = 0.05  # a score at least this far from both 0 and 1
 
 
 def rows_to_label(
@@ -14,8 +16,8 @@ def rows_to_label(
 ) -> pd.DataFrame:
     """`record, score, rank, stands_for`: a typical row of each of `count` groups of rows in doubt.
 
-    Unlabelled rows are drawn by how unsure their `score` is, and clustered. `stands_for` is the share of
-    all the doubt that a row's group holds.
+    Unlabelled rows whose `score` is unsure are drawn by how unsure it is, and clustered. Where they are too
+    few, the least sure join them. `stands_for` is the share of their doubt that a row's group holds.
     """
     from sklearn.cluster import KMeans
 
@@ -25,6 +27,10 @@ def rows_to_label(
             {"record": records, "score": score[records], "rank": records, "stands_for": score[records]}
         )
     doubt = score[records] * (1 - score[records]) + 1e-9
+    # Thousands of nearly sure rows would together outweigh the few that are in real doubt.
+    enough = max((doubt >= UNSURE * (1 - UNSURE)).sum(), SPARE * count)
+    kept = np.argsort(-doubt, kind="stable")[:enough]
+    records, doubt = records[kept], doubt[kept]
     drawn = np.random.default_rng(seed).choice(records, CANDIDATES, p=doubt / doubt.sum())
     encoded = TableEncoder("quantile", 24).fit(features.iloc[drawn]).one_hot(features.iloc[drawn])
     rows, first, weights = np.unique(encoded.round(3), axis=0, return_index=True, return_counts=True)

@@ -49,6 +49,10 @@ class EncoderLayer(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def attention(self, tokens: Tensor) -> Tensor:
+        if tokens.shape[1] == 1:  # a lone token attends to itself, whatever its query and its key
+            return self.merge(
+                F.linear(tokens, self.project.weight.chunk(3)[2], self.project.bias.chunk(3)[2])
+            )
         queries, keys, values = self.project(tokens).chunk(3, dim=2)
         return self.merge(attend(queries, keys, values, self.heads))
 

@@ -44,7 +44,17 @@ def threads_for(module: nn.Module, rows: int) -> AbstractContextManager[None]:
 
     More gain little there, and on a busy machine they spend far longer waiting for each other than working.
     """
-    return one_thread() if sum(p.numel() for p in module.parameters()) * rows < SMALL else nullcontext()
+    return one_thread() if is_small(module, rows) else nullcontext()
+
+
+def is_small(module: nn.Module, rows: int) -> bool:
+    """Whether a batch of `rows` costs `module` more in calls than in arithmetic."""
+    return sum(parameter.numel() for parameter in module.parameters()) * rows < SMALL
+
+
+def cpu_has_bf16() -> bool:
+    """Whether the CPU multiplies bfloat16 itself. A torch that cannot say is taken to mean no."""
+    return bool(getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16"))
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from crosshunt.errors import UserError
 from crosshunt.networks.adam import Adam
 from crosshunt.networks.checkpoints import Checkpoint, fingerprint
-from crosshunt.networks.devices import memory_advice, threads_for
+from crosshunt.networks.devices import cpu_has_bf16, is_small, memory_advice, threads_for
 from crosshunt.networks.steps import GpuStepper, Loss, Stepper
 from crosshunt.progress import progress
 
@@ -77,7 +77,7 @@ class Training:
     checkpoint: Path | None = (
         None  # saved to every few seconds and resumed from; give other data another path
     )
-    # These three are promises about `loss`, and matter only on a GPU.
+    # These three are promises about `loss`. A CPU heeds only bf16, and only for a large network.
     capture: bool = False  # it has fixed shapes, uses no CPU tensor and never reads a value back
     bf16: bool = False  # it is accurate enough in bfloat16
     compile: bool = False  # it will run long enough to repay torch.compile
@@ -163,7 +163,10 @@ class _Run:
     def _stepper(self) -> Stepper:
         training = self.training
         if self.device.type != "cuda":
-            return Stepper(training.loss, self.adam)
+            bf16 = training.bf16 and cpu_has_bf16() and not is_small(self.module, self.schedule.batch_size)
+            return Stepper(
+                torch.autocast("cpu", torch.bfloat16)(training.loss) if bf16 else training.loss, self.adam
+            )
         size = min(self.schedule.batch_size, self.epoch_rows) if training.compile else None
         return GpuStepper(
             training.loss, self.adam, capture=training.capture, bf16=training.bf16, compiled_size=size

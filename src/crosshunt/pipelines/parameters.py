@@ -81,11 +81,11 @@ class Logs(Times):
     column_map: dict[str, Text]
 
 
-class Study(Source):
+class Repeated(Source):
     seeds: PositiveInt | None
 
 
-class Tasks(Study):
+class Tasks(Repeated):
     tasks: Joined[str] | None
 
 

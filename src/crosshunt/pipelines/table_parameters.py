@@ -6,6 +6,8 @@ from pydantic import PositiveInt
 
 from crosshunt.pipelines.parameters import Common, Joined, Text
 
+Preset = Literal["default", "paper"]
+
 
 class Columns(Common):
     """How a table is read."""

@@ -1,7 +1,8 @@
 """Turn a frame into arrays for a model, by what was learnt from the training rows alone."""
 
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from crosshunt.records.table import Kind, find_column, value_key
 
 SCALINGS = ("quantile", "normal", "log", "standard", "minmax")
 KNOTS = 257
+MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def is_number(column: pd.Series) -> bool:
@@ -56,12 +58,19 @@ def as_categories(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     return np.where(positions < 0, len(values), positions), [*map(value_key, values), ""]
 
 
+def category_keys(spellings: Iterable[str]) -> list[int]:
+    """A hash of each, which a saved model holds in place of a user's text. The recipe must never change."""
+    digests = (blake2b(text.encode(errors="replace"), digest_size=8).digest() for text in spellings)
+    return np.frombuffer(b"".join(digests), "<u8").tolist()
+
+
 class TableEncoder(Storable):
     """Scales numbers and numbers the categories.
 
     A number beyond the training range, infinity included, counts as that range's end. A missing number
     gets a place of its own below the range if the training rows had any, and else the median. A category
-    that is unseen, or not among the `max_categories` most common, has code 0.
+    that is unseen, or not among the `max_categories` most common, has code 0. Categories are
+    kept as hashes.
 
     `scaling` is `quantile` (the rank, 0 to 1), `normal` (the rank as a normal deviate), `log` (signed
     logarithm, standardised), `standard` or `minmax`.
@@ -78,7 +87,7 @@ class TableEncoder(Storable):
         self.columns_ = list(columns)
         self.numeric_ = [name for name, column in columns.items() if is_number(column)]
         self.categorical_ = [name for name, column in columns.items() if not is_number(column)]
-        self.categories_ = [self._common(columns[name]) for name in self.categorical_]
+        self.categories_ = [category_keys(self._common(columns[name])) for name in self.categorical_]
         self.knots_ = np.zeros((len(self.numeric_), KNOTS))
         self.levels_ = np.zeros((len(self.numeric_), KNOTS))
         self.fill_ = np.zeros(len(self.numeric_))
@@ -113,12 +122,13 @@ class TableEncoder(Storable):
     def codes(self, frame: pd.DataFrame) -> np.ndarray:
         """(rows, categorical columns) int64."""
         codes = np.empty((len(frame), len(self.categorical_)), dtype=np.int64)
+        zero, one, false, true = category_keys(["0", "1", "false", "true"])
         for i, column in enumerate(take_columns(frame, self.categorical_)):
             known = {value: code for code, value in enumerate(self.categories_[i], start=1)}
             # A day's table that has only True and False in this column holds them as numbers.
-            known = {"0": known.get("false", 0), "1": known.get("true", 0)} | known
+            known = {zero: known.get(false, 0), one: known.get(true, 0)} | known
             positions, values = as_categories(column)
-            codes[:, i] = np.array([known.get(value, 0) for value in values])[positions]
+            codes[:, i] = np.array([known.get(key, 0) for key in category_keys(values)])[positions]
         return codes
 
     def ordinal(self, frame: pd.DataFrame) -> np.ndarray:
@@ -133,6 +143,25 @@ class TableEncoder(Storable):
         numbers, codes = self.numbers(frame), self.codes(frame)
         flags = [codes[:, [i]] == np.arange(1, size) for i, size in enumerate(self.cardinalities_)]
         return np.hstack([numbers, *flags], dtype=np.float32)
+
+    def row_keys(self, frame: pd.DataFrame) -> np.ndarray:
+        """(rows,) uint64: a hash of the cells that the model reads. The recipe must never change.
+
+        Numbers count with 32 bits, so that a row keeps its key when it is written as text and read again.
+        """
+        keys = np.zeros(len(frame), np.uint64)
+        numbers = [own for i, own in enumerate(take_columns(frame, self.numeric_)) if self._matters(i)]
+        with np.errstate(over="ignore"):
+            rounded = (as_numbers(column).astype(np.float32) + 0 for column in numbers)
+            bits = [np.where(np.isnan(own), np.float32("nan"), own).view(np.uint32) for own in rounded]
+        for cells in (*bits, *self.codes(frame).T):
+            keys = (keys + cells.astype(np.uint64) + np.uint64(1)) * MIXER
+            keys ^= keys >> np.uint64(32)
+        return keys
+
+    @classmethod
+    def migrate(cls, state: dict[str, Any], stored_format: int) -> dict[str, Any]:
+        return state | {"categories_": [category_keys(own) for own in state["categories_"]]}
 
     def _matters(self, i: int) -> bool:
         return bool(self.levels_[i].any() or self.fill_[i])

@@ -57,10 +57,6 @@ class Table:
     origin: str = "the table"
     simulated: bool = False
 
-    @classmethod
-    def empty(cls) -> "Table":
-        return cls(pd.DataFrame())
-
     def __len__(self) -> int:
         return len(self.features)
 
@@ -75,11 +71,13 @@ class Table:
         return replace(self, features=self.features.iloc[rows].reset_index(drop=True), aside=aside)
 
     def keep(self, columns: Sequence[str], reason: str = "not selected") -> "Table":
-        """Only these features. The others are recorded as left out for `reason`."""
+        """Only these features. The others are set aside, as left out for `reason`."""
         dropped = {name: reason for name in self.features if name not in columns}
         meanings = {meaning: pair for meaning, pair in self.meanings.items() if pair[0] not in dropped}
-        features = self.features[list(columns)]
-        return replace(self, features=features, left_out=self.left_out | dropped, meanings=meanings)
+        features, aside = self.features[list(columns)], self.all_columns.drop(columns=list(columns))
+        return replace(
+            self, features=features, aside=aside, left_out=self.left_out | dropped, meanings=meanings
+        )
 
 
 @dataclass(frozen=True)

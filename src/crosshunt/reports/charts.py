@@ -96,6 +96,13 @@ def heat_map(
     return figure([trace], title, x, y, **{**axes, "height": 460, **layout})
 
 
+def log_axis(largest: float) -> dict[str, Any]:
+    """A logarithmic axis for counts, whose every tick is written out. Say "log scale" in its title."""
+    powers = range(int(np.log10(max(largest, 1))) + 2)
+    ticks = [step * 10**power for power in powers for step in ((1, 2, 5) if largest < 100 else (1,))]
+    return {"type": "log", "tickvals": ticks, "ticktext": [f"{tick:,}" for tick in ticks]}
+
+
 def shorten(label: str, length: int = LABEL_LENGTH) -> str:
     """Cut the middle out of a long label."""
     return label if len(label) <= length else f"{label[: length // 3]}…{label[length // 3 + 1 - length :]}"

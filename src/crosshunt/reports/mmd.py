@@ -1,12 +1,11 @@
-"""The reports of `mmd_transfer` and `mmd_study`."""
-
-from collections.abc import Mapping
-from typing import Any
+"""The report of `mmd_transfer`."""
 
 import pandas as pd
 
-from crosshunt.detectors.table_transfer.estimator import DOUBT, TableTransfer
+from crosshunt.detectors.label_next import UNSURE
+from crosshunt.detectors.table_transfer.estimator import TableTransfer
 from crosshunt.detectors.table_transfer.mmd import TableModel
+from crosshunt.evaluation.tables import Evaluation
 from crosshunt.records.table import Labels
 from crosshunt.records.table import Table as Rows
 from crosshunt.reports.frame import Block, Report, Section, Table
@@ -18,24 +17,39 @@ from crosshunt.reports.tables import (
     with_cells,
 )
 
+USES = {
+    "none": "The source did not make the held-out labels likely enough, so it is not used.",
+    "mmd": "The source is used to align the networks, by MMD.",
+    "attacks": "The source is used: rows that look like its attacks score higher.",
+    "attacks and benign rows": "The source is used: rows score higher if they look like its attacks, or if "
+    "its benign rows do not explain them.",
+    "mostly benign rows": "The source is used: above all, rows score higher if its benign rows do not "
+    "explain them.",
+}
+
 
 def transfer_report(
-    source: Rows,
+    source: Rows | None,
     target: Rows,
     verdicts: Labels,
     model: TableModel,
     predictions: pd.DataFrame,
     to_label: pd.DataFrame,
-    evaluation: Mapping[str, Any],
+    evaluation: Evaluation,
 ) -> Report:
     benign, attacks = ((verdicts.attack == side).sum() for side in (0, 1))
     learnt = f"It learnt from {attacks:,} labelled attacks and {benign:,} labelled benign rows of the target."
-    sections = [predictions_section(predictions, target), *accuracy_sections(evaluation)]
+    sections = [predictions_section(predictions, target, model.threshold_), *accuracy_sections(evaluation)]
     if len(to_label):
-        advice = (
-            "Each of these rows is typical of a group that the model is unsure of. "
-            "Fill in their labels and run again."
-        )
+        unsure = to_label["score"].between(UNSURE, 1 - UNSURE)
+        advice = "Each row is typical of a group of the rows that the model is least sure of. "
+        if not unsure.all():
+            advice += (
+                f"Few rows are in doubt: {(~unsure).sum()} of these score below {UNSURE} or above "
+                f"{1 - UNSURE}, "
+                "so their labels will mostly confirm the model. "
+            )
+        advice += "Fill in the labels and run again."
         sections.insert(1, Section("Label these next", [advice, Table(with_cells(to_label, target))]))
     if isinstance(model, TableTransfer):
         fit = model.calibration_
@@ -46,7 +60,11 @@ def transfer_report(
             f"typical of their classes. A score is the chance of an attack; "
             f"from {fit.threshold:.2f} up, a row is predicted as one."
         )
-        sections.append(Section("The model", [f"{learnt} {calibration}", *_source_blocks(model, source)]))
+        sections.append(
+            Section(
+                "The model", [f"{learnt} {calibration}", *([] if source is None else _source_blocks(model))]
+            )
+        )
     else:
         sections.append(
             Section(
@@ -55,32 +73,29 @@ def transfer_report(
             )
         )
     sections.append(
-        columns_section({"Source": source, "Target": target} if len(source) else {"Target": target})
+        columns_section({"Target": target} if source is None else {"Source": source, "Target": target})
     )
-    notices = [] if len(source) else ["No source was given, so the model learnt from the target alone."]
+    notices = (
+        [] if source is not None else ["No source was given, so the model learnt from the target alone."]
+    )
     return Report(
         "Transfer between tables", flagged(predictions, evaluation), sections, notices, target.simulated
     )
 
 
-def _source_blocks(model: TableTransfer, source: Rows) -> list[Block]:
-    if not len(source):
-        return []
-    chosen = model.source_uses_[model.source_uses_["chosen"]].iloc[0]
-    uses = ["MMD alignment"] * bool(chosen["mmd"]) + ["the columns that both tables have"] * bool(
-        chosen["shared_columns"]
-    )
-    verdict = (
-        f"The source is used through {' and '.join(uses)}."
-        if uses
-        else "The source did not make the held-out labels more likely, so it is not used."
-    )
+def _source_blocks(model: TableTransfer) -> list[Block]:
+    uses = model.source_uses_
+    verdict = USES[uses.loc[uses["chosen"], "use"].iloc[0]]
     pairs = pd.DataFrame(
         [(theirs, ours) for ours, (theirs, _) in model.shared_columns_.items()], columns=["source", "target"]
     )
     return [
         verdict,
-        Table(model.source_uses_, f"Evidence is the log likelihood gained; each use must add {DOUBT:g}"),
+        Table(
+            uses.drop(columns=["mmd", "shared_columns"]),
+            "Evidence is the log likelihood that a use adds to the held-out labels. It must pass what is "
+            "needed",
+        ),
         Table(pairs, "Columns taken to mean the same")
         if len(pairs)
         else "No columns are known to mean the same. Pair some with same_columns.THEIRS=YOURS.",

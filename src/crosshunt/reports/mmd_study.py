@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from crosshunt.evaluation.mmd_study.study import DEFAULT, NO_SOURCE, Study
+from crosshunt.evaluation.mmd_study.study import ACTIVATIONS, DEFAULT, NO_SOURCE, PAPER, MmdResults
 from crosshunt.reports import charts
 from crosshunt.reports.charts import Figure
 from crosshunt.reports.frame import Block, Report, Section, Table
@@ -14,6 +14,7 @@ CURVES = {
     "recall": "Recall",
     "accuracy": "Accuracy",
 }
+FIGURE_2 = ("accuracy", "precision", "recall", "f1")
 KEY = (
     "default is crosshunt's model, and no-source the same without its source. paper is the published "
     "network. forest is a random forest on the target's labels alone. base (PCA), hemap, hetl and hemmd are "
@@ -21,12 +22,15 @@ KEY = (
 )
 
 
-def study_report(study: Study) -> Report:
+def study_report(study: MmdResults) -> Report:
     means, done = study.means(), study.results.dropna(subset="f1")
     sections = []
     for group, own in means.groupby("group", sort=False):
-        blocks: list[Block] = [_curves(own, metric, name) for metric, name in CURVES.items()]
+        blocks: list[Block] = [
+            _curves(own[~own["method"].isin(ACTIVATIONS)], metric, name) for metric, name in CURVES.items()
+        ]
         sections.append(Section(f"Means of {group}", [KEY, *blocks, Table(own.drop(columns="group"))]))
+    sections += _activations(done)
     by_task = done.pivot_table(index=["task", "labels"], columns="method", values="f1", sort=False)
     if {DEFAULT, NO_SOURCE} <= set(by_task):
         by_task["added by the source"] = by_task[DEFAULT] - by_task[NO_SOURCE]
@@ -52,6 +56,26 @@ def study_report(study: Study) -> Report:
     )
 
 
+def _activations(done: pd.DataFrame) -> list[Section]:
+    """The paper's Figure 2, on the tasks that tried more than one activation."""
+    tried = done.loc[done["method"].isin(ACTIVATIONS), "task"]
+    rows = done[done["task"].isin(tried) & done["method"].isin([PAPER, *ACTIVATIONS])]
+    figures: list[Block] = []
+    for task, own in rows.groupby("task", sort=False):
+        most = own[own["labels"] == own["labels"].max()]
+        means = most.groupby("method", sort=False)[list(FIGURE_2)].mean()
+        traces = [
+            {"type": "bar", "name": method, "x": [CURVES[name] for name in FIGURE_2], "y": values}
+            for method, values in means.iterrows()
+        ]
+        title = f"{task}, {most['labels'].iloc[0]} labels a class"
+        figures.append(charts.figure(traces, title, yaxis={"range": [0, 1.02]}))
+    words = (
+        "The paper's network with each activation, as in its Figure 2. paper has ReLU, or the one you gave."
+    )
+    return [Section("Activations", [words, *figures])] if figures else []
+
+
 def _headline(rows: pd.DataFrame) -> str:
     scores = ", ".join(f"{row.method} {row.f1:.3f}" for row in rows.itertuples())
     return f"Mean attack F1 on {rows['group'].iloc[0]} at {rows['labels'].iloc[0]} labels a class: {scores}."
@@ -64,4 +88,4 @@ def _curves(means: pd.DataFrame, metric: str, name: str) -> Figure:
         for method, own in means.groupby("method", sort=False)
     ]
     axis = {"type": "log", "tickvals": sorted(set(means["labels"]))}
-    return charts.figure(traces, name, "labels a class", xaxis=axis, yaxis={"range": [0, 1.02]})
+    return charts.figure(traces, name, "labels a class (log scale)", xaxis=axis, yaxis={"range": [0, 1.02]})

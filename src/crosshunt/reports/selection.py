@@ -64,20 +64,57 @@ def _score_figures(table: Rows, selector: HybridSelector, chosen: pd.DataFrame) 
     others = top.index.difference(first.index, sort=False)[: SHOWN // 2]
     columns = [*first.index, *others]
     return [
-        charts.bars(top["feature"], {"MI": top["mi"], "SU": top["su"]}, "The most informative features"),
-        charts.bars(first["feature"], {"mRMR": first["mrmr"]}, "mRMR score when chosen", "bits"),
-        charts.figure(
-            groups, "MI against cardinality", "distinct values", "MI (bits)", xaxis={"type": "log"}, wide=True
+        charts.bars(
+            top["feature"], {"MI": top["mi"], "SU": top["su"]}, f"The {len(top)} most informative features"
         ),
+        charts.bars(
+            first["feature"],
+            {"mRMR": first["mrmr"]},
+            f"mRMR score of the first {len(first)}, when chosen",
+            "bits",
+        ),
+        charts.figure(
+            groups,
+            "MI against cardinality",
+            "distinct values (log scale)",
+            "MI (bits)",
+            xaxis=charts.log_axis(distinct.max()),
+            wide=True,
+        ),
+        _mrmr_figure(selector, dict(zip(scores["feature"], distinct, strict=True))),
         charts.heat_map(
             selector.redundancy_[:SHOWN, columns],
             scores["feature"][columns],
             first["feature"],
-            "Redundancy (SU) with the chosen features, then the best dropped ones",
+            f"Redundancy (SU) of the first {len(first)} with each other, then with the best dropped ones",
             wide=True,
             height=260 + 20 * len(first),
         ),
     ]
+
+
+def _mrmr_figure(selector: HybridSelector, distinct: dict[str, int]) -> Figure:
+    """The paper's Figure 6: the features that the two filters choose, and those that mRMR does."""
+    before, after = selector.before_mrmr_, selector.selected_
+    names = sorted(
+        {*before, *after}, key=lambda name: (name not in before, name in after, -distinct[name], name)
+    )
+    kinds = {"MI and SU alone": (True, False), "both": (True, True), "after mRMR": (False, True)}
+    series = {
+        kind: [distinct[name] if (name in before, name in after) == where else None for name in names]
+        for kind, where in kinds.items()
+    }
+    most = max(distinct[name] for name in names)
+    return charts.bars(
+        names,
+        series,
+        "Features chosen before and after mRMR",
+        "distinct values (log scale)",
+        xaxis=charts.log_axis(most) | {"range": [-0.1, np.log10(most) + 0.1]},
+        barmode="overlay",
+        showlegend=True,
+        wide=True,
+    )
 
 
 def _validation_blocks(validation: Validation) -> list[Block]:
@@ -104,7 +141,10 @@ def _confusion_figure(name: str, counts: np.ndarray, classes: tuple[str, ...]) -
     names, counts = [classes[i] for i in shown], counts[np.ix_(shown, shown)]
     shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
     large = {"wide": True, "height": 260 + 20 * len(names)} if len(names) > 8 else {}
-    figure = charts.heat_map(shares, names, names, f"Confusion: {name}", "predicted", "true", **large)
+    title = f"Confusion: {name}" + f" (the {SHOWN} largest of {len(classes)} classes)" * (
+        len(classes) > SHOWN
+    )
+    figure = charts.heat_map(shares, names, names, title, "predicted", "true", **large)
     figure["data"][0] |= {
         "text": np.where(counts, counts.astype(str), "").tolist(),
         "texttemplate": "%{text}",
@@ -151,10 +191,16 @@ def _subset_blocks(subsets: pd.DataFrame) -> list[Block]:
 
 
 def _rank_map(ranks: pd.DataFrame, by: str, title: str) -> Figure:
-    common = ranks["feature"].value_counts().index[:SHOWN]
-    grid = ranks.pivot(index="feature", columns=by, values="rank").loc[common].astype(float)
+    """Every feature that was chosen anywhere, the most often chosen first."""
+    order = (
+        ranks.groupby("feature")["rank"]
+        .agg(["size", "mean"])
+        .sort_values(["size", "mean"], ascending=[False, True])
+    )
+    grid = ranks.pivot(index="feature", columns=by, values="rank").loc[order.index].astype(float)
     figure = charts.heat_map(grid, grid.columns, grid.index, title, wide=True, height=220 + 18 * len(grid))
     figure["data"][0] |= {"reversescale": False, "texttemplate": "%{z:d}", "showscale": False}
+    figure["layout"]["yaxis"]["dtick"] = 1
     return figure
 
 

@@ -1,15 +1,20 @@
 """Sections that the reports of the table jobs share."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from crosshunt.evaluation.tables import Evaluation
 from crosshunt.records.table import Table as Rows
 from crosshunt.reports import charts
 from crosshunt.reports.charts import Figure
 from crosshunt.reports.frame import Block, Report, Section, Table
+
+if TYPE_CHECKING:
+    from crosshunt.detectors.table_transfer.mmd import TableModel
+    from crosshunt.detectors.transvae import TransVAEClassifier
 
 SHOWN_COLUMNS = 8
 
@@ -42,32 +47,37 @@ def with_cells(rows: pd.DataFrame, table: Rows) -> pd.DataFrame:
     return pd.concat([rows.reset_index(drop=True), both.map(_as_written)], axis=1)
 
 
-def predictions_section(predictions: pd.DataFrame, table: Rows) -> Section:
+def predictions_section(predictions: pd.DataFrame, table: Rows, threshold: float) -> Section:
     """The most suspect rows whose labels were not trained on, and how the scores are spread."""
-    news = (
-        predictions[~predictions["trained_on"]].drop(columns="trained_on")
-        if "trained_on" in predictions
-        else predictions
-    )
+    news = predictions[~predictions["trained_on"]].drop(columns="trained_on")
     counts, edges = np.histogram(predictions["score"], bins=40, range=(0, 1))
     spread = {"type": "bar", "x": (edges[1:] + edges[:-1]) / 2, "y": counts}
-    return Section(
-        "Most suspect rows",
-        [
-            Table(with_cells(news.nlargest(25, "score"), table), "predictions.csv has every row"),
-            charts.figure([spread], "Scores", "score", "rows", yaxis={"type": "log"}, bargap=0.05),
-        ],
+    at = {"y0": 0, "y1": 1, "yref": "paper", "x0": threshold, "x1": threshold}
+    label = {"x": threshold, "y": 1, "yref": "paper", "yanchor": "bottom", "showarrow": False}
+    figure = charts.figure(
+        [spread],
+        "Scores",
+        "score",
+        "rows (log scale)",
+        xaxis={"range": [0, 1]},
+        yaxis=charts.log_axis(counts.max()) | {"range": [-0.3, np.log10(counts.max() + 1) + 0.1]},
+        bargap=0.05,
+        shapes=[at | {"type": "line", "line": {"dash": "dash", "color": charts.COLOURS[1]}}],
+        annotations=[label | {"text": f"threshold {threshold:.2f}"}],
     )
+    listed = [Table(with_cells(news.nlargest(25, "score"), table), "predictions.csv has every row")]
+    return Section("Most suspect rows", [*(listed if len(news) else []), figure])
 
 
-def accuracy_sections(evaluation: Mapping[str, Any]) -> list[Section]:
+def accuracy_sections(evaluation: Evaluation) -> list[Section]:
     """What `evaluation.tables.measure` found; nothing if there was no truth."""
-    if not evaluation:
+    if "metrics" not in evaluation:
         return []
     names = ["benign", "attack"]
     blocks: list[Block] = [
         Table(
-            pd.DataFrame([evaluation["metrics"]]), "On the labelled rows, less any that this run trained on"
+            pd.DataFrame([evaluation["metrics"]]),
+            "On the labelled rows, less any that the model was trained on",
         ),
         charts.heat_map(evaluation["confusion"], names, names, "Confusion", "predicted", "true", height=380),
     ]
@@ -76,26 +86,31 @@ def accuracy_sections(evaluation: Mapping[str, Any]) -> list[Section]:
     return [Section("Against the truth", blocks)]
 
 
-def flagged(predictions: pd.DataFrame, evaluation: Mapping[str, Any]) -> str:
+def flagged(predictions: pd.DataFrame, evaluation: Evaluation) -> str:
     """A headline: how many rows are called attacks, and how well if that is known."""
     count, metrics = int(predictions["predicted"].sum()), evaluation.get("metrics")
     measured = (
         f" Attack F1 is {metrics['f1']:.3f} on {metrics['records']:,} labelled rows." if metrics else ""
     )
+    if left_out := evaluation.get("left_out"):
+        measured += f" The {left_out:,} rows that the model was trained on are not measured."
     rows = len(predictions)
     return f"{count:,} of {rows:,} rows ({count / rows:.1%}) are predicted attacks.{measured}"
 
 
 def scoring_report(
-    table: Rows, predictions: pd.DataFrame, evaluation: Mapping[str, Any], simulated_model: bool
+    table: Rows, predictions: pd.DataFrame, evaluation: Evaluation, model: "TableModel | TransVAEClassifier"
 ) -> Report:
     sections = [
-        predictions_section(predictions, table),
+        predictions_section(predictions, table, model.threshold_),
         *accuracy_sections(evaluation),
         columns_section({"Target": table}),
     ]
-    notices = ["The model was trained on simulated data."] * (simulated_model and not table.simulated)
-    return Report("Scored table", flagged(predictions, evaluation), sections, notices, table.simulated)
+    notices = ["The model was trained on simulated data."] * (model.simulated and not table.simulated)
+    headline = flagged(predictions, evaluation)
+    if "metrics" in evaluation and model.trained_rows_ is None:
+        headline += " That may include rows that it was trained on, which a model from 0.2.0 cannot tell."
+    return Report("Scored table", headline, sections, notices, table.simulated)
 
 
 def _as_written(cell: Any) -> Any:

@@ -1,12 +1,10 @@
 """The report of the job `transvae`."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from crosshunt.detectors.transvae import TransVAEClassifier
+from crosshunt.evaluation.tables import Evaluation
 from crosshunt.records.table import Table as Rows
 from crosshunt.reports import charts
 from crosshunt.reports.frame import Report, Section, Table
@@ -18,24 +16,24 @@ SHOWN_FEATURES = 15
 def transvae_report(
     model: TransVAEClassifier,
     source: Rows,
-    target: Rows,
+    target: Rows | None,
     predictions: pd.DataFrame,
-    evaluation: Mapping[str, Any],
-    test: Mapping[str, Any],
+    evaluation: Evaluation,
+    test: Evaluation,
 ) -> Report:
-    """`evaluation` measures the predictions, and `test` the source's test rows. `target` may be empty."""
-    predicted, headline = target if len(target) else source, flagged(predictions, evaluation)
+    """`evaluation` measures the predictions, and `test` the source's test rows."""
+    predicted, headline = source if target is None else target, flagged(predictions, evaluation)
     sections = [
-        predictions_section(predictions, predicted),
+        predictions_section(predictions, predicted, model.threshold_),
         *_drivers(model, predicted, predictions),
         *accuracy_sections(evaluation),
     ]
-    if len(target):
+    if target is not None:
         sections.append(Section("On the source's test rows", accuracy_sections(test)[0].blocks))
         headline += f" On the source's test rows, attack F1 is {test['metrics']['f1']:.3f}."
-    tables = {"Source": source} | ({"Target": target} if len(target) else {})
+    tables = {"Source": source} | ({} if target is None else {"Target": target})
     sections += [_training(model), columns_section(tables)]
-    notices = [] if len(target) else ["No target was given, so the source's test rows are predicted."]
+    notices = [] if target is not None else ["No target was given, so the source's test rows are predicted."]
     if test["repeated"] >= 0.05:
         notices.append(
             f"{test['repeated']:.0%} of the source's test rows are copies of training rows. "

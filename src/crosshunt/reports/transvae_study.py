@@ -1,19 +1,18 @@
 """The report of the job `transvae_study`."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from crosshunt.evaluation.transvae_study.methods import ABLATIONS
-from crosshunt.evaluation.transvae_study.study import APART, METRICS, in_words, summary
+from crosshunt.evaluation.transvae_study.methods import ABLATIONS, ONLY_QUOTED
+from crosshunt.evaluation.transvae_study.study import APART, METRICS, Measured, in_words, summary
 from crosshunt.reports import charts
 from crosshunt.reports.frame import Block, Report, Section, Table
 from crosshunt.reports.tables import roc_figure
 
 COMPARED = ("model", "search", "baselines")
-Found = list[dict[str, Any]]
+Found = list[Measured]
 
 
 def study_report(found: Found, maps: Mapping[tuple[str, str], np.ndarray], simulated: bool) -> Report:
@@ -27,7 +26,12 @@ def study_report(found: Found, maps: Mapping[tuple[str, str], np.ndarray], simul
         f"Figures are the mean ± standard deviation over {splits} splits."
         if splits > 1
         else "Figures are of one split."
-    ) + " Quoted figures are the paper's, on its own split."
+    ) + " The baseline networks get the paper's inputs: numbers scaled from 0 to 1, and numbered categories."
+    if "quoted" in set(means["figures"]):
+        notice += (
+            " Quoted figures are the paper's, on its own split. "
+            f"{', '.join(ONLY_QUOTED)} are only quoted: they were not built or run here."
+        )
     return Report("DF-TransVAE study", _headline(means), sections, [notice], simulated)
 
 
@@ -50,6 +54,7 @@ def _figures(rows: pd.DataFrame, *columns: str) -> pd.DataFrame:
 
 def _comparison(task: str, means: pd.DataFrame, runs: Found) -> Section:
     blocks: list[Block] = [Table(_figures(means[means["part"].isin([*COMPARED, "paper"])], "figures"))]
+    blocks.insert(0, f"Each model trained on {runs[0]['training_rows']:,} rows.")
     if task.endswith(APART):
         blocks.insert(0, "Rows that agree in every column with few values stay on one side of each split.")
     if searched := [

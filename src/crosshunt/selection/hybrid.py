@@ -1,11 +1,11 @@
 """MI-SU-mRMR, from "A Hybrid Feature Selection Method for Advanced Persistent Threat Detection"."""
 
 from itertools import islice, takewhile
-from numbers import Integral
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from pydantic import PositiveInt
 from sklearn.base import BaseEstimator
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import SelectorMixin
@@ -14,7 +14,8 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state, col
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from crosshunt.bundle import Storable
-from crosshunt.errors import UserError, suggest
+from crosshunt.checks import check_settings
+from crosshunt.errors import UserError
 from crosshunt.selection.feedback import SIZES, TOLERANCE, Feedback, Validator
 from crosshunt.selection.information import Information, bin_column, capped_sample
 from crosshunt.selection.mrmr import PASSED, Pick, Thresholds, ranked, why_dropped
@@ -39,22 +40,24 @@ class HybridSelector(SelectorMixin, BaseEstimator, Storable):
     """Selects features by mutual information, symmetric uncertainty and mRMR, with validation as feedback.
 
     It takes numbers, categories and missing values. With `k` it keeps exactly that many features, and
-    without, the fewest that validate about as well as any number. It looks at `max_rows` rows at most, among
-    them every row of the rare classes. `thresholds` fixes the stages' settings, so that nothing is tried.
+    without, the fewest that validate about as well as any number, or none if none is informative. It looks
+    at `max_rows` rows at most, among them every row of the rare classes. `thresholds` fixes the stages'
+    settings, so that nothing is tried.
 
-    After `fit`: `selected_` holds the chosen names, best first; `scores_` every feature's scores and why it
-    was dropped; `redundancy_` the symmetric uncertainty of each chosen feature with all; `trials_` what the
-    feedback loop tried; and `thresholds_` what it settled on.
+    After `fit`: `selected_` holds the chosen names, best first; `before_mrmr_` as many by the two filters
+    alone; `scores_` every feature's scores and why it was dropped; `redundancy_` the symmetric uncertainty
+    of each chosen feature with all; `trials_` what the feedback loop tried; and `thresholds_` what it
+    settled on.
     """
 
     def __init__(
         self,
         k: int | None = None,
         *,
-        preset: str = "default",
+        preset: Literal["default", "paper"] = "default",
         thresholds: Thresholds | None = None,
-        max_rows: int = 8000,
-        random_state: int | None = 0,
+        max_rows: PositiveInt = 8000,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.k = k
         self.preset = preset
@@ -78,8 +81,9 @@ class HybridSelector(SelectorMixin, BaseEstimator, Storable):
         thresholds = self._adjust(information, Validator(tree, levels, sampled))
         picks = self._picks(information, thresholds, SIZES[-1])
         if self.k is None:
-            forest = RandomForestClassifier(12, random_state=seed)
-            picks = Validator(forest, levels, sampled).fewest(picks)
+            picks = [pick for pick in picks if information.informative[pick.column]]
+            forest = RandomForestClassifier(12, class_weight="balanced" if paper else None, random_state=seed)
+            picks = Validator(forest, levels, sampled).fewest(picks) if picks else []
         self._describe(information, thresholds, picks)
         return self
 
@@ -102,8 +106,7 @@ class HybridSelector(SelectorMixin, BaseEstimator, Storable):
 
     def _checked(self, X: Any, y: Any) -> tuple[pd.DataFrame, np.ndarray]:
         """The rows that have a label, and their classes as codes."""
-        if self.preset not in CHOICES:
-            raise UserError(f"There is no preset '{self.preset}'. {suggest(str(self.preset), CHOICES)}")
+        check_settings(self)
         if y is None:
             raise UserError("Selection requires y to be passed, but the target y is None.")
         options = (
@@ -122,7 +125,7 @@ class HybridSelector(SelectorMixin, BaseEstimator, Storable):
                 f"The labels hold {len(names):,} classes, past the limit of {MAX_CLASSES}. "
                 "Is that the label column?"
             )
-        if self.k is not None and not (isinstance(self.k, Integral) and 1 <= self.k <= frame.shape[1]):
+        if self.k is not None and self.k not in range(1, frame.shape[1] + 1):
             raise UserError(
                 f"k={self.k}, but the table has {frame.shape[1]} feature(s). "
                 f"Give a k from 1 to {frame.shape[1]}."
@@ -160,6 +163,8 @@ class HybridSelector(SelectorMixin, BaseEstimator, Storable):
         rank[chosen], score[chosen] = np.arange(1, len(picks) + 1), [pick.score for pick in picks]
         self.support_ = ~np.isnan(rank)
         self.selected_ = [names[column] for column in chosen]
+        filtered = ranked(information, thresholds._replace(criterion="relevance"))
+        self.before_mrmr_ = [names[pick.column] for pick in islice(filtered, len(picks))]
         self.thresholds_ = thresholds._asdict() | {
             "least_mi": thresholds.least_relevance(information.relevance)
         }

@@ -1,13 +1,16 @@
 """Mutual information and symmetric uncertainty of binned columns (the paper's Equations 2 to 6)."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtri
 
 from crosshunt.records.encoding import is_number
 
 MAX_CATEGORIES = 64
+BY_CHANCE = 0.001  # how often an unrelated column may pass for an informative one
 
 
 def capped_sample(classes: np.ndarray, rows: int, rng: np.random.Generator) -> np.ndarray:
@@ -80,6 +83,14 @@ class Information:
         class_entropy = float(_surprise(shares).sum()) + self._bias * (len(shares) - 1)
         self.relevance = np.where(self.entropy > 1e-12, class_entropy - self._class_given, 0).clip(min=0)
         self.class_uncertainty = 2 * self.relevance / (self.entropy + class_entropy)
+
+    @cached_property
+    def informative(self) -> np.ndarray:
+        """(columns,) whether each tells more about the class than chance would, by a G-test."""
+        classes = len(self._weights)
+        plain = Information(self._levels, self._classes, np.ones(classes), debias=False)
+        freedom = np.maximum(self._levels.max(axis=1).astype(int), 1) * (classes - 1)
+        return 2 * np.log(2) * len(self._classes) * plain.relevance > chdtri(freedom, BY_CHANCE)
 
     def shared_with(self, column: int) -> Shared:
         if column not in self._shared:

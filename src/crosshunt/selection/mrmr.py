@@ -82,9 +82,11 @@ def why_dropped(
     alike = np.array([information.shared_with(column).uncertainty for column in chosen])
 
     def reason(column: int) -> str:
-        nearest, su = names[chosen[alike[:, column].argmax()]], alike[:, column].max()
         if information.entropy[column] < 1e-12:
             return "constant in the rows examined"
+        if not chosen or not information.informative[column]:
+            return "tells no more about the label than chance would"
+        nearest, su = names[chosen[alike[:, column].argmax()]], alike[:, column].max()
         if information.relevance[column] < least:
             return f"MI below the threshold of {least:.3f} bits"
         if su > thresholds.su_cutoff:

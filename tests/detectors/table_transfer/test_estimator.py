@@ -1,3 +1,5 @@
+import io
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,8 +13,10 @@ from sklearn.tree import ExtraTreeClassifier
 from crosshunt.bundle import load_bundle
 from crosshunt.detectors.label_next import rows_to_label
 from crosshunt.detectors.table_transfer import TableTransfer
+from crosshunt.detectors.table_transfer.mmd import PaperTransfer
 from crosshunt.detectors.table_transfer.prevalence import calibrate
 from crosshunt.detectors.table_transfer.shared_columns import as_target, shared_columns
+from crosshunt.detectors.table_transfer.source_trees import SourceTrees
 from crosshunt.detectors.table_transfer.tree_bag import TreeBag
 from crosshunt.errors import UserError
 from crosshunt.evaluation.mmd_study.tasks import TASKS, read_data_sets
@@ -62,13 +66,57 @@ def test_a_source_of_noise_changes_nothing():
     pd.testing.assert_frame_equal(scores(verdicts, SOURCE[0], shuffled), scores(verdicts))
 
 
-def test_a_related_source_helps_when_labels_are_few():
-    draws = [TRUTH.draw(5, seed) for seed in range(3)]
-    helped, alone = (
-        np.mean([f1_score(TRUTH.attack, scores(verdicts, *source)["predicted"]) for verdicts in draws])
-        for source in (SOURCE, ())
-    )
-    assert helped > alone + 0.01
+def test_a_source_with_the_same_columns_helps_against_an_attack_that_it_never_had(shared):
+    task = TASKS["cic-new-dos"]
+    source, (table, truth) = task.cut(read_data_sets(shared / "tables", {"task": task}))
+    assert not source[1].series.str.startswith("DoS").any()
+    helped, alone = (TableTransfer().fit(table, truth.draw(5, 0), *given) for given in (source, ()))
+    assert helped.calibration_.share == pytest.approx(truth.attack.mean(), abs=0.02)
+    f1 = [f1_score(truth.attack, model.predictions(table.features)["predicted"]) for model in (helped, alone)]
+    assert f1[0] > max(0.9, f1[1] + 0.05)
+
+
+def test_no_surplus_is_sought_where_the_tables_have_no_benign_rows_in_common():
+    source, labels = SOURCE
+    frame = source.features[["duration", "src_bytes"]]
+    kinds = [
+        len(SourceTrees().fit(frame, labels.attack, target, seed=0).trees_)
+        for target in (frame[::2], -1 - frame)
+    ]
+    assert kinds == [2, 1]
+
+
+@pytest.mark.parametrize("kind", [TableTransfer, PaperTransfer])
+def test_a_saved_model_holds_no_cells_text_and_knows_its_rows(kind, tmp_path):
+    def private(table):
+        return replace(
+            table, features=table.features.assign(user=np.resize(["alice.k", "bob.k"], len(table)))
+        )
+
+    source, (target, truth) = private(SOURCE[0]), simulate_table(600, 5)
+    target, verdicts = private(target), truth.draw(10, 0)
+    kind().fit(target, verdicts, source, SOURCE[1]).save(tmp_path / "model.zip")
+    assert not re.search(rb"alice\.k|bob\.k|office|guest", (tmp_path / "model.zip").read_bytes())
+    text = target.features.iloc[::-1, ::-1].to_csv(index=False)
+    saved = kind.load(tmp_path / "model.zip")
+    assert saved.trained_on(pd.read_csv(io.StringIO(text))).tolist() == verdicts.known[::-1].tolist()
+
+
+def test_of_equal_rows_only_as_many_count_as_trained_on_as_were():
+    attack = np.arange(60) % 2
+    table = Table(pd.DataFrame({"x": attack * 1.0}))
+    verdicts = Labels.from_attack(attack).only(np.arange(50, 56))
+    model = TableTransfer().fit(table, verdicts)
+    assert np.flatnonzero(model.trained_on(table.features)).tolist() == list(range(6))
+    assert model.trained_on(table.features, verdicts.known).tolist() == verdicts.known.tolist()
+
+
+def test_very_rare_attacks_are_told_from_the_benign_rows_most_like_them(shared):
+    task = TASKS["cic-brute-force"]
+    _, (table, truth) = task.cut(read_data_sets(shared / "tables", {"task": task}))
+    verdicts = truth.draw(50, 0)
+    predicted = TableTransfer().fit(table, verdicts).predictions(table.features)["predicted"]
+    assert f1_score(truth.attack[~verdicts.known], predicted[~verdicts.known]) > 0.8
 
 
 @pytest.mark.parametrize("labelled", [[0, 1, 38, 39], list(range(40))])
@@ -96,6 +144,17 @@ def test_shared_columns_take_the_targets_names_units_and_spellings():
     }
     with pytest.raises(UserError, match=r"no feature 'cuont'.*'count'"):
         shared_columns(source, target, {"n": "cuont"})
+
+
+def test_synonyms_that_both_tables_have_stay_apart():
+    frame = pd.DataFrame({"service": ["domain", "domain_u"]})
+    assert as_target(frame, frame, {"service": ("service", 1)}).equals(frame)
+
+
+def test_many_nearly_sure_rows_are_not_asked_for_before_the_unsure():
+    score = np.where(np.arange(5000) < 30, 0.5, 0.99)
+    chosen = rows_to_label(pd.DataFrame({"x": np.arange(5000.0)}), score, np.ones(5000, bool), 5)
+    assert chosen["score"].tolist() == [0.5] * 5
 
 
 def test_the_rows_to_label_are_unlabelled_doubtful_and_unlike():

@@ -150,6 +150,8 @@ def test_the_paper_preset_is_table_2():
     design, recipe = settings("paper", {})
     assert (design.d_model, design.nhead, design.num_layers) == (256, 8, 4)
     assert (design.latent_dim, design.num_heads, design.beta, recipe.learning_rate) == (64, 4, 0.1, 1e-4)
+    assert design.share_layers
+    assert recipe.epochs_for(119_000, 13) == 100
     frame, attack = logins(200)
     fitted = quick(preset="paper", epochs=1).fit(frame, attack, (frame, attack))
     low, high = frame["reputation"].min(), frame["reputation"].max()
@@ -179,8 +181,8 @@ def test_unusable_tables_are_refused():
     frame, attack = logins(100)
     for features, labels, message in [
         (frame, attack[:-1], "100 rows but 99 labels"),
-        (frame, attack * 2, "must be 1 for an attack"),
-        (frame, np.arange(100) < 3, "3 labelled attacks"),
+        (frame, np.arange(100) % 3 - 1, "hold 3 classes"),
+        (frame, attack * 0, "hold one class"),
         (pd.DataFrame(np.zeros((100, 513))), attack, "1 to 512 features"),
     ]:
         with pytest.raises(UserError, match=message):

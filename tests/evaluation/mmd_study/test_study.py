@@ -3,11 +3,12 @@ import pandas as pd
 import pytest
 
 from crosshunt.evaluation.mmd_study.linear_transfer import linear_transfer
-from crosshunt.evaluation.mmd_study.tasks import TASKS, read_data_sets
+from crosshunt.evaluation.mmd_study.tasks import PAPER_TASKS, Task, read_data_sets
 from crosshunt.evaluation.selection.folds import cross_validate
 from crosshunt.evaluation.selection.rivals import correlation_filter
 from crosshunt.records.table import Labels
 from crosshunt.selection.hybrid import HybridSelector
+from crosshunt.simulate.tables import simulate_table
 
 
 def test_selection_inside_the_folds_finds_nothing_in_noise():
@@ -54,9 +55,10 @@ def test_linear_baselines_align_a_mirrored_domain_that_pca_gets_backwards(method
 
 
 def test_each_task_has_the_attacks_that_the_paper_names(shared):
-    data_sets = read_data_sets(shared / "tables", TASKS)
+    data_sets = read_data_sets(shared / "tables", PAPER_TASKS)
     attacks = {
-        name: [int(labels.attack.sum()) for _, labels in task.cut(data_sets)] for name, task in TASKS.items()
+        name: [int(labels.attack.sum()) for _, labels in task.cut(data_sets)]
+        for name, task in PAPER_TASKS.items()
     }
     assert len(attacks) == 11
     assert attacks["dos-generic"] == [53_385, 18_871]
@@ -67,3 +69,14 @@ def test_each_task_has_the_attacks_that_the_paper_names(shared):
         688,
         12,
     ]
+
+
+@pytest.mark.parametrize("kind", ["later", "new"])
+def test_one_data_set_gives_two_domains_that_share_no_row(kind):
+    table, labels = simulate_table(400)
+    table.features["row"] = range(400)
+    task = Task("own", "one", ("",), "one", ("scan",), split=kind)
+    (source, source_labels), (target, truth) = task.cut({"one": (table, labels)})
+    assert sorted([*source.features["row"], *target.features["row"]]) == list(range(400))
+    assert set(truth.series) == {"benign", "scan"}
+    assert ("scan" in set(source_labels.series)) == (kind == "later")

@@ -8,7 +8,7 @@ import pytest
 from crosshunt.detectors.transvae.splits import split
 from crosshunt.evaluation.transvae_study import study as transvae_study
 from crosshunt.evaluation.transvae_study.search import search
-from crosshunt.evaluation.transvae_study.study import Study, results, summary, tasks_of
+from crosshunt.evaluation.transvae_study.study import TransVaeStudy, results, summary, tasks_of
 from crosshunt.networks.training import Diverged
 from crosshunt.readers.tables import read_table
 from crosshunt.records.table import Labels
@@ -23,7 +23,7 @@ def task():
 
 
 def small_study(folder, **options):
-    return Study(
+    return TransVaeStudy(
         folder, **{"changes": {"epochs": 1}, "seeds": 2, "trials": 2, "widest": 16, "device": "cpu"} | options
     )
 
@@ -124,7 +124,7 @@ def test_only_a_table_of_repeats_gets_a_second_split():
 
 def test_the_default_is_level_with_lightgbm_on_the_intrusion_set(tmp_path, shared):
     (task,) = tasks_of("intrusion", *read_table(shared / "tables" / "cybersecurity-intrusion"), seed=0)
-    study = Study(tmp_path, seeds=1)
+    study = TransVaeStudy(tmp_path, seeds=1)
     ours, trees = (
         study.measure(named(study, n), task)["scores"][0] for n in ("DF-TransVAE", "LightGBM, untuned")
     )

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import product
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pydantic import NonNegativeInt
 
 from crosshunt.bundle import Storable
-from crosshunt.detectors.table_transfer.mmd import StoredNetwork, TableModel
+from crosshunt.detectors.table_transfer.mmd import Activation, Alpha, Size, StoredNetwork, TableModel
 from crosshunt.detectors.table_transfer.prevalence import Calibration, calibrate
-from crosshunt.detectors.table_transfer.shared_columns import SharedTrees, as_target, shared_columns
+from crosshunt.detectors.table_transfer.shared_columns import as_target, shared_columns
+from crosshunt.detectors.table_transfer.source_trees import SourceTrees
 from crosshunt.detectors.table_transfer.tree_bag import TreeBag
-from crosshunt.metrics.classification import binary_scores
+from crosshunt.networks.devices import Device
 from crosshunt.networks.mmd import ARCHITECTURES
 from crosshunt.networks.training import Schedule
 from crosshunt.records.encoding import TableEncoder
@@ -21,14 +22,22 @@ from crosshunt.records.table import Kind, Labels, Table
 from crosshunt.selection.information import capped_sample
 
 FOLDS, MEMBERS = 10, 5  # each tree is blind to a tenth of the labels, and each network to a fifth
-UNLABELLED_ROWS, LABELLED_ROWS, SOURCE_ROWS = 20_000, 20_000, 10_000
+UNLABELLED_ROWS, LABELLED_ROWS, SOURCE_ROWS = 20_000, 20_000, (10_000, 5000)  # the last: benign, and attacks
 BAG_ROWS = 2000  # of each class
+LEAST_POPULATION = 200  # unlabelled rows, below which the labelled ones join them in calibration
 BATCH, STEPS = 128, 100
 ROUNDS = ((60, 0), (100, 1), (200, 4))  # trees, and the unlabelled rows that each gets for every attack
 WEIGHTS = (0.12, 0.2, 0.43, 0.25)  # of the rounds and of the networks, in the score
-SHARED_WEIGHT = 0.3
-SHARED_AUC = 0.8  # on the target's labels, below which the shared columns are not even tried
-DOUBT = 0.5  # the log likelihood that each use of the source must add
+# Each use of a source, as the weights of the target's own score, the source's attacks and the surplus.
+MIXES = {
+    "none": (1.0, 0.0, 0.0),
+    "mmd": (1.0, 0.0, 0.0),
+    "attacks": (0.5, 0.5, 0.0),
+    "attacks and benign rows": (0.34, 0.33, 0.33),
+    "mostly benign rows": (0.2, 0.2, 0.6),
+}
+# The log likelihood that a use must add. It is least where the source has most of the target's columns.
+SHARED_SHARES, DOUBTS = (0.35, 0.75), (3.5, 0.5)
 
 
 class RankAndLog(Storable):
@@ -65,14 +74,20 @@ class _Rows:
 
     def calibrate(self, scores: np.ndarray) -> Calibration:
         held_out, unlabelled = np.split(scores, [len(self.attack)])
-        return calibrate(unlabelled if len(unlabelled) >= 200 else scores, held_out, self.attack)
+        if len(unlabelled) < LEAST_POPULATION:
+            return calibrate(scores, held_out, self.attack)
+        return calibrate(unlabelled, held_out, self.attack, self.drawn(ROUNDS[-1][1]) / len(unlabelled))
+
+    def drawn(self, ratio: int) -> int:
+        """The unlabelled rows that a tree takes for benign. They are a tenth at most, so that the hidden
+        attacks of a small table are not learnt as benign."""
+        return min(ratio * min(self.attack.sum(), BAG_ROWS), len(self.unlabelled) // 10)
 
     def bags(
         self, trees: int, ratio: int, benign_chance: np.ndarray, rng: np.random.Generator
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Attacks and benign rows for each tree; tree t is blind to fold t % FOLDS. A tree gets a tenth of
-        the unlabelled rows at most, so that the hidden attacks of a small table are not learnt as benign."""
-        count = min(ratio * min(self.attack.sum(), BAG_ROWS), len(self.unlabelled) // 10)
+        """Attacks and benign rows for each tree; tree t is blind to fold t % FOLDS."""
+        count = self.drawn(ratio)
         drawn = benign_chance.cumsum().searchsorted(
             rng.random((trees, count)) * benign_chance.sum() * (1 - 1e-9)
         )
@@ -84,12 +99,7 @@ class _Rows:
             yield attacks, np.r_[benign, self.unlabelled[drawn[tree]]]
 
     def tree_scores(self, trees: TreeBag) -> np.ndarray:
-        held_out = np.zeros(len(self.attack))
-        for fold in range(FOLDS):
-            held_out[self.fold == fold] = trees.votes(
-                self.labelled[self.fold == fold], slice(fold, None, FOLDS)
-            )
-        return np.r_[held_out, trees.votes(self.unlabelled)]
+        return np.r_[trees.held_out_votes(self.labelled, FOLDS), trees.votes(self.unlabelled)]
 
     def network_scores(self, network: StoredNetwork) -> np.ndarray:
         held_out = network.chances(self.labelled)[self.fold % MEMBERS, np.arange(len(self.attack))]
@@ -100,9 +110,10 @@ class TableTransfer(TableModel):
     """Scores a table from a few of its labels, its unlabelled rows and, optionally, a labelled source.
 
     Three rounds of trees and a small ensemble of networks learn from the labels. The later ones also take
-    unlabelled rows as benign, as far as the earlier ones believe them to be. The source can add two things:
-    MMD alignment of the networks, and trees on the columns that both tables have. Each is used only if it
-    makes the held-out labels more likely; otherwise the model is exactly the one that no source would give.
+    unlabelled rows as benign, as far as the earlier ones believe them to be. The source can align the
+    networks by MMD, and it can train `SourceTrees` on the columns that both tables have. It is used only
+    if it makes the held-out labels more likely; otherwise the model is exactly the one that no source
+    would give.
 
     After `fit`, `calibration_` has the estimated share of attacks, `source_uses_` what was tried with the
     source, and `shared_columns_` the pairs of columns.
@@ -110,12 +121,12 @@ class TableTransfer(TableModel):
 
     def __init__(
         self,
-        architecture: str = "small",
-        activation: str = "relu",
-        alpha: float = 0.02,
+        architecture: Size = "small",
+        activation: Activation = "relu",
+        alpha: Alpha = 0.02,
         same_columns: Mapping[str, str] | None = None,
-        seed: int = 0,
-        device: str = "auto",
+        seed: NonNegativeInt = 0,
+        device: Device = "auto",
     ) -> None:
         self.architecture = architecture
         self.activation = activation
@@ -131,49 +142,73 @@ class TableTransfer(TableModel):
         source: Table | None = None,
         source_labels: Labels | None = None,
     ) -> Self:
+        """`verdicts` are the target's few labels. A source may have other columns."""
+        self.check_settings()
         rng = np.random.default_rng(self.seed)
         frame, rows = self._encode(target, verdicts.of_both_classes("target"), rng)
         tree_scores, benign_chance = self._fit_trees(rows, rng)
-        networks = [self._fit_network(rows, benign_chance, np.zeros((0, 1)), np.zeros(0))]
-        shared: list[tuple[SharedTrees | None, np.ndarray | None]] = [(None, None)]
-        self.shared_columns_ = shared_columns(source, target, self.same_columns) if source else {}
+        networks = {"none": self._fit_network(rows, benign_chance, np.zeros((0, 1)), np.zeros(0))}
+        self.shared_columns_ = {} if source is None else shared_columns(source, target, self.same_columns)
+        trees, seen = None, []
         if source is not None and source_labels is not None:
-            theirs, attack = _source_sample(source, source_labels, rng)
+            sample, attack = _source_sample(source, source_labels, rng)
+            theirs = sample.features
             encoded = TableEncoder("normal", 24).fit(theirs).one_hot(theirs)
-            networks.append(self._fit_network(rows, benign_chance, encoded, attack))
-            if self.shared_columns_:
-                trees = SharedTrees().fit(as_target(theirs, frame, self.shared_columns_), attack, self.seed)
-                votes = trees.votes(frame)
-                if binary_scores(rows.attack, rows.attack, votes[: len(rows.attack)])["auc"] >= SHARED_AUC:
-                    shared.append((trees, votes))
+            networks["mmd"] = self._fit_network(rows, benign_chance, encoded, attack)
+            shared = as_target(theirs, frame, self.shared_columns_)
+            trees = SourceTrees().fit(shared, attack, frame, self.seed) if self.shared_columns_ else None
+            seen = [sample.all_columns.assign(**shared)]
 
-        self.weights_ = (*WEIGHTS, SHARED_WEIGHT)
-        network_scores = [rows.network_scores(network) for network in networks]
-        uses = np.array(list(product(range(len(networks)), range(len(shared)))))
-        fits = [rows.calibrate(self._mixed([*tree_scores, network_scores[i]], shared[j][1])) for i, j in uses]
-        evidence = np.array([fit.evidence - fits[0].evidence for fit in fits])
-        best = int(np.argmax(evidence - DOUBT * uses.sum(axis=1)))
-        tried = pd.DataFrame(uses.astype(bool), columns=["mmd", "shared_columns"])
-        self.source_uses_ = tried.assign(evidence=evidence, chosen=tried.index == best)
-        self.network_, self.shared_trees_ = networks[uses[best, 0]], shared[uses[best, 1]][0]
-        self.calibration_, self.threshold_, self.simulated = (
-            fits[best],
-            fits[best].threshold,
-            target.simulated,
-        )
+        own = {
+            use: np.average([*tree_scores, rows.network_scores(network)], axis=0, weights=WEIGHTS)
+            for use, network in networks.items()
+        }
+        use = self._choose_use(rows, own, trees.votes(frame) if trees else [])
+        self.network_ = networks.get(use, networks["none"])
+        self.source_trees_ = None if use in networks else trees
+        self.threshold_, self.simulated = self.calibration_.threshold, target.simulated
+        self._note_rows(target.features[verdicts.known], *(seen if use != "none" else []))
         return self
+
+    @classmethod
+    def migrate(cls, state: dict[str, Any], stored_format: int) -> dict[str, Any]:
+        trees, (*weights, shared) = state.pop("shared_trees_"), state["weights_"]
+        mix = (1 - shared, shared) if trees else (1.0,)
+        return state | {"source_trees_": trees, "weights_": tuple(weights), "mix_": mix}
+
+    @property
+    def _reader(self) -> TableEncoder:
+        return self.encoder_.ranks_
 
     def _score(self, frame: pd.DataFrame) -> np.ndarray:
         rows = self.encoder_.transform(frame)
         own = [*(trees.votes(rows) for trees in self.trees_), self.network_.chances(rows).mean(axis=0)]
-        return self.calibration_(
-            self._mixed(own, self.shared_trees_.votes(frame) if self.shared_trees_ else None)
-        )
+        votes = self.source_trees_.votes(frame) if self.source_trees_ else []
+        return self.calibration_(_mixed(self.mix_, np.average(own, axis=0, weights=self.weights_), votes))
 
-    def _mixed(self, own: list[np.ndarray], shared: np.ndarray | None) -> np.ndarray:
-        *weights, shared_weight = self.weights_
-        score = np.average(own, axis=0, weights=weights)
-        return score if shared is None else score + shared_weight * (shared - score)
+    def _choose_use(self, rows: _Rows, own: dict[str, np.ndarray], votes: list[np.ndarray]) -> str:
+        """Try each use of the source, and keep the mix and the calibration of the likeliest.
+
+        `own` has the target's score with each network, and `votes` those of the source's trees.
+        """
+        uses = [*own, *(use for use, mix in MIXES.items() if 1 < np.count_nonzero(mix) <= 1 + len(votes))]
+        fits = [rows.calibrate(_mixed(MIXES[use], own.get(use, own["none"]), votes)) for use in uses]
+        evidence = np.array([fit.evidence - fits[0].evidence for fit in fits])
+        doubt = np.interp(len(self.shared_columns_) / len(self.kinds_), SHARED_SHARES, DOUBTS)
+        needed = np.array([{"none": 0, "mmd": DOUBTS[0]}.get(use, doubt) for use in uses])
+        best = int(np.argmax(evidence - needed))
+        self.source_uses_ = pd.DataFrame(
+            {
+                "use": uses,
+                "mmd": [use == "mmd" for use in uses],
+                "shared_columns": [use not in own for use in uses],
+                "evidence": evidence,
+                "needed": needed,
+                "chosen": np.arange(len(uses)) == best,
+            }
+        )
+        self.weights_, self.mix_, self.calibration_ = WEIGHTS, MIXES[uses[best]], fits[best]
+        return uses[best]
 
     def _encode(
         self, target: Table, attack: np.ndarray, rng: np.random.Generator
@@ -230,9 +265,16 @@ class TableTransfer(TableModel):
         )
 
 
-def _source_sample(
-    source: Table, labels: Labels, rng: np.random.Generator
-) -> tuple[pd.DataFrame, np.ndarray]:
-    attack, labelled = labels.of_both_classes("source"), np.flatnonzero(labels.known)
-    rows = labelled[capped_sample(attack[labelled], SOURCE_ROWS, rng)]
-    return source.features.iloc[rows], attack[rows]
+def _mixed(mix: tuple[float, ...], own: np.ndarray, votes: list[np.ndarray]) -> np.ndarray:
+    return np.sum([weight * score for weight, score in zip(mix, [own, *votes], strict=False)], axis=0)
+
+
+def _source_sample(source: Table, labels: Labels, rng: np.random.Generator) -> tuple[Table, np.ndarray]:
+    """Benign rows at random, and attacks with their rare kinds whole."""
+    attack = labels.of_both_classes("source")
+    benign, attacks = (np.flatnonzero(attack == side) for side in (0, 1))
+    rows = np.r_[
+        rng.permutation(benign)[: SOURCE_ROWS[0]],
+        attacks[capped_sample(labels.codes[attacks], SOURCE_ROWS[1], rng)],
+    ]
+    return source.take(rows), attack[rows]

@@ -2,19 +2,26 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 import torch
+from pydantic import Field, NonNegativeInt
 
 from crosshunt.bundle import Storable
+from crosshunt.detectors.contract import Estimator
+from crosshunt.detectors.trained_rows import KnowsItsRows
 from crosshunt.errors import UserError
-from crosshunt.networks.devices import one_thread, pick_device
+from crosshunt.networks.devices import Device, one_thread, pick_device
 from crosshunt.networks.mmd import ARCHITECTURES, Architecture, Domains, TransferNetwork, train_transfer
 from crosshunt.networks.training import Schedule, seeded
 from crosshunt.records.encoding import TableEncoder
 from crosshunt.records.table import Kind, Labelling, Labels, Table
+
+Size = Literal["small", "wide", "deep"]
+Activation = Literal["relu", "leaky_relu", "prelu", "elu"]
+Alpha = Annotated[float, Field(ge=0, le=1000)]
 
 LEAST_BATCHES = 20  # of an epoch, or a small source would get a handful of steps in all
 CHUNK = 16_384
@@ -22,7 +29,7 @@ MAX_THREADS = 8
 
 
 class StoredNetwork(Storable):
-    """A `TransferNetwork` on the CPU, with what is needed to build it again."""
+    """A `TransferNetwork` on the CPU. It is stored without the source's projection, which scores nothing."""
 
     def __init__(
         self,
@@ -61,17 +68,22 @@ class StoredNetwork(Storable):
         return self._module.get_submodule(domain)(torch.from_numpy(rows))[0].numpy()
 
     def to_state(self) -> dict[str, Any]:
-        return {"design": self.design, "weights": dict(self._module.state_dict())}
+        weights = {
+            name: own for name, own in self._module.state_dict().items() if not name.startswith("source.")
+        }
+        return {"design": self.design, "weights": weights}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         source_width, target_width, architecture, activation, members = state["design"]
         restored = cls(source_width, target_width, architecture, activation, members, seed=0)
-        restored._module.load_state_dict(state["weights"])
+        restored._module.load_state_dict(
+            restored._module.source.state_dict(prefix="source.") | state["weights"]
+        )
         return restored
 
 
-class TableModel(Storable):
+class TableModel(KnowsItsRows, Estimator):
     """A fitted model of the target: it scores any frame that has the target's feature columns."""
 
     threshold_: float
@@ -86,6 +98,7 @@ class TableModel(Storable):
 
     def score_rows(self, frame: pd.DataFrame) -> np.ndarray:
         """(rows,) chance of an attack."""
+        self.check_fitted()
         with ThreadPoolExecutor(min(torch.get_num_threads(), MAX_THREADS)) as pool, one_thread():
             return np.concatenate(list(pool.map(self._score, _chunks(frame))))
 
@@ -112,11 +125,11 @@ class PaperTransfer(TableModel):
 
     def __init__(
         self,
-        architecture: str = "wide",
-        activation: str = "relu",
-        alpha: float = 0.1,
-        seed: int = 0,
-        device: str = "auto",
+        architecture: Size = "wide",
+        activation: Activation = "relu",
+        alpha: Alpha = 0.1,
+        seed: NonNegativeInt = 0,
+        device: Device = "auto",
     ) -> None:
         self.architecture = architecture
         self.activation = activation
@@ -131,14 +144,15 @@ class PaperTransfer(TableModel):
         source: Table | None = None,
         source_labels: Labels | None = None,
     ) -> Self:
+        self.check_settings()
         attack = verdicts.of_both_classes("target")
         if source is None or source_labels is None:
             raise UserError("preset=paper needs a labelled source. Give source=PATH, or use preset=default.")
         source_attack = source_labels.of_both_classes("source")[source_labels.known]
         self.encoder_ = TableEncoder("minmax").fit(target.features)
-        self.source_encoder_ = TableEncoder("minmax").fit(source.features)
+        self._source_encoder = TableEncoder("minmax").fit(source.features)
         rows, known = self.encoder_.one_hot(target.features), verdicts.known
-        source_rows = self.source_encoder_.one_hot(source.features[source_labels.known])
+        source_rows = self._source_encoder.one_hot(source.features[source_labels.known])
         self.network_ = StoredNetwork(
             source_rows.shape[1],
             rows.shape[1],
@@ -163,7 +177,23 @@ class PaperTransfer(TableModel):
             arrays, schedule, epoch_rows, self.device, alpha=self.alpha, source_weight=weight, seed=self.seed
         )
         self.threshold_, self.simulated = 0.5, target.simulated
+        self._note_rows(target.features[known], source.all_columns[source_labels.known])
         return self
+
+    def spaces(
+        self, frame: pd.DataFrame, domain: Literal["source", "target"]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A domain's rows as they enter the network, and in the common space. A saved model has no source."""
+        rows = (self._source_encoder if domain == "source" else self.encoder_).one_hot(frame)
+        return rows, self.network_.common(rows, domain)
+
+    @classmethod
+    def migrate(cls, state: dict[str, Any], stored_format: int) -> dict[str, Any]:
+        return {name: value for name, value in state.items() if name != "source_encoder_"}
+
+    @property
+    def _reader(self) -> TableEncoder:
+        return self.encoder_
 
     def _score(self, frame: pd.DataFrame) -> np.ndarray:
         return self.network_.chances(self.encoder_.one_hot(frame))[0]

@@ -13,13 +13,16 @@ from scipy.special import expit, logsumexp
 from crosshunt.bundle import Storable
 
 LEVELS = np.linspace(0, 1, 513)  # of the square root of a score, which spreads the many low scores out
-SLOPES, MIDPOINTS = (grid.ravel() for grid in np.meshgrid(np.geomspace(8, 45, 6), np.linspace(0, 1.3, 66)))
+SLOPES, MIDPOINTS = (grid.ravel() for grid in np.meshgrid(np.geomspace(8, 200, 8), np.linspace(0, 1.3, 66)))
 # Where the midpoint usually is: lower as attacks grow common, since more of them are then taken as benign.
 USUAL_MIDPOINT, FALL_WITH_SHARE, MIDPOINT_DEVIATION = 0.73, 0.6, 0.1
 WRONG_LABELS = 2e-4
-# Scores beyond either of these count alike. Unlabelled rows score a little nearer the middle than held-out
+# The lowest scores count alike, and so do the highest. Unlabelled rows score a little nearer the middle
+# than held-out
 # ones, and a curve that cut between the two would call nearly all rows benign, or nearly all attacks.
-SURE = (0.04, 0.8)
+# How much nearer, at the top, grows with the share of them that each tree takes for benign. With few labels
+# that is little, and the highest scores still tell very rare attacks from the benign rows most like them.
+SURELY_BENIGN, LOSS_BY_DRAWING = 0.04, 2.0
 LEAST_THRESHOLD = 0.1
 
 
@@ -39,13 +42,19 @@ class Calibration(Storable):
         return np.interp(np.sqrt(scores), np.linspace(0, 1, len(self.chances)), self.chances)
 
 
-def calibrate(population: np.ndarray, held_out: np.ndarray, attack: np.ndarray) -> Calibration:
-    """Scores run from 0 to 1. `held_out` are the labelled rows', from models that did not see them."""
+def calibrate(
+    population: np.ndarray, held_out: np.ndarray, attack: np.ndarray, drawn: float = 0.1
+) -> Calibration:
+    """Scores run from 0 to 1. `held_out` are the labelled rows', from models that did not see them.
+
+    `drawn` is the share of the population that one of those models took for benign.
+    """
+    sure = SURELY_BENIGN, 1 - LOSS_BY_DRAWING * drawn
     curves = WRONG_LABELS + (1 - 2 * WRONG_LABELS) * expit(SLOPES[:, None] * (LEVELS - MIDPOINTS[:, None]))
     spread, attacks, benign = (
-        _counts(population) / len(population),
-        _counts(held_out[attack]),
-        _counts(held_out[~attack]),
+        _counts(population, sure) / len(population),
+        _counts(held_out[attack], sure),
+        _counts(held_out[~attack], sure),
     )
     shares = curves @ spread
     surprise = (MIDPOINTS - USUAL_MIDPOINT + FALL_WITH_SHARE * shares) / MIDPOINT_DEVIATION
@@ -72,6 +81,6 @@ def calibrate(population: np.ndarray, held_out: np.ndarray, attack: np.ndarray) 
     )
 
 
-def _counts(scores: np.ndarray) -> np.ndarray:
-    levels = np.rint(np.sqrt(np.clip(scores, *SURE)) * (len(LEVELS) - 1))
+def _counts(scores: np.ndarray, sure: tuple[float, float]) -> np.ndarray:
+    levels = np.rint(np.sqrt(np.clip(scores, *sure)) * (len(LEVELS) - 1))
     return np.bincount(levels.astype(int), minlength=len(LEVELS))

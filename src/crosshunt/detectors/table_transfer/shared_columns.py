@@ -1,15 +1,11 @@
-"""The columns that mean the same in two tables, and what a source teaches about them."""
+"""The columns that mean the same in two tables."""
 
 from collections.abc import Mapping
-from typing import Self
 
-import numpy as np
 import pandas as pd
 
-from crosshunt.bundle import Storable
-from crosshunt.detectors.table_transfer.tree_bag import TreeBag
 from crosshunt.errors import UserError, suggest
-from crosshunt.records.encoding import TableEncoder, is_number
+from crosshunt.records.encoding import is_number
 from crosshunt.records.table import Table, find_column, name_key, value_key
 
 # Other spellings of protocols and services.
@@ -22,22 +18,6 @@ SYNONYMS = {
     "http443": "ssl",
     "https": "ssl",
 }
-
-
-class SharedTrees(Storable):
-    """Trees that learn from the source's rows as `as_target` gives them, and vote on the target's."""
-
-    def fit(self, frame: pd.DataFrame, attack: np.ndarray, seed: int) -> Self:
-        self.encoder_, rng = TableEncoder("log", 24).fit(frame), np.random.default_rng(seed)
-        rows = self.encoder_.one_hot(frame)
-        attacks, benign = rows[attack == 1], rows[attack == 0]
-        self.trees_ = TreeBag.grow(
-            ((rng.choice(attacks, 500), rng.choice(benign, 1000)) for _ in range(60)), seed
-        )
-        return self
-
-    def votes(self, frame: pd.DataFrame) -> np.ndarray:
-        return self.trees_.votes(self.encoder_.one_hot(frame))
 
 
 def shared_columns(

@@ -60,6 +60,13 @@ class TreeBag(Storable):
             np.ascontiguousarray(rows, np.float32), roots, self.feature, self.value, self.children
         ) / len(roots)
 
+    def held_out_votes(self, rows: np.ndarray, folds: int) -> np.ndarray:
+        """(rows,) where tree t never saw the rows t, t + `folds` and so on, the vote of those trees."""
+        votes = np.zeros(len(rows))
+        for fold in range(folds):
+            votes[fold::folds] = self.votes(rows[fold::folds], slice(fold, None, folds))
+        return votes
+
     def _check(self, width: int) -> None:
         """Compiled code checks no bounds, and these arrays may come from a damaged bundle."""
         nodes, splits = len(self.feature), np.flatnonzero(self.feature >= 0)

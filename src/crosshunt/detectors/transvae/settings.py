@@ -12,7 +12,7 @@ from crosshunt.networks.architecture import Architecture, check_at_least
 
 Settings = TypeVar("Settings")
 
-FEWEST_STEPS = 300
+FEWEST_STEPS, MOST_EPOCHS, CELLS = 300, 20, 16e6
 
 
 @dataclass(frozen=True)
@@ -38,15 +38,15 @@ class Recipe:
         check_at_least(self, 1e-9, "learning_rate")
 
     def epochs_for(self, rows: int, features: int) -> int:
-        """As many as pass over a set number of cells, within bounds. A constant learning rate needs more."""
-        cells, most = (16e6, 20) if self.anneal else (31e6, 100)
+        """As many as pass over a set number of cells, within bounds."""
         fewest = max(3, math.ceil(FEWEST_STEPS / math.ceil(rows / self.batch_size)))
-        return self.epochs or max(min(round(cells / (rows * features)), most), fewest)
+        return self.epochs or max(min(round(CELLS / (rows * features)), MOST_EPOCHS), fewest)
 
 
 PRESETS = {
     "default": (Architecture(), Recipe()),
-    # Table 2 and section 4.1. What they leave open follows the authors' public model, or is common practice.
+    # Table 2, and sections 3.2.1 and 4.1. What they leave open follows the authors' public model, or is
+    # common practice.
     "paper": (
         Architecture(
             d_model=256,
@@ -59,10 +59,12 @@ PRESETS = {
             beta=0.1,
             tokens="row",
             norm_first=False,
+            share_layers=True,
         ),
         Recipe(
             scaling="minmax",
             bins=0,
+            epochs=100,
             batch_size=128,
             learning_rate=1e-4,
             weight_decay=0,

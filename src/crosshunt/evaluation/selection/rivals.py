@@ -49,7 +49,10 @@ def correlation_filter(numbers: pd.DataFrame, classes: np.ndarray, cutoff: float
 
 
 def make_classifier(name: str, seed: int, trees: int) -> Any:
-    """One of CLASSIFIERS. The paper gives no settings, so these are the libraries', but for the run time."""
+    """One of CLASSIFIERS. The paper's one setting is the forest's balanced class weights (section 3.8.1).
+
+    The others are the libraries', but for the run time.
+    """
     if name == "xgboost":
         return require("xgboost", "studies").XGBClassifier(
             n_estimators=30, max_bin=64, random_state=seed, n_jobs=1
@@ -61,7 +64,7 @@ def make_classifier(name: str, seed: int, trees: int) -> Any:
     from sklearn.tree import DecisionTreeClassifier
 
     return {
-        "forest": RandomForestClassifier(trees, random_state=seed),
+        "forest": RandomForestClassifier(trees, class_weight="balanced", random_state=seed),
         "svm": SVC(C=10),
         "tree": DecisionTreeClassifier(random_state=seed),
         "network": MLPClassifier((64,), learning_rate_init=0.01, max_iter=40, random_state=seed),

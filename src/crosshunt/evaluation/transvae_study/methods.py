@@ -63,17 +63,26 @@ TREE_RANGES: dict[str, list[Any]] = {
 QUOTED = {
     "cybersecurity-intrusion": {
         "DF-TransVAE": (0.8830, 0.8993, 0.8713),
+        "DNN": (0.8786, 0.8657, 0.8266),
+        "CNN": (0.8604, 0.8300, 0.7891),
+        "CNN-LSTM": (0.8376, 0.8027, 0.7650),
+        "Transformer-VAE": (0.6298, 0.6170, 0.6225),
         "SS-DeepCAE": (0.8750, 0.8636, 0.8209),
         "DLTML-RTADPM": (0.7920, 0.7629, 0.7065),
         "Deep-Belief-MobileNet 1D": (0.8301, 0.8132, 0.7688),
     },
     "ugransome": {
         "DF-TransVAE": (0.9995, 0.9894, 0.9926),
+        "DNN": (0.9987, 0.9845, 0.9892),
+        "CNN": (0.9844, 0.9479, 0.9640),
+        "CNN-LSTM": (0.9969, 0.9757, 0.9830),
+        "Transformer-VAE": (0.7487, 0.6934, 0.7671),
         "SS-DeepCAE": (0.9979, 0.9830, 0.9881),
         "DLTML-RTADPM": (0.8236, 0.8654, 0.9065),
         "Deep-Belief-MobileNet 1D": (0.9993, 0.9871, 0.9909),
     },
 }
+ONLY_QUOTED = ("SS-DeepCAE", "DLTML-RTADPM", "Deep-Belief-MobileNet 1D")
 
 
 @dataclass(frozen=True)
@@ -94,19 +103,28 @@ class Method:
 
 
 def methods(design: Architecture, recipe: Recipe, widest: int) -> list[Method]:
-    """Every method. The networks share their inputs and their training, so only the network differs."""
+    """Every method. The baselines get the paper's inputs (section 4.1), whatever the preset.
+
+    Where the preset has other inputs, two more methods part what those add from what the network does.
+    """
     ours = Method("DF-TransVAE", "model", TransVAE, design, recipe)
     widths = [width for width in WIDTHS if width <= widest]
     ranges = RANGES | {"d_model": widths}
     if widest <= NARROW:
         ranges["num_layers"] = RANGES["num_layers"][:1]
+    plain = replace(recipe, scaling="minmax", bins=0)
+    swapped = [
+        replace(ours, name="DF-TransVAE, the paper's inputs", part="baselines", recipe=plain),
+        Method("DNN, crosshunt's inputs", "baselines", Dnn, Size(), recipe),
+    ]
     return [
         ours,
         replace(ours, name="DF-TransVAE, searched", part="search", ranges=ranges),
-        Method("DNN", "baselines", Dnn, Size(), recipe, SIZE_RANGES),
-        Method("CNN", "baselines", Cnn, Size(), recipe, SIZE_RANGES),
-        Method("CNN-LSTM", "baselines", CnnLstm, Size(), recipe, SIZE_RANGES),
-        Method("Transformer-VAE", "baselines", TransformerVae, Architecture(), recipe, VAE_RANGES),
+        Method("DNN", "baselines", Dnn, Size(), plain, SIZE_RANGES),
+        Method("CNN", "baselines", Cnn, Size(), plain, SIZE_RANGES),
+        Method("CNN-LSTM", "baselines", CnnLstm, Size(), plain, SIZE_RANGES),
+        Method("Transformer-VAE", "baselines", TransformerVae, Architecture(), plain, VAE_RANGES),
+        *(swapped if plain != recipe else []),
         Method("Boosted trees", "baselines", None, {}, recipe, TREE_RANGES),
         Method("LightGBM, untuned", "baselines", None, {}, replace(recipe, calibrate=False)),
         *(replace(ours, name=name, part="ablations").with_changes(own) for name, own in ABLATIONS.items()),

@@ -6,7 +6,7 @@ import os
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NotRequired, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -37,6 +37,39 @@ PARALLEL_ROWS = 2000  # from here a process for each core repays its start
 
 
 @dataclass(frozen=True)
+class Budget:
+    """How much a study may train."""
+
+    seeds: int
+    trials: int
+    widest: int
+    rows: int | None = None
+    """The most that a model trains on. A quarter as many validate it, and every test row tests it."""
+    search_each_task: bool = True
+    """Otherwise the first task's search serves all, as the paper's search of DF-TransVAE does."""
+
+
+BUDGETS = {"quick": Budget(3, 4, 64, rows=20_000, search_each_task=False), "full": Budget(5, 16, 1024)}
+
+
+class Measured(TypedDict):
+    """One method on one task."""
+
+    task: str
+    layout: str | None
+    method: str
+    part: str
+    trials: list[tuple[Choice, float]]
+    chosen: Choice
+    training_rows: int
+    scores: list[dict[str, float]]
+    """Of each split. The fields below are of the first."""
+    roc: NotRequired[tuple[np.ndarray, np.ndarray]]
+    vectors: NotRequired[np.ndarray]
+    attack: NotRequired[np.ndarray]
+
+
+@dataclass(frozen=True)
 class Task:
     """Labelled rows, dealt into folds."""
 
@@ -61,7 +94,7 @@ def tasks_of(name: str, table: Table, labels: Labels, seed: int) -> Iterator[Tas
             logger.info("%s has no split that keeps repeated rows apart: %s", name, error)
 
 
-class Study:
+class TransVaeStudy:
     """Measures methods on tasks. Finished searches and fits are kept in `folder`, and not run again."""
 
     def __init__(
@@ -71,47 +104,71 @@ class Study:
         preset: str = "default",
         changes: Mapping[str, Any] | None = None,
         seed: int = 0,
-        seeds: int = 5,
+        budget: Literal["quick", "full"] | None = None,
+        seeds: int | None = None,
         trials: int | None = None,
         widest: int | None = None,
         device: str = "auto",
     ) -> None:
-        self.folder, self.seed, self.seeds, self.device = folder, seed, seeds, pick_device(device).type
-        default_trials, default_widest = (16, 1024) if self.device == "cuda" else (8, 64)
-        self.trials, self.widest = default_trials if trials is None else trials, widest or default_widest
-        self.methods = methods(*settings(preset, changes or {}), self.widest)
+        """`budget` is by default `full` on a GPU and `quick` on a CPU. The next three change it."""
+        self.folder, self.seed, self.device = folder, seed, pick_device(device).type
+        given: dict[str, Any] = {"seeds": seeds, "trials": trials, "widest": widest}
+        self.budget = replace(
+            BUDGETS[budget or ("full" if self.device == "cuda" else "quick")],
+            **{name: value for name, value in given.items() if value is not None},
+        )
+        self.methods = methods(*settings(preset, changes or {}), self.budget.widest)
         folder.mkdir(parents=True, exist_ok=True)
 
-    def run(self, tasks: list[Task], parts: Collection[str]) -> list[dict[str, Any]]:
+    def run(self, tasks: list[Task], parts: Collection[str]) -> list[Measured]:
         """What `measure` finds. As in the paper, the first task alone gets the ablations and the sweep."""
-        calls = [
-            delayed(self.measure)(method, task)
-            for task in tasks
+        wanted = [
+            method
             for method in self.methods
-            if method.part in {"model", *parts}
-            and (task is tasks[0] or method.part not in {"ablations", "sweep"})
-            and (self.trials or method.part != "search")
+            if method.part in {"model", *parts} and (self.budget.trials or method.part != "search")
         ]
         spread = self.device == "cpu" and max(len(task.fold) for task in tasks) >= PARALLEL_ROWS
-        found = Parallel(n_jobs=-1 if spread else 1, return_as="generator")(calls)
-        return list(progress(found, "Methods", len(calls)))
+        with Parallel(n_jobs=-1 if spread else 1, return_as="generator") as parallel:
 
-    def measure(self, method: Method, task: Task) -> dict[str, Any]:
-        """The method's `trials`, its `scores` on each split, and its `roc` and `vectors` on the first."""
+            def measured(calls: list[tuple[Method, Task, Choice | None]]) -> list[Measured]:
+                return list(
+                    progress(parallel(delayed(self.measure)(*call) for call in calls), "Methods", len(calls))
+                )
+
+            first = measured([(method, tasks[0], None) for method in wanted])
+            return first + measured(
+                [
+                    (method, task, None if self.budget.search_each_task else found["chosen"])
+                    for task in tasks[1:]
+                    for method, found in zip(wanted, first, strict=True)
+                    if method.part not in {"ablations", "sweep"}
+                ]
+            )
+
+    def measure(self, method: Method, task: Task, chosen: Choice | None = None) -> Measured:
+        """Search for the method's settings, unless they are `chosen`, and test it on each split."""
         logger.info("%s: %s", task.name, method.name)
-        trials = self._search(method, task) if method.ranges and self.trials else []
-        chosen = max(trials, key=lambda trial: trial[1])[0] if trials else {}
+        trials = self._search(method, task) if chosen is None and method.ranges and self.budget.trials else []
+        chosen = max(trials, key=lambda trial: trial[1])[0] if trials else chosen or {}
         method = method.with_changes(chosen)
-        path = self._path(method, task, self.seeds).with_suffix(".zip")
+        path = self._path(method, task, (self.budget.seeds, self.budget.rows)).with_suffix(".zip")
         if not path.exists():
             draft = path.with_suffix(f".{os.getpid()}.partial")
             save_bundle(self._test(method, task), draft)
             draft.replace(path)
         names = {"task": task.name, "layout": task.layout, "method": method.name, "part": method.part}
-        return names | {"trials": trials, "chosen": chosen} | load_bundle(path)
+        rows = len(self._split(task, 0)[0])
+        return names | {"trials": trials, "chosen": chosen, "training_rows": rows} | load_bundle(path)
+
+    def _split(self, task: Task, number: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        train, validation, test = split(task.fold, number)
+        if (most := self.budget.rows) and len(train) > most:
+            random = np.random.default_rng([self.seed, number])
+            train, validation = random.permutation(train)[:most], random.permutation(validation)[: most // 4]
+        return train, validation, test
 
     def _test(self, method: Method, task: Task) -> dict[str, Any]:
-        splits = [[task.rows.take(rows) for rows in split(task.fold, n)] for n in range(self.seeds)]
+        splits = [[task.rows.take(rows) for rows in self._split(task, n)] for n in range(self.budget.seeds)]
         try:
             models = fit(
                 [(method, self.seed + n, own[0], own[1]) for n, own in enumerate(splits)], self.device
@@ -154,7 +211,7 @@ class Study:
             return [_scores(model, validation)["accuracy"] for model in models]
 
         journal = self._path(method, task, "search").with_suffix(".journal")
-        return search(method.ranges, allowed, accuracies, self.trials, self.seed, journal)
+        return search(method.ranges, allowed, accuracies, self.budget.trials, self.seed, journal)
 
     def _path(self, method: Method, task: Task, purpose: object) -> Path:
         """A name that changes with all that could change the result."""
@@ -172,7 +229,7 @@ def _scores(model: Model, rows: Rows) -> dict[str, float]:
     )
 
 
-def results(found: list[dict[str, Any]]) -> pd.DataFrame:
+def results(found: list[Measured]) -> pd.DataFrame:
     """A row for each task, method and seed."""
     rows = [
         {"task": e["task"], "method": e["method"]} | own | {"part": e["part"]}
@@ -184,24 +241,24 @@ def results(found: list[dict[str, Any]]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def summary(found: list[dict[str, Any]]) -> pd.DataFrame:
+def summary(found: list[Measured]) -> pd.DataFrame:
     """Means and standard deviations over the seeds, and the paper's own figures, marked as quoted."""
     rows = []
     for each in found:
         scores = pd.DataFrame(each["scores"], columns=METRICS, dtype=float)
         spread = {f"{name}_sd": value for name, value in scores.std().items()}
-        names = {name: each[name] for name in ("task", "method", "part")}
+        names = {"task": each["task"], "method": each["method"], "part": each["part"]}
         rows.append(
             names | {"figures": "measured" if len(scores) else "diverged"} | dict(scores.mean()) | spread
         )
     for task, layout in {each["task"]: each["layout"] for each in found}.items():
-        for method, figures in QUOTED.get(layout, {}).items():
+        for method, figures in QUOTED.get(layout or "", {}).items():
             names = {"task": task, "method": method, "part": "paper", "figures": "quoted"}
             rows.append(names | dict(zip(METRICS, figures, strict=True)))
     return pd.DataFrame(rows)
 
 
-def trial_table(found: list[dict[str, Any]]) -> pd.DataFrame:
+def trial_table(found: list[Measured]) -> pd.DataFrame:
     """A row for each trial of each search."""
     rows = [
         (each["task"], each["method"], number, accuracy, choice == each["chosen"], in_words(choice))

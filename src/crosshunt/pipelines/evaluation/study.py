@@ -31,16 +31,21 @@ def run_grid(
     preset: str,
     device: str,
     augment: Augment | None,
-    **choices: Any,
+    detectors: list[str] | None,
+    views: list[str] | None,
+    scenarios: list[int],
+    seeds: int | None,
+    ablation: bool,
+    workers: int | None,
 ) -> StudyResults:
     from crosshunt.evaluation.protocols.study import Study
     from crosshunt.evaluation.protocols.trials import Setup
 
     if any(host.simulated for host in source.values()):
-        choices["views"] = choices["views"] or ["all"]  # a demonstration should be quick
+        views = views or ["all"]  # a demonstration should be quick
     # The networks are tiny, and every worker would hold its own share of a GPU's memory.
     setup = Setup(seed, preset, "cuda" if device == "cuda" else "cpu", augment)
-    study = Study(setup=setup, **{name: value for name, value in choices.items() if value is not None})
+    study = Study(detectors or Study.detectors, views, scenarios, seeds or 1, ablation, setup, workers)
     return study.run(source, source_labels, target, truth, data_dir / "07_model_output/protocol_study/cells")
 
 

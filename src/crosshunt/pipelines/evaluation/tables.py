@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 from kedro.pipeline import Node, Pipeline
 
 from crosshunt.errors import UserError
 from crosshunt.pipelines.ingestion.tables import named
-from crosshunt.pipelines.training.tables import NETWORK, network_settings
+from crosshunt.pipelines.training.tables import NETWORK, Network, network_settings
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from crosshunt.evaluation.mmd_study.study import Study
+    from crosshunt.evaluation.mmd_study.study import MmdResults
     from crosshunt.evaluation.mmd_study.tasks import DataSets
+    from crosshunt.evaluation.tables import Evaluation
+    from crosshunt.networks.devices import Device
     from crosshunt.records.table import Labels
 
 
-def measure(predictions: pd.DataFrame, truth: Labels) -> tuple[dict[str, Any], dict[str, float]]:
+def measure(predictions: pd.DataFrame, truth: Labels) -> tuple[Evaluation, dict[str, float]]:
     from crosshunt.evaluation import tables
 
     evaluation = tables.measure(predictions, truth)
@@ -32,9 +34,9 @@ def run_study(
     mmd_methods: list[str] | None,
     seeds: int | None,
     seed: int,
-    device: str,
-    **network: Any,
-) -> tuple[Study, pd.DataFrame, dict[str, float]]:
+    device: Device,
+    **network: Unpack[Network],
+) -> tuple[MmdResults, pd.DataFrame, dict[str, float]]:
     from crosshunt.evaluation.mmd_study import study as mmd_study
     from crosshunt.evaluation.mmd_study import tasks as mmd_tasks
 
@@ -44,7 +46,7 @@ def run_study(
         mmd_tasks.choose_tasks(tasks, mmd_tasks.SIMULATED_TASKS if simulated else mmd_tasks.TASKS),
         labels_per_class or mmd_study.LABEL_COUNTS[: 3 if simulated else None],
         range(seed, seed + (seeds or 1)),
-        mmd_methods or mmd_study.METHODS,
+        mmd_methods,
         device,
         **network_settings(network),
     )

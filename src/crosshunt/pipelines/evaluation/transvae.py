@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from kedro.pipeline import Node, Pipeline
 
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
+    from crosshunt.evaluation.tables import Evaluation
+    from crosshunt.evaluation.transvae_study.study import Measured
     from crosshunt.records.table import Labels, Table
 
 # The simulated table only shows what the study does.
@@ -21,16 +23,16 @@ SIMULATED_BUDGET = {"seeds": 2, "trials": 2, "widest": 32}
 SIMULATED_SETTINGS = {"epochs": 4, "batch_size": 64}
 
 
-def measure_test_rows(
-    predictions: pd.DataFrame, test: Labels, source: Table, training: Labels
-) -> dict[str, Any]:
+def measure_test_rows(predictions: pd.DataFrame, test: Labels, source: Table, training: Labels) -> Evaluation:
     """The usual measures, and the share of test rows that are `repeated` among the training rows."""
     import pandas as pd
 
     from crosshunt.evaluation.tables import measure
 
     hashes = pd.util.hash_pandas_object(source.features, index=False)
-    return measure(predictions, test) | {"repeated": hashes[test.known].isin(hashes[training.known]).mean()}
+    evaluation = measure(predictions, test)
+    evaluation["repeated"] = float(hashes[test.known].isin(hashes[training.known]).mean())
+    return evaluation
 
 
 def run_study(
@@ -39,23 +41,31 @@ def run_study(
     transvae: dict[str, Any],
     data_dir: Path,
     max_d_model: int | None,
-    **given: Any,
-) -> list[dict[str, Any]]:
-    from crosshunt.evaluation.transvae_study.study import Study, tasks_of
+    budget: Literal["quick", "full"] | None,
+    seeds: int | None,
+    trials: int | None,
+    preset: str,
+    seed: int,
+    device: str,
+) -> list[Measured]:
+    from crosshunt.evaluation.transvae_study.study import TransVaeStudy, tasks_of
 
     if "umap" in parts:
         require("umap", "studies")  # now, and not after the training
-    budget: dict[str, Any] = {}
+    sizes: dict[str, Any] = {"seeds": seeds, "trials": trials, "widest": max_d_model}
     if any(table.simulated for table, _ in data_sets.values()):
-        budget, transvae = SIMULATED_BUDGET, SIMULATED_SETTINGS | transvae
-    given = {name: value for name, value in (given | {"widest": max_d_model}).items() if value is not None}
-    study = Study(data_dir / "05_model_input" / "transvae_study", changes=transvae, **budget | given)
+        sizes = SIMULATED_BUDGET | {name: size for name, size in sizes.items() if size is not None}
+        transvae = SIMULATED_SETTINGS | transvae
+    folder = data_dir / "05_model_input" / "transvae_study"
+    study = TransVaeStudy(
+        folder, preset=preset, changes=transvae, seed=seed, budget=budget, device=device, **sizes
+    )
     tasks = [task for name, labelled in data_sets.items() for task in tasks_of(name, *labelled, study.seed)]
     return study.run(tasks, parts)
 
 
 def tabulate(
-    found: list[dict[str, Any]],
+    found: list[Measured],
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame, dict[str, float]]:
     """The result files. The metrics are DF-TransVAE's means on the first task."""
     from crosshunt.evaluation.transvae_study.study import results, summary, trial_table
@@ -67,7 +77,7 @@ def tabulate(
     return results(found), summary(found), trial_table(found), metrics
 
 
-def draw_maps(found: list[dict[str, Any]], parts: list[str], seed: int) -> dict[tuple[str, str], np.ndarray]:
+def draw_maps(found: list[Measured], parts: list[str], seed: int) -> dict[tuple[str, str], np.ndarray]:
     """The UMAP of each compared network's representation."""
     from crosshunt.evaluation.projection import project
 
@@ -84,7 +94,18 @@ def stage() -> Pipeline:
 
 
 def study_stage() -> Pipeline:
-    settings = ("parts", "transvae", "data_dir", "max_d_model", "preset", "seed", "seeds", "trials", "device")
+    settings = (
+        "parts",
+        "transvae",
+        "data_dir",
+        "max_d_model",
+        "budget",
+        "seeds",
+        "trials",
+        "preset",
+        "seed",
+        "device",
+    )
     return Pipeline(
         [
             Node(run_study, named(*settings, data_sets="source"), "evaluation", name="run_study"),

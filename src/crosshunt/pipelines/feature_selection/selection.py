@@ -10,6 +10,7 @@ from kedro.pipeline import Node, Pipeline
 
 from crosshunt.errors import UserError
 from crosshunt.pipelines.ingestion.tables import named
+from crosshunt.pipelines.table_parameters import Preset
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +24,7 @@ SUBSET_SIZE, SUBSET_ROWS = 10, 3001  # of a class's or a window's selection
 
 
 def select(
-    source: Table, labels: Labels, k: int | None, preset: str, seed: int
+    source: Table, labels: Labels, k: int | None, preset: Preset, seed: int
 ) -> tuple[HybridSelector, pd.DataFrame]:
     """The fitted selector, and the chosen features alone."""
     from crosshunt.selection.hybrid import HybridSelector
@@ -32,7 +33,16 @@ def select(
         selector = HybridSelector(k, preset=preset, random_state=seed).fit(source.features, labels.series)
     except UserError as error:
         raise UserError(f"{source.origin}: {error}") from error
+    check_informative(selector, source)
     return selector, selector.scores_.dropna(subset="rank").sort_values("rank").drop(columns="dropped")
+
+
+def check_informative(selector: HybridSelector, table: Table) -> None:
+    if not selector.selected_:
+        raise UserError(
+            f"{table.origin}: no feature tells more about the label than chance would. "
+            "Check the label column, label more rows, or give k to keep the best few anyway."
+        )
 
 
 def select_for_each_class(source: Table, labels: Labels, selector: HybridSelector) -> pd.DataFrame:

@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING
 from kedro.pipeline import Node, Pipeline
 
 from crosshunt.errors import UserError
+from crosshunt.pipelines.feature_selection.selection import check_informative
 from crosshunt.pipelines.ingestion.tables import named
+from crosshunt.pipelines.table_parameters import Preset
 
 if TYPE_CHECKING:
     from crosshunt.records.table import Labels, Table
 
 
 def select_columns(
-    source: Table, labels: Labels, select: bool, k: int | None, preset: str, seed: int
+    source: Table | None, labels: Labels | None, select: bool, k: int | None, preset: Preset, seed: int
 ) -> list[str]:
     """The source's features that the model gets: all, or with `select` those that tell attacks from the rest.
 
@@ -22,12 +24,15 @@ def select_columns(
     """
     if k is not None and not select:
         raise UserError(f"k={k} is the number of features to select. Add select=true, or leave k out.")
-    if not select or not len(source):
+    if source is None or labels is None:
+        return []
+    if not select:
         return list(source.features)
     from crosshunt.selection.hybrid import HybridSelector
 
     selector = HybridSelector(k, preset=preset, random_state=seed)
-    return selector.fit(source.features[labels.known], labels.attack[labels.known]).selected_
+    check_informative(selector.fit(source.features[labels.known], labels.attack[labels.known]), source)
+    return selector.selected_
 
 
 def stage(labels: str = "source_labels") -> Pipeline:

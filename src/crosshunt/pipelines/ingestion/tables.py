@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
 
 from kedro.pipeline import Node, Pipeline
 
 from crosshunt.errors import UserError, suggest
 
 if TYPE_CHECKING:
-    from crosshunt.detectors.table_transfer.mmd import TableModel
-    from crosshunt.records.table import Labels, Table
+    from crosshunt.pipelines.training.tables import SavedModel
+    from crosshunt.records.table import Kind, Labels, Table
 
-_NAMING = {"keep_columns": "keep", "drop_columns": "drop", "category_columns": "categories"}
+_NAMING = ("keep_columns", "drop_columns", "category_columns")
 SOURCE_COLUMNS, TARGET_COLUMNS = (
     ("label", "benign", f"{side}_label", f"{side}_benign", "decimal_mark", *_NAMING)
     for side in ("source", "target")
@@ -21,49 +21,85 @@ SOURCE_COLUMNS, TARGET_COLUMNS = (
 SIMULATED_LABELS = 10  # a class
 
 
+class Columns(TypedDict, total=False):
+    """The parameters that say how a table is read. A node gets those of its own side."""
+
+    label: str | None
+    benign: list[str] | None
+    source_label: str | None
+    source_benign: list[str] | None
+    target_label: str | None
+    target_benign: list[str] | None
+    decimal_mark: str | None
+    keep_columns: list[str] | None
+    drop_columns: list[str] | None
+    category_columns: list[str] | None
+
+
 def named(*parameters: str, **datasets: str) -> dict[str, str]:
     """A node's inputs, by the names of its arguments."""
     return {name: f"params:{name}" for name in parameters} | datasets
 
 
-def read(path: Path, side: str, columns: dict[str, Any], **options: Any) -> tuple[Table, Labels]:
+def read(
+    path: Path,
+    side: Literal["source", "target"],
+    columns: Columns,
+    *,
+    shared_settings: bool,
+    kinds: dict[str, Kind] | None = None,
+) -> tuple[Table, Labels]:
     """Read the `source` or the `target`, as the parameters in its `COLUMNS` say."""
     from crosshunt.readers.tables import read_table
 
-    label, benign = (columns[f"{side}_{name}"] or columns[name] for name in ("label", "benign"))
-    options |= {argument: columns[name] or () for name, argument in _NAMING.items()}
-    need_label = side == "source" or bool(columns["target_label"])
+    if side == "source":
+        label, benign = columns["source_label"], columns["source_benign"]
+    else:
+        label, benign = columns["target_label"], columns["target_benign"]
     return read_table(
-        path, label, benign, need_label=need_label, decimal_mark=columns["decimal_mark"], **options
+        path,
+        label or columns["label"],
+        benign or columns["benign"],
+        need_label=side == "source" or bool(label),
+        decimal_mark=columns["decimal_mark"],
+        keep=columns["keep_columns"] or (),
+        drop=columns["drop_columns"] or (),
+        categories=columns["category_columns"] or (),
+        kinds=kinds,
+        shared_settings=shared_settings,
     )
 
 
-def check_named_columns(columns: dict[str, Any], *tables: Table) -> None:
+def check_named_columns(columns: Columns, *tables: Table) -> None:
     """A setting for two tables may name a column that one lacks, but not one that both do."""
     from crosshunt.records.table import find_column
 
     present = [name for table in tables for name in (*table.features, *table.left_out)]
     labels = [columns["label"], columns["target_label"], "label"]
-    for setting in _NAMING:
-        for name in columns[setting] or ():
+    listed = columns["keep_columns"], columns["drop_columns"], columns["category_columns"]
+    for setting, names in zip(_NAMING, listed, strict=True):
+        for name in names or ():
             if not find_column(name, [*present, *filter(None, labels)]):
                 raise UserError(f"{setting}: neither table has a column '{name}'. {suggest(name, present)}")
 
 
 def read_source(
-    source: Path | None, seed: int, target: Path | None = None, **columns: Any
-) -> tuple[Table, Labels]:
-    """The labelled table: simulated if no path at all was given, and empty if only the target was."""
-    from crosshunt.records.table import Labels, Table
+    source: Path | None, seed: int, target: Path | None = None, **columns: Unpack[Columns]
+) -> tuple[Table, Labels] | tuple[None, None]:
+    """The labelled table: simulated if no path at all was given, and None if only the target was."""
     from crosshunt.simulate.tables import simulate_table
 
     if source is not None:
         return read(source, "source", columns, shared_settings=target is not None)
-    return simulate_table(seed=seed) if target is None else (Table.empty(), Labels.none(0))
+    return simulate_table(seed=seed) if target is None else (None, None)
 
 
 def read_partly_labelled_target(
-    target: Path | None, source: Table, labels_per_class: list[int] | None, seed: int, **columns: Any
+    target: Path | None,
+    source: Table | None,
+    labels_per_class: list[int] | None,
+    seed: int,
+    **columns: Unpack[Columns],
 ) -> tuple[Table, Labels, Labels]:
     """The target, its verdicts and its truth. Its labels are verdicts, unless only some are to be drawn."""
     from crosshunt.simulate.tables import simulate_table
@@ -71,10 +107,10 @@ def read_partly_labelled_target(
     if labels_per_class and len(labels_per_class) > 1:
         raise UserError("labels_per_class takes one number here. The job mmd_study takes several.")
     if target is not None:
-        table, labels = read(target, "target", columns, shared_settings=len(source) > 0)
-        if len(source):
+        table, labels = read(target, "target", columns, shared_settings=source is not None)
+        if source is not None:
             check_named_columns(columns, source, table)
-    elif not source.simulated:
+    elif source is not None and not source.simulated:
         raise UserError(
             "source was given without target. Give target=PATH, a table with a few labelled rows."
         )
@@ -86,7 +122,7 @@ def read_partly_labelled_target(
 
 
 def read_table_to_score(
-    classifier: TableModel, target: Path | None, model: str, seed: int, **columns: Any
+    classifier: SavedModel, target: Path | None, model: str, seed: int, **columns: Unpack[Columns]
 ) -> tuple[Table, Labels]:
     """The target and its truth, which may be empty. Both are read as the model's own table was."""
     from crosshunt.simulate.tables import simulate_table
@@ -95,7 +131,10 @@ def read_table_to_score(
         sensor, share = ("target", 0.15) if model == "mmd" else ("source", 0.3)
         return simulate_table(seed=seed + 1, sensor=sensor, attack_share=share)
     label, benign = classifier.labelling
-    columns |= {"label": columns["label"] or label, "benign": columns["benign"] or benign}
+    columns["label"], columns["benign"] = (
+        columns["label"] or label,
+        columns["benign"] or list(benign or ()) or None,
+    )
     return read(target, "target", columns, kinds=classifier.kinds_, shared_settings=True)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 from kedro.pipeline import Node, Pipeline
 
@@ -11,6 +11,7 @@ from crosshunt.errors import UserError, suggest
 from crosshunt.pipelines.ingestion.tables import (
     SOURCE_COLUMNS,
     TARGET_COLUMNS,
+    Columns,
     check_named_columns,
     named,
     read,
@@ -24,11 +25,13 @@ if TYPE_CHECKING:
 PAPER_DATA_SETS = ("cybersecurity-intrusion", "ugransome")
 
 
-def split_source(source: Table, labels: Labels, seed: int) -> tuple[Labels, Labels, Labels, np.ndarray]:
+def split_source(
+    source: Table | None, labels: Labels | None, seed: int
+) -> tuple[Labels, Labels, Labels, np.ndarray]:
     """The training, validation and test labels, each with the others hidden; and the test rows."""
     from crosshunt.detectors.transvae.splits import folds, split
 
-    if not len(source):
+    if source is None or labels is None:
         raise UserError(
             "target was given without source. Give source=PATH, a labelled table to learn from, "
             "or score with a saved model: the job score_table, with model=transvae."
@@ -42,21 +45,20 @@ def split_source(source: Table, labels: Labels, seed: int) -> tuple[Labels, Labe
 
 
 def read_target(
-    source: Table, test_labels: Labels, target: Path | None, **columns: Any
-) -> tuple[Table, Labels]:
-    """The target and its truth. Of the source's own rows, only the test rows' labels are truth."""
+    source: Table, test_labels: Labels, target: Path | None, **columns: Unpack[Columns]
+) -> tuple[Table | None, Labels]:
+    """The target and its truth. With no target, the truth is that of the source's test rows."""
     from crosshunt.records.encoding import kinds_of
-    from crosshunt.records.table import Table
 
     if target is None:
-        return Table.empty(), test_labels
+        return None, test_labels
     table, truth = read(target, "target", columns, kinds=kinds_of(source.features), shared_settings=True)
     check_named_columns(columns, source, table)
-    return table, test_labels if target.resolve() == Path(source.origin).resolve() else truth
+    return table, truth
 
 
 def read_study_tables(
-    source: Path | None, tasks: list[str] | None, seed: int, **columns: Any
+    source: Path | None, tasks: list[str] | None, seed: int, **columns: Unpack[Columns]
 ) -> dict[str, tuple[Table, Labels]]:
     """`source`'s subfolders: those in `tasks`, else the paper's, else all. With none, `source` itself."""
     from crosshunt.evaluation.data_sets import data_sets_in, find_data_set

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 from crosshunt.pipelines.evaluation import study as evaluation
 from crosshunt.pipelines.ingestion import study as ingestion
 from crosshunt.pipelines.job import Job
-from crosshunt.pipelines.parameters import Joined, Study, Target, Text
+from crosshunt.pipelines.parameters import Joined, Repeated, Target, Text
 from crosshunt.pipelines.reporting import study as reporting
 
 View = Annotated[
@@ -15,7 +15,7 @@ View = Annotated[
 ]
 
 
-class ProtocolStudy(Study, Target):
+class ProtocolStudy(Repeated, Target):
     systems: Joined[Text] | None
     views: Joined[View] | None
     detectors: Joined[Text] | None

@@ -13,6 +13,9 @@ from crosshunt.pipelines.reporting import tables as reporting
 from crosshunt.pipelines.table_parameters import SelectionStage, SourceColumns, TargetColumns
 from crosshunt.pipelines.training import tables as training
 
+Method = Literal["default", "no-source", "paper", "forest", "base", "hemap", "hetl", "hemmd"]
+Variant = Literal["paper-leaky_relu", "paper-prelu", "paper-elu"]
+
 
 class Mmd(Common):
     labels_per_class: Joined[Annotated[int, Field(ge=2)]] | None
@@ -27,9 +30,7 @@ class MmdTransfer(Source, Target, SourceColumns, TargetColumns, SelectionStage, 
 
 
 class MmdStudy(Tasks, Mmd):
-    mmd_methods: (
-        Joined[Literal["default", "no-source", "paper", "forest", "base", "hemap", "hetl", "hemmd"]] | None
-    )
+    mmd_methods: Joined[Method | Variant] | None
 
 
 class TableScoring(Scoring, TargetColumns):

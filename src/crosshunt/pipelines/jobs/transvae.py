@@ -40,6 +40,7 @@ class Classifying(Network, Target, TargetColumns, SelectionStage):
 
 class Studying(Network, Tasks):
     parts: Joined[Literal["baselines", "search", "ablations", "sweep", "umap"]]
+    budget: Literal["quick", "full"] | None
     trials: NonNegativeInt | None
     max_d_model: int | None = Field(ge=16)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from kedro.pipeline import Node, Pipeline
 
@@ -10,29 +10,39 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from crosshunt.detectors.table_transfer.mmd import TableModel
-    from crosshunt.evaluation.mmd_study.study import Study
-    from crosshunt.records.table import Table
+    from crosshunt.evaluation.mmd_study.study import MmdResults
+    from crosshunt.evaluation.tables import Evaluation
+    from crosshunt.pipelines.training.tables import SavedModel
+    from crosshunt.records.table import Labels, Table
     from crosshunt.reports.frame import Report
 
 
 def report_scores(
-    target: Table, predictions: pd.DataFrame, evaluation: dict[str, Any], model: TableModel
+    target: Table, predictions: pd.DataFrame, evaluation: Evaluation, model: SavedModel
 ) -> tuple[Report, str]:
     from crosshunt.reports.tables import scoring_report
 
-    report = scoring_report(target, predictions, evaluation, model.simulated)
+    report = scoring_report(target, predictions, evaluation, model)
     return report, report.headline
 
 
-def report_transfer(**inputs: Any) -> tuple[Report, str, pd.DataFrame]:
+def report_transfer(
+    source: Table | None,
+    target: Table,
+    verdicts: Labels,
+    model: TableModel,
+    predictions: pd.DataFrame,
+    to_label: pd.DataFrame,
+    evaluation: Evaluation,
+) -> tuple[Report, str, pd.DataFrame]:
     from crosshunt.reports.mmd import transfer_report
     from crosshunt.reports.tables import with_cells
 
-    report = transfer_report(**inputs)
-    return report, report.headline, with_cells(inputs["to_label"], inputs["target"])
+    report = transfer_report(source, target, verdicts, model, predictions, to_label, evaluation)
+    return report, report.headline, with_cells(to_label, target)
 
 
-def report_study(study: Study) -> tuple[Report, str]:
+def report_study(study: MmdResults) -> tuple[Report, str]:
     from crosshunt.reports.mmd_study import study_report
 
     report = study_report(study)

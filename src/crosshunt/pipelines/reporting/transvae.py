@@ -2,25 +2,39 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from kedro.pipeline import Node, Pipeline
 
 if TYPE_CHECKING:
     from pathlib import Path
 
+    import numpy as np
+    import pandas as pd
+
+    from crosshunt.detectors.transvae import TransVAEClassifier
+    from crosshunt.evaluation.tables import Evaluation
+    from crosshunt.evaluation.transvae_study.study import Measured
+    from crosshunt.records.table import Table
     from crosshunt.reports.frame import Report
 
 
-def report_model(*inputs: Any) -> tuple[Report, str]:
+def report_model(
+    model: TransVAEClassifier,
+    source: Table,
+    target: Table | None,
+    predictions: pd.DataFrame,
+    evaluation: Evaluation,
+    test: Evaluation,
+) -> tuple[Report, str]:
     from crosshunt.reports.transvae import transvae_report
 
-    report = transvae_report(*inputs)
+    report = transvae_report(model, source, target, predictions, evaluation, test)
     return report, report.headline
 
 
 def report_study(
-    found: list[dict[str, Any]], maps: dict[Any, Any], source: Path | None
+    found: list[Measured], maps: dict[tuple[str, str], np.ndarray], source: Path | None
 ) -> tuple[Report, str]:
     from crosshunt.reports.transvae_study import study_report
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from kedro.pipeline import Node, Pipeline
 
@@ -13,14 +13,26 @@ from crosshunt.pipelines.ingestion.tables import named
 if TYPE_CHECKING:
     import pandas as pd
 
-    from crosshunt.detectors.table_transfer.mmd import TableModel
+    from crosshunt.detectors.table_transfer.mmd import Activation, Size, TableModel
+    from crosshunt.detectors.transvae import TransVAEClassifier
+    from crosshunt.networks.devices import Device
     from crosshunt.records.table import Labels, Table
+
+    SavedModel = TableModel | TransVAEClassifier
 
 TRAINING_JOBS = {"mmd": "mmd_transfer", "transvae": "transvae"}
 NETWORK = ("mmd_architecture", "activation", "alpha")
 
 
-def network_settings(parameters: dict[str, Any]) -> dict[str, Any]:
+class Network(TypedDict):
+    """None is the preset's."""
+
+    mmd_architecture: Size | None
+    activation: Activation | None
+    alpha: float | None
+
+
+def network_settings(parameters: Network) -> dict[str, Any]:
     """Those of NETWORK that were given, by the estimators' names."""
     return {name.removeprefix("mmd_"): value for name, value in parameters.items() if value is not None}
 
@@ -28,14 +40,14 @@ def network_settings(parameters: dict[str, Any]) -> dict[str, Any]:
 def fit(
     target: Table,
     verdicts: Labels,
-    source: Table,
-    source_labels: Labels,
+    source: Table | None,
+    source_labels: Labels | None,
     selection: list[str],
     preset: str,
     same_columns: dict[str, str],
     seed: int,
-    device: str,
-    **network: Any,
+    device: Device,
+    **network: Unpack[Network],
 ) -> TableModel:
     verdicts.of_both_classes("target")  # before the slow imports
     from crosshunt.detectors.table_transfer import TableTransfer
@@ -48,7 +60,7 @@ def fit(
         else TableTransfer(same_columns=same_columns, **settings)
     )
     model.labelling = verdicts.column, verdicts.benign
-    return model.fit(target, verdicts, *((source.keep(selection), source_labels) if len(source) else ()))
+    return model.fit(target, verdicts, None if source is None else source.keep(selection), source_labels)
 
 
 def predict(
@@ -57,13 +69,15 @@ def predict(
     """Predictions for every row, and the rows to label next."""
     from crosshunt.detectors.label_next import rows_to_label
 
-    predictions = model.predictions(target.features).assign(trained_on=verdicts.known)
+    predictions = model.predictions(target.features).assign(
+        trained_on=model.trained_on(target.features, verdicts.known)
+    )
     return predictions, rows_to_label(
         target.features, predictions["score"].to_numpy(), ~verdicts.known, label_next, seed
     )
 
 
-def load_model(target: Path | None, model: str, model_path: Path | None, data_dir: Path) -> TableModel:
+def load_model(target: Path | None, model: str, model_path: Path | None, data_dir: Path) -> SavedModel:
     """The bundle at `model_path`, or else the newest of the job that `model` names."""
     from crosshunt.bundle import load_bundle
     from crosshunt.datasets.bundles import choose_model
@@ -77,9 +91,11 @@ def load_model(target: Path | None, model: str, model_path: Path | None, data_di
     return saved
 
 
-def score(saved: TableModel, target: Table) -> pd.DataFrame:
+def score(saved: SavedModel, target: Table) -> pd.DataFrame:
+    """Predictions for every row, and whether the model was `trained_on` it."""
     try:
-        return saved.predictions(target.all_columns)
+        frame = target.all_columns
+        return saved.predictions(frame).assign(trained_on=saved.trained_on(frame))
     except UserError as error:
         raise UserError(f"{target.origin}: {error}") from error
 
