@@ -5,6 +5,7 @@ import io
 import ipaddress
 import json
 import math
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crosshunt.kernels import addresses
-from crosshunt.kernels.cells import UNREAD, Cells, cut
-from crosshunt.kernels.json_cells import find_values, hash_paths
+from crosshunt.kernels.cells import UNREAD, Cells, cut_delimited
+from crosshunt.kernels.json_cells import cut_json
 from crosshunt.kernels.keys import spans_of
 
 seeded = settings(max_examples=150, derandomize=True, deadline=None)
@@ -37,34 +38,33 @@ def test_cut_finds_the_cells_and_lines_that_csv_wrote(rows, separator, ending, q
         lines.append(text.getvalue().count("\n"))
         csv.writer(text, delimiter=separator, lineterminator=ending, quoting=quoting).writerow([*row, number])
     content = text.getvalue() if ended else text.getvalue().removesuffix(ending)
-    data = np.frombuffer(content.encode(), np.uint8)
-    starts, ends, found, odd, count = cut(data, ord(separator), 4, np.array([1, 3]))
+    columns, found, odd, count = cut_delimited(content.encode(), separator, 4, [1, 3])
     assert (found.tolist(), odd, count) == (lines, [], text.getvalue().count("\n"))
-    places, words = Cells(data, starts[0], ends[0]).words()
+    places, words = columns[1].words()
     assert [words[place].replace('""', '"') for place in places] == [
         row[1].strip(' "').strip() for row in rows
     ]
-    assert Cells(data, starts[1], ends[1]).numbers().tolist() == list(range(len(rows)))
+    assert columns[3].numbers().tolist() == list(range(len(rows)))
 
 
 @seeded
 @given(st.lists(st.sampled_from([b"a", b",", b'"', b"\n", b"\r", b" ", b"#", b"\0", b"x" * 61]), max_size=80))
 def test_cut_stays_inside_any_bytes(pieces):
-    data = np.frombuffer(b"".join(pieces), np.uint8)
-    starts, ends, lines, odd, count = cut(data, ord(","), 3, np.array([0, 2]))
-    assert ((starts >= 0) & (starts <= ends) & (ends <= len(data))).all()
+    columns, lines, odd, count = cut_delimited(b"".join(pieces), ",", 3, [0, 2])
+    for data, starts, ends in columns.values():
+        assert ((starts >= 0) & (starts <= ends) & (ends <= len(data))).all()
     named = [*lines.tolist(), *(line for line, *_ in odd)]
     assert len(set(named)) == len(named) and all(line < count for line in named)
 
 
 @seeded
-@given(st.lists(st.from_regex(r"[0-9]{1,15}(\.[0-9]{1,20})?", fullmatch=True), min_size=1))
+@given(st.lists(st.from_regex(r"[0-9]{1,15}(\.[0-9]{1,20})?|1[0-9]{18}", fullmatch=True), min_size=1))
 def test_numbers_agree_with_float(texts):
     np.testing.assert_allclose(cells_of(texts).numbers(), [float(text) for text in texts], 1e-15, 1e-15)
 
 
 def test_other_spellings_are_left_to_the_slow_reader():
-    values = cells_of(["", "-", "-1", "1e3", "0x10", "1.2.3", "1,5", "9" * 19, "1.234", "é"]).numbers(
+    values = cells_of(["", "-", "-1", "1e3", "0x10", "1.2.3", "1,5", "9" * 20, "1.234", "é"]).numbers(
         whole=True
     )
     assert all(map(math.isnan, values[:2])) and (values[2:] == UNREAD).all()
@@ -108,14 +108,29 @@ values = st.recursive(
 def test_json_values_agree_with_json_and_cut_lines_are_named(records, compact):
     whole = [json.dumps(record, separators=(",", ":") if compact else None) for record, _ in records]
     lines = [line[:length] for line, (_, length) in zip(whole, records, strict=True)]
-    data, paths = np.frombuffer("\r\n".join(lines).encode(), np.uint8), [("a",), ("a", "b"), ("a.b",)]
-    starts, ends, good, wrong, count, _ = find_values(data, hash_paths(tuple(paths)), len(lines))
+    wanted = {"a": [("a",)], "a.b": [("a", "b"), ("a.b",)]}
+    columns, good, wrong, count = cut_json("\r\n".join(lines).encode(), wanted)
     assert (wrong, count) == ([n for n, line in enumerate(lines) if line != whole[n]], len(lines))
-    for path, *spans in zip(paths, starts, ends, strict=True):
-        places, words = Cells(data, *spans).words()
+    for name, paths in wanted.items():
+        column = columns.get(name, pa.nulls(len(good)))
+        places, words = (column if isinstance(column, Cells) else Cells.of(column)).words()
         for line, place in zip(good, places, strict=True):
-            value = records[line][0]
-            for key in path:
-                value = value.get(key) if isinstance(value, dict) else None
-            text = "" if value is None or isinstance(value, dict | list) else json.dumps(value)
-            assert words[place] == (text[1:-1].strip() if isinstance(value, str) else text)
+            found = [reduce(inside, path, records[line][0]) for path in paths]
+            if not any(isinstance(value, list) for value in found):
+                texts = [
+                    value if isinstance(value, str) else json.dumps(value)
+                    for value in found
+                    if value is not None and not isinstance(value, dict)
+                ]
+                assert words[place] == next(filter(None, texts), "").strip()
+
+
+def inside(value, key):
+    return value.get(key) if isinstance(value, dict) else None
+
+
+def test_a_list_of_one_value_is_that_value():
+    columns, *_ = cut_json(
+        b'{"a": ["x"], "b": [{"a": 1}]}', {"a": [("a",)], "b": [("b",)], "c": [("b", "a")]}
+    )
+    assert {name: column.words()[1] for name, column in columns.items()} == {"a": ["x"]}

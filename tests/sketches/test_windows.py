@@ -6,7 +6,7 @@ from polars import col
 from polars.testing import assert_frame_equal
 
 from crosshunt.errors import UserError
-from crosshunt.readers.flows import formats
+from crosshunt.readers.flows import reader
 from crosshunt.readers.flows.logs import FlowLogs, read_flows
 from crosshunt.simulate.flows import Traffic, simulate_network
 from crosshunt.sketches import local, spark
@@ -57,7 +57,7 @@ def test_windows_agree_with_an_exact_group_by(log, whole):
 @pytest.mark.parametrize("seed", range(3))
 def test_any_split_and_order_gives_the_same_windows(log, whole, tmp_path, monkeypatch, seed):
     expected = windows(local.stream_windows(FlowLogs(whole)))
-    monkeypatch.setattr(formats, "BLOCK_BYTES", 50_000)
+    monkeypatch.setattr(reader, "BLOCK_BYTES", 50_000)
     monkeypatch.setattr(local, "SPAN_BYTES", 10_000)
     shuffled = log.sample(fraction=1, shuffle=True, seed=seed)
     cuts = [0, *np.sort(np.random.default_rng(seed).integers(0, len(log), 4)), len(log)]

@@ -21,11 +21,11 @@ from crosshunt.kernels.compiled import (
     trailing_zeros,
     word_at,
 )
-from crosshunt.kernels.keys import hash_spans, number_rows
+from crosshunt.kernels.keys import hash_spans, number_rows, spans_of
 
 _LF, _CR, _QUOTE, _HASH, _SPACE, _ZERO, _DOT, _DASH = b'\n\r"# 0.-'
 _NO_BREAK = tuple("\u00a0\u202f".encode())  # spreadsheets put these between thousands, and before PM
-MAX_QUOTED_BYTES = 4096
+_NO_BYTE = 0xFF  # UTF-8 never has it
 _POWERS = 10.0 ** np.arange(19)
 UNREAD = -1.0
 
@@ -37,7 +37,20 @@ class Cells(NamedTuple):
     starts: np.ndarray
     ends: np.ndarray
 
-    def only(self, rows: np.ndarray) -> Cells:
+    @classmethod
+    def of(cls, column: pa.Array) -> Cells:
+        """An Arrow column's values as text."""
+        if not isinstance(column, pa.DictionaryArray):
+            return cls(*spans_of(column))
+        return cls.of(column.dictionary_decode())
+
+    def otherwise(self, other: Cells) -> Cells:
+        """These cells, but those of another column of the same bytes where they are empty or a dash."""
+        sizes = self.ends - self.starts
+        missing = (sizes == 0) | ((sizes == 1) & (self.data.take(self.starts, mode="clip") == _DASH))
+        return Cells(self.data, *(np.where(missing, *pair) for pair in zip(other[1:], self[1:], strict=True)))
+
+    def only(self, rows: np.ndarray | slice) -> Cells:
         """The cells of these rows."""
         return Cells(self.data, self.starts[rows], self.ends[rows])
 
@@ -62,6 +75,20 @@ class Cells(NamedTuple):
         return _numbers(*self, whole)
 
 
+def cut_delimited(
+    chunk: bytes, separator: str, width: int, wanted: list[int], quoted: bool = True
+) -> tuple[dict[int, Cells], np.ndarray, list[tuple[int, bytes, int]], int]:
+    """The columns at the `wanted` positions, in whole rows of `width` cells.
+
+    Also returns each row's line; the line, text and count of cells of remarks, blank lines and rows of
+    another width; and the count of lines. Lines count from 0.
+    """
+    data, quote = np.frombuffer(chunk, np.uint8), _QUOTE if quoted else _NO_BYTE
+    starts, ends, lines, odd, count = _cut(data, ord(separator), quote, width, np.array(wanted))
+    columns = {at: Cells(data, *spans) for at, *spans in zip(wanted, starts, ends, strict=True)}
+    return columns, lines, [(line, chunk[start:end], cells) for line, start, end, cells in odd], count
+
+
 @inlined
 def _marks(data: np.ndarray, base: int, byte: int) -> np.uint64:
     """A bit for each of up to 64 bytes from `base` that is `byte`. A line feed is taken to follow `data`."""
@@ -84,19 +111,14 @@ def count_lines(data: np.ndarray) -> int:
 
 
 @kernel
-def cut(data: np.ndarray, separator: int, width: int, wanted: np.ndarray) -> tuple[Any, ...]:
-    """Find the cells of the `wanted` columns, in whole lines of `width` cells.
-
-    Returns the starts and ends (wanted, rows); each row's line; the (line, start, end, cells) of comments,
-    blank lines and rows of another width; and the count of lines. Lines count from 0.
-    """
+def _cut(data: np.ndarray, separator: int, quote: int, width: int, wanted: np.ndarray) -> tuple[Any, ...]:
     size, room = len(data), min(count_lines(data), len(data) // width + 1) + 1
     starts, ends = np.empty((len(wanted), room), np.int32), np.empty((len(wanted), room), np.int32)
     lines, edges, odd = np.empty(room, np.int64), np.full(width + 74, -1), [(0, 0, 0, 0)]
     rows = line = breaks = cells = resume = 0
     untidy = False
     for base in range(0, size + 1, 64):
-        stops = _marks(data, base, _LF) | _marks(data, base, _CR) | _marks(data, base, _QUOTE)
+        stops = _marks(data, base, _LF) | _marks(data, base, _CR) | _marks(data, base, quote)
         separators, spaces = _marks(data, base, separator), _marks(data, base, _SPACE) != 0
         untidy |= spaces
         while resume < base + 64:
@@ -113,7 +135,7 @@ def cut(data: np.ndarray, separator: int, width: int, wanted: np.ndarray) -> tup
             if not stops:
                 break
             at, stops = base + trailing_zeros(stops), stops & (stops - uint64(1))
-            if at < size and data[at] == _QUOTE:
+            if at < size and data[at] == quote:
                 before = at - edges[min(cells, width)] - 1
                 if before == 0 or (before == 1 and data[at - 1] == _SPACE):
                     close, inside = _closing_quote(data, at, separator)
@@ -154,7 +176,7 @@ def _trimmed(data: np.ndarray, start: int, end: int) -> tuple[int, int]:
 def _closing_quote(data: np.ndarray, opening: int, separator: int) -> tuple[int, int]:
     """Where a quoted cell closes, and the line breaks in it. A quote that does not close a cell is text."""
     at, breaks, size = opening + 1, 0, len(data)
-    while at < size and not (breaks and at - opening > MAX_QUOTED_BYTES):
+    while at < size:
         if data[at] == _QUOTE:
             following = data[at + 1] if at + 1 < size else np.uint8(_LF)
             if following != _QUOTE:
@@ -192,10 +214,10 @@ def _numbers(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, whole: bool
             at += 1
         if start == end or (end - start == 1 and data[start] == _DASH):
             values[row] = np.nan
-        elif at < end or (end > last and not points) or (whole and end - point == 4):
+        elif at < end or (end > last + 1 and not points) or (whole and end - point == 4):
             values[row] = UNREAD
         else:
-            values[row] = digits / _POWERS[last - 1 - point] if points else digits
+            values[row] = digits / _POWERS[last - 1 - point] if points else digits * _POWERS[end - last]
     return values
 
 

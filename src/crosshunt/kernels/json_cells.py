@@ -1,12 +1,15 @@
 """Finding the wanted values in JSON lines. As with delimited text, only their places are noted."""
 
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
+import orjson
 import pyarrow as pa
 from numba import uint64
 
+from crosshunt.kernels.cells import Cells, count_lines
 from crosshunt.kernels.compiled import inlined, kernel, trailing_zeros, word_at
 from crosshunt.kernels.keys import absorb, hash_span, hash_spans, spans_of
 
@@ -16,12 +19,43 @@ _OPEN, _CLOSE, _OPEN_LIST, _CLOSE_LIST = b"{}[]"
 _NULL = int.from_bytes(b"null", "little")
 _KEY, _AFTER_KEY, _VALUE, _AFTER_VALUE, _WRONG = range(5)  # what a line is ready for
 _ONES = np.uint64(0x0101010101010101)
-_SLOTS = 256
+_SLOTS = 2048
+_PLAIN, _ESCAPED = 1, 2
+Keys = tuple[str, ...]
+
+
+def cut_json(
+    chunk: bytes, wanted: Mapping[str, Sequence[Keys]]
+) -> tuple[dict[str, Any], np.ndarray, list[int], int]:
+    """For each name that some line has, the value at the first of its paths that has one.
+
+    Also returns each row's line, the lines that are not one whole object, and the count of lines. Lines count
+    from 0. Of a list, the last item is taken.
+    """
+    data = np.frombuffer(chunk, np.uint8)
+    paths = _hash_paths(tuple(keys for paths in wanted.values() for keys in paths))
+    owners = np.repeat(np.arange(len(wanted)), [len(paths) for paths in wanted.values()])
+    starts, ends, lines, wrong, count, seen = _find_values(data, paths, owners, count_lines(data))
+    columns: dict[str, Any] = {}
+    for name, first, last, kind in zip(wanted, starts, ends, seen, strict=True):
+        if kind:
+            columns[name] = Cells(data, first, last)
+        if kind & _ESCAPED:
+            places, words = columns[name].words()
+            columns[name] = pa.array(map(_unescaped, words), pa.string()).take(places)
+    return columns, lines, wrong, count
+
+
+def _unescaped(text: str) -> str:
+    try:
+        return orjson.loads(f'"{text}"')
+    except orjson.JSONDecodeError:
+        return text
 
 
 @cache
-def hash_paths(paths: tuple[tuple[str, ...], ...]) -> np.ndarray:
-    """One number for each sequence of keys, as `find_values` computes it on its way down."""
+def _hash_paths(paths: tuple[Keys, ...]) -> np.ndarray:
+    """One number for each sequence of keys, as `_find_values` computes it on its way down."""
     hashes = np.zeros(len(paths), np.uint64)
     for number, keys in enumerate(paths):
         for key in hash_spans(*spans_of(pa.array(keys))):
@@ -30,20 +64,16 @@ def hash_paths(paths: tuple[tuple[str, ...], ...]) -> np.ndarray:
 
 
 @kernel
-def find_values(data: np.ndarray, wanted: np.ndarray, room: int) -> tuple[Any, ...]:
-    """Find the values at the `wanted` paths in at most `room` lines. A missing value or null is empty.
-
-    Returns the starts and ends (wanted, rows); each row's line; the lines that are not one whole object; the
-    count of lines; and whether each path had a value with an escape in it. Lines count from 0.
-    """
-    starts, ends = np.zeros((len(wanted), room), np.int32), np.zeros((len(wanted), room), np.int32)
-    lines, wrong, escapes = np.empty(room, np.int64), [0], np.zeros(len(wanted), np.bool_)
-    slots = np.full(_SLOTS, -1)
-    for column in range(len(wanted)):
-        slot = wanted[column] % uint64(_SLOTS)
+def _find_values(data: np.ndarray, wanted: np.ndarray, owners: np.ndarray, room: int) -> tuple[Any, ...]:
+    width = owners[-1] + 1
+    starts, ends = np.zeros((width, room), np.int32), np.zeros((width, room), np.int32)
+    lines, wrong, seen = np.empty(room, np.int64), [0], np.zeros(width, np.uint8)
+    slots, holders = np.full(_SLOTS, -1, np.int16), np.zeros(width, np.int64)
+    for number in range(len(wanted)):
+        slot = wanted[number] % uint64(_SLOTS)
         while slots[slot] >= 0:
             slot = (slot + uint64(1)) % uint64(_SLOTS)
-        slots[slot] = column
+        slots[slot] = number
     parents, in_list = np.zeros(MAX_DEPTH + 1, np.uint64), np.zeros(MAX_DEPTH + 1, np.bool_)
     size, at, rows, line = len(data), 0, 0, 0
     while at < size:
@@ -63,7 +93,7 @@ def find_values(data: np.ndarray, wanted: np.ndarray, room: int) -> tuple[Any, .
                     continue
                 depth += 1
                 in_list[depth] = byte == _OPEN_LIST
-                path = parents[depth] = ~uint64(0) if in_list[depth] or in_list[depth - 1] else path
+                path = parents[depth] = ~uint64(0) if in_list[depth - 1] else path
                 ready = _VALUE if in_list[depth] else _KEY
             elif byte in (_CLOSE, _CLOSE_LIST):
                 closes = ready == _AFTER_VALUE or ready == (_VALUE if in_list[depth] else _KEY)
@@ -89,21 +119,23 @@ def find_values(data: np.ndarray, wanted: np.ndarray, room: int) -> tuple[Any, .
                     ready, path = _AFTER_KEY, absorb(parents[depth], hash_span(data, start, end))
                 elif ready == _VALUE and depth:
                     ready, slot = _AFTER_VALUE, path % uint64(_SLOTS)
-                    while slots[slot] >= 0 and wanted[slots[slot]] != path:
+                    while end > start and slots[slot] >= 0:
+                        number = np.int64(slots[slot])
+                        column = owners[number]
+                        if wanted[number] == path and (not ends[column, rows] or number <= holders[column]):
+                            starts[column, rows], ends[column, rows], holders[column] = start, end, number
+                            seen[column] |= _ESCAPED if escaped else _PLAIN
                         slot = (slot + uint64(1)) % uint64(_SLOTS)
-                    if slots[slot] >= 0:
-                        starts[slots[slot], rows], ends[slots[slot], rows] = start, end
-                        escapes[slots[slot]] |= escaped
                 else:
                     ready = _WRONG
         if ready == _AFTER_VALUE and not depth:
             lines[rows], rows = line, rows + 1
         elif ready != _VALUE or depth:
             wrong.append(line)
-            for column in range(len(wanted)):
+            for column in range(width):
                 starts[column, rows] = ends[column, rows] = 0
         at, line = at + 1, line + 1
-    return starts[:, :rows], ends[:, :rows], lines[:rows], wrong[1:], line, escapes
+    return starts[:, :rows], ends[:, :rows], lines[:rows], wrong[1:], line, seen
 
 
 @inlined

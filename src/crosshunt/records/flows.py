@@ -69,6 +69,9 @@ class FileAccount(Storable):
     malformed: int = 0
     problems: list[tuple[int, str]] = field(default_factory=list)
     """The line, and the cause, of the first malformed rows."""
+    fields: dict[str, str] = field(default_factory=dict)
+    """The column in which each field was found."""
+    notices: list[str] = field(default_factory=list)
 
     @property
     def rows(self) -> int:

@@ -16,7 +16,9 @@ from typing import IO, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from crosshunt.readers.flows.logs import LABELS, FlowLogs, in_threads
+from crosshunt.readers.flows.fields import LABELS
+from crosshunt.readers.flows.logs import FlowLogs
+from crosshunt.readers.text.records import in_threads
 from crosshunt.records.flows import Flows
 from crosshunt.sketches.packing import pack, unpack
 from crosshunt.sketches.windows import WINDOW_SCHEMA, WINDOW_SECONDS, features, merge, sketch

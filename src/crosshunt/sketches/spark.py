@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import pickle
 import shutil
 import sys
 from collections import defaultdict
@@ -16,16 +17,20 @@ import numpy as np
 import pyarrow as pa
 
 from crosshunt.errors import UserError, require
-from crosshunt.readers.flows.formats import Part
-from crosshunt.readers.flows.logs import FlowLogs, LogReader, Parsed
+from crosshunt.readers.flows.logs import FlowLogs
+from crosshunt.readers.flows.reader import Parsed, Part
 from crosshunt.sketches.local import UNUSED, Index, plan_spans, sketch_block, span_windows
 from crosshunt.sketches.windows import WINDOW_SECONDS
 
 PART_BYTES = 32 << 20
 SPAN_BYTES = 16 << 20
 _LOOPBACK = "127.0.0.1"
-Task = tuple[str, str, LogReader, Part]  # file, capture, its reader, and what to read of it
+Task = tuple[str, str, bytes, Part]  # file, capture, its pickled reader, and what to read of it
 Done = tuple[str, str, Parsed | UserError]
+
+
+class Damage(UserError):
+    """A file could not be read to its end. The others are read all the same."""
 
 
 @contextmanager
@@ -65,28 +70,38 @@ def stream_windows(logs: FlowLogs, session: Any, seconds: int = WINDOW_SECONDS) 
 
     logs.start()
     tasks = [
-        (name, logs.files[name].capture, reader, part)
+        (name, logs.files[name].capture, pickled, part)
         for name, reader in logs.readers.items()
-        for part in reader.file.parts(PART_BYTES)
+        for pickled in [pickle.dumps(reader)]
+        for part in reader.parts()
     ]
     context = session.sparkContext
-    size = sum(reader.file.path.stat().st_size for reader in logs.readers.values())
+    size = sum(reader.file.disk.size for reader in logs.readers.values())
     slices = min(len(tasks), max(2 * context.defaultParallelism, size // PART_BYTES))
     blocks = context.parallelize(tasks, max(slices, 1)).flatMap(partial(_sketch_part, seconds=seconds))
     blocks.persist(StorageLevel.DISK_ONLY)
     try:
         indexes: dict[str, list[Index]] = defaultdict(list)
         for name, capture, parsed in blocks.map(_without_sketches).collect():
-            if isinstance(parsed, UserError):
+            if isinstance(parsed, Damage):
+                logs.damage[name] = parsed
+            elif isinstance(parsed, UserError):
                 raise parsed
-            logs.count(name, parsed)
-            indexes[capture] += [parsed.result] if parsed.flows else []
+            else:
+                logs.count(parsed)
+                indexes[capture] += [parsed.result] if parsed.flows else []
+        late = []
+        for parsed in logs.tie_up(partial(sketch_block, seconds=seconds)):
+            account = logs.count(parsed)
+            indexes[account.capture] += [parsed.result[1]] if parsed.flows else []
+            late.append((account.file, account.capture, parsed))
         logs.finish()
         spans, count = {}, 0
         for capture in sorted(filter(indexes.get, indexes)):
             spans[capture] = count, plan_spans(indexes[capture], SPAN_BYTES)
             count += len(spans[capture][1])
-        pieces = blocks.flatMap(partial(_cut, spans=spans)).partitionBy(count, lambda span: span)
+        every = blocks.union(context.parallelize(late, 1)) if late else blocks
+        pieces = every.flatMap(partial(_cut, spans=spans)).partitionBy(count, lambda span: span)
         windows = pieces.values().mapPartitions(_span_features).persist(StorageLevel.DISK_ONLY)
         try:
             windows.count()  # the iterator alone would work through the spans one at a time
@@ -98,15 +113,21 @@ def stream_windows(logs: FlowLogs, session: Any, seconds: int = WINDOW_SECONDS) 
 
 
 def _sketch_part(task: Task, seconds: int) -> Iterator[Done]:
-    name, capture, reader, part = task
+    name, capture, pickled, part = task
     try:
-        for chunk in reader.file.chunks(part):
-            yield name, capture, reader.parse(chunk, partial(sketch_block, seconds=seconds), UNUSED)
+        reader = pickle.loads(pickled)  # which opens its file again
+    except (UserError, OSError) as error:
+        cause = f"{str(error).rstrip('.')}, on an executor. Every worker needs the logs at this path."
+        yield name, capture, UserError(cause)
+        return
+    chunks, parsing = reader.chunks(part), False
+    try:
+        for chunk in chunks:
+            parsing = True
+            yield name, capture, reader.parse([(name, chunk)], partial(sketch_block, seconds=seconds), UNUSED)
+            parsing = False
     except UserError as error:
-        yield name, capture, error
-    except OSError as error:
-        cause = f"an executor cannot read it ({error.strerror}). Every worker needs the logs at this path."
-        yield name, capture, UserError(f"{reader.file.path}: {cause}")
+        yield name, capture, error if parsing else Damage(str(error))
 
 
 def _without_sketches(done: Done) -> Done:
@@ -118,7 +139,7 @@ def _without_sketches(done: Done) -> Done:
 
 def _cut(done: Any, spans: dict[str, tuple[int, np.ndarray]]) -> Iterator[tuple[int, tuple[str, bytes]]]:
     _, capture, parsed = done
-    if parsed.flows:
+    if isinstance(parsed, Parsed) and parsed.flows:
         (content, index), (first_span, starts) = parsed.result, spans[capture]
         for span, place, size in index.cut(starts).tolist():
             yield first_span + span, (capture, content[place : place + size].tobytes())

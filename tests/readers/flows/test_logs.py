@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from crosshunt.errors import UserError
-from crosshunt.readers.flows import formats
+from crosshunt.readers.flows import reader
 from crosshunt.readers.flows.allow_list import read_allow_list
 from crosshunt.readers.flows.captures import capture_of
 from crosshunt.readers.flows.logs import read_flows
@@ -37,7 +37,7 @@ def frame(path, **options):
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(formats, "BLOCK_BYTES", 200)
+    monkeypatch.setattr(reader, "BLOCK_BYTES", 200)
 
 
 def test_a_plain_file(tmp_path):
@@ -81,6 +81,10 @@ SAVED = {
     "day first": CLEAN.replace("2024-04-19", "19/04/2024"),
     "joined files": "\n".join([HEADER, ROWS[0], HEADER, *ROWS[1:]]),
     "float ports": CLEAN.replace(",443,", ",443.0,"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "a spreadsheet's days": re.sub(
+        r"2024-04-19 13:00:0(.)", lambda at: str(45401 + (46800 + int(at[1])) / 86400), CLEAN
+    ),
     "gzip": gzip.compress(CLEAN.encode()),
 }
 
@@ -88,7 +92,7 @@ SAVED = {
 @pytest.mark.parametrize("saved", SAVED)
 @pytest.mark.parametrize("block_bytes", [70, 1 << 20])
 def test_files_as_people_save_them(tmp_path, monkeypatch, saved, block_bytes):
-    monkeypatch.setattr(formats, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(reader, "BLOCK_BYTES", block_bytes)
     flows, _ = read_flows(write(tmp_path / "mes données", SAVED[saved]))
     assert_frame_equal(flows.to_frame(), frame(write(tmp_path, CLEAN)))
     assert flows.files[0].rows == 3
@@ -217,11 +221,10 @@ def test_other_files_in_a_folder_are_listed_and_skipped(tmp_path):
     [
         (HEADER, "no flows"),
         (CLEAN.replace("2024-04-19 13", "2024-04-19 \u4e0b\u5348 1"), "not a time"),
-        (CLEAN.replace("2024-04-19 13:00:0", "45401.5416"), "count of days"),
         ('{"ts": 1,\n"proto": 6}', "one whole object a line"),
         (gzip.compress(CLEAN.encode())[:-20], "gzip"),
         (b"PAR1 and no more", "Parquet"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
+        (CLEAN.encode("utf-16-le"), "encoding=utf-16-le"),
         (CLEAN + "1,host-a,host-b,1,1,tcp,1,1,1,1,1\n" * 30, r"line 5: .*30 of the file's 33 rows"),
         ("#fields\tts\tid.orig_h\tid.resp_h\tconn_state\n#fields\tts\tid.resp_h\n", "different #fields"),
     ],
@@ -308,7 +311,7 @@ def test_unrelated_files_are_not():
     [
         ("host,pear\n10.0.0.1,10.0.0.2", "'peer'"),
         ("host,note\n,all of it", "line 2"),
-        ("peer\nexample.org", "line 2"),
+        ("peer\n10.0.0.300", "line 2"),
         ("port\n90-80", "not a port"),
         ("protocol\ntpc", "not a protocol"),
     ],

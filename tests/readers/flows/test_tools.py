@@ -10,7 +10,7 @@ from crosshunt.detectors.flows.contacts import find_contacts
 from crosshunt.detectors.flows.detector import FlowDetector
 from crosshunt.errors import UserError
 from crosshunt.explain.flows import find_incidents
-from crosshunt.readers.flows import formats
+from crosshunt.readers.flows import reader
 from crosshunt.readers.flows.allow_list import read_allow_list
 from crosshunt.readers.flows.logs import read_flows
 from crosshunt.records.flows import ARP, ICMP, ICMP6, UNLABELLED, State
@@ -86,7 +86,7 @@ def test_a_state_that_tells_nothing_is_not_taken_for_silence(read):
         (argus("tcp", ("a.example", "b.example"), "->", 2, 134, "RST"), "not an IP address.* -n "),
         ("  StartTime      Flgs  Proto     SrcAddr  Sport   Dir     DstAddr  Dport\n", "fixed width.* -c ,"),
         ("Date first seen   Duration Proto      Src IP Addr:Port     Dst IP Addr:Port\n", "-o csv"),
-        ('{"event_type":"netflow","src_ip":"10.0.0.1","netflow":{"pkts":1}}', "suricata.yaml"),
+        ('{"event_type":"dns","flow_id":7,"src_ip":"10.0.0.1"}', "suricata.yaml"),
     ],
 )
 def test_a_tools_unusable_output_names_the_command_that_serves(read, text, way_out):
@@ -155,7 +155,7 @@ def test_in_each_of_nfdumps_forms_a_ping_meets_its_reply(read, form):
 
 
 def test_a_json_array_is_read_in_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr(formats, "BLOCK_BYTES", 700)
+    monkeypatch.setattr(reader, "BLOCK_BYTES", 700)
     late = {"first": 5, "src4_addr": "10.0.0.1", "dst4_addr": "10.0.0.2", "dst_port": 22, "proto": 6}
     content = json.dumps([*[next(nfdump_records())] * 60, 7, late]).encode()
     path = tmp_path / "flows.json.gz"
