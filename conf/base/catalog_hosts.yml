@@ -59,3 +59,33 @@
   filepath: ${globals:data_dir}/08_reporting/{job}/ranking.csv
   versioned: true
   metadata: {kedro-viz: {layer: reporting}}
+
+"{job}.matches":
+  type: crosshunt.datasets.rules.LazyParquetFile
+  filepath: ${globals:data_dir}/03_primary/{job}/matches.parquet
+  versioned: true
+  metadata: {kedro-viz: {layer: primary}}
+
+"{job}.coverage":
+  type: crosshunt.datasets.files.ParquetFile
+  filepath: ${globals:data_dir}/03_primary/{job}/coverage.parquet
+  versioned: true
+  metadata: {kedro-viz: {layer: primary}}
+
+"{job}.skipped":
+  type: crosshunt.datasets.files.ParquetFile
+  filepath: ${globals:data_dir}/03_primary/{job}/skipped.parquet
+  versioned: true
+  metadata: {kedro-viz: {layer: primary}}
+
+"{job}.detections":
+  type: crosshunt.datasets.rules.LazyCsvFile
+  filepath: ${globals:data_dir}/08_reporting/{job}/detections.csv
+  versioned: true
+  metadata: {kedro-viz: {layer: reporting}}
+
+"{job}.rule_table":
+  type: crosshunt.datasets.files.CsvFile
+  filepath: ${globals:data_dir}/08_reporting/{job}/rules.csv
+  versioned: true
+  metadata: {kedro-viz: {layer: reporting}}

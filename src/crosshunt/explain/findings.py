@@ -10,7 +10,7 @@ import polars as pl
 
 from crosshunt.bundle import Storable
 from crosshunt.explain.sentences import act_words, attribute_words, sentence, shortened
-from crosshunt.explain.techniques import LONGEST_COMMAND, candidates, system_of
+from crosshunt.explain.techniques import LONGEST_COMMAND, Candidates
 from crosshunt.readers.hostlogs.acts import known_acts
 from crosshunt.readers.hostlogs.names import LONGEST_NAME, decoded_text
 from crosshunt.records.behaviours import ALL_VIEWS, Behaviours
@@ -135,7 +135,8 @@ class Explainer:
     def __init__(self, target: Behaviours, meanings: Mapping[str, str]) -> None:
         self.target = target
         self.meanings = {name: text[:1].upper() + text[1:] for name, text in meanings.items()}
-        self.system = system_of(target.attributes)
+        self._candidates = Candidates(target)
+        self.system = self._candidates.system
         self._views, self._names = (target.attributes[column].to_list() for column in ("view", "name"))
         self._by_column = target.matrix.tocsc()
         self._usual: dict[int, set[str]] = {}
@@ -148,20 +149,21 @@ class Explainer:
         firsts = target.first_processes[rows]
         acts = _grouped(target.acts.filter(pl.col("process").is_in(pl.Series(firsts).implode())), "process")
         matches = _grouped(self._matches(rows), "behaviour")
+        described = [self._attributes(row) for row in rows.tolist()]
         items = []
-        for row, first, rank, found, example in zip(
+        for row, first, rank, found, example, (names, rare, usual), techniques in zip(
             rows.tolist(),
             firsts.tolist(),
             target.ranks(evidence["score"].to_numpy())[rows].tolist(),
             evidence[rows].iter_rows(named=True),
             target.processes[firsts].iter_rows(named=True),
+            described,
+            self._candidates.of(rows.tolist(), [names for names, _, _ in described]),
             strict=True,
         ):
-            names, rare, usual = self._attributes(row)
             notable = self._in_words(acts[first])
             command_line = example.get("command_line") or ""
             decoded = decoded_text(command_line)
-            commands = [text for text in (command_line, decoded and f"script {decoded}") if text]
             finding = Finding(
                 row=row,
                 behaviour_id=target.behaviour_ids[row],
@@ -182,10 +184,7 @@ class Explainer:
                 nearest_attack=found.get("nearest_attack"),
                 nearest_attack_similarity=found.get("nearest_attack")
                 and found.get("nearest_attack_similarity"),
-                techniques=[
-                    Technique(rule.id, rule.name, rule.tactic, rule.reason, rule.weak)
-                    for rule in candidates(names, self.system, commands)
-                ],
+                techniques=[Technique(*candidate) for candidate in techniques],
                 decoded=decoded and shortened(decoded, LONGEST_COMMAND),
                 acts=notable[:ACTS_KEPT],
                 words=(found.get("words") or "").splitlines(),

@@ -9,7 +9,7 @@ from typing import Any
 from crosshunt.explain.endpoint import EndpointError, post_json
 from crosshunt.explain.findings import Finding, Findings, ModelReading
 from crosshunt.explain.sentences import shortened
-from crosshunt.explain.techniques import rules
+from crosshunt.explain.techniques import known_techniques
 from crosshunt.progress import progress
 from crosshunt.records.behaviours import Behaviours
 from crosshunt.records.secrets import mask_secrets
@@ -62,7 +62,7 @@ class LanguageModel:
 
     def read(self, finding: Finding, target: Behaviours | None = None) -> ModelReading:
         """Ask about one behaviour. The model sees its sentence, count and attribute names, masked."""
-        offered = {rule.id: rule.name for rule in rules()}
+        offered = {technique: name for technique, (name, _) in known_techniques().items()}
         known = {*offered, *(technique.partition(".")[0] for technique in offered)}
         messages = [
             {"role": "system", "content": _INSTRUCTIONS + "; ".join(map(" ".join, sorted(offered.items())))},

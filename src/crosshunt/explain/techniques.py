@@ -1,48 +1,50 @@
-"""Candidate MITRE ATT&CK techniques for a behaviour, from the rules in `techniques.toml`."""
+"""Candidate MITRE ATT&CK techniques for behaviours, from the tags of the rules that they match."""
 
-import re
 import tomllib
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
-from crosshunt.explain.sentences import Names, split_command
+from crosshunt.records.behaviours import Behaviours
+from crosshunt.rules.evidence import LEVEL_WEIGHTS, weighed_matches
+from crosshunt.rules.names import LONGEST_COMMAND, Names, named_matches
+from crosshunt.rules.rule import BEHAVIOUR
+
+__all__ = ["LONGEST_COMMAND", "NOTICE", "Candidate", "Candidates", "known_techniques", "system_of"]
 
 NOTICE = (
     "MITRE ATT&CK®: © 2025 The MITRE Corporation. This work is reproduced and distributed with the "
     "permission of The MITRE Corporation."
 )
 MOST, MOST_WITH_WEAK = 6, 3
-LONGEST_COMMAND = 4000
 _WINDOWS_EVENTS = ["EVENT_STARTSERVICE", "EVENT_WRITE_REGISTRY", "EVENT_OPEN_REGISTRY"]
 
 
-@dataclass(frozen=True)
-class Rule:
-    """A sign of one technique. `techniques.toml` explains the fields."""
+class Candidate(NamedTuple):
+    """`reason` completes "This process ...". Harmless programs often show a `weak` sign too."""
 
     id: str
     name: str
     tactic: str
-    systems: Sequence[str]
     reason: str
-    command: str = ""
-    parent: str = ""
-    path: str = ""
-    netflow: str = ""
-    events: Sequence[str] = ()
-    ports: int = 0
+    weak: bool
+
+
+class _Sign(NamedTuple):
+    weight: float
+    techniques: list[str]
+    reason: str
     weak: bool = False
 
 
 @cache
-def rules() -> list[Rule]:
-    """All rules, most telling first."""
-    text = Path(__file__).with_name("techniques.toml").read_text(encoding="utf-8")
-    return [Rule(**rule) for rule in tomllib.loads(text)["rules"]]
+def known_techniques() -> dict[str, list[str]]:
+    """The name and the tactic of each technique that crosshunt's own rules name, and of its parent."""
+    return tomllib.loads(Path(__file__).with_name("techniques.toml").read_text(encoding="utf-8"))
 
 
 def system_of(attributes: pl.DataFrame) -> str | None:
@@ -55,58 +57,72 @@ def system_of(attributes: pl.DataFrame) -> str | None:
     return "windows" if attributes["name"].is_in(_WINDOWS_EVENTS).any() else None
 
 
-def candidates(names: Names, system: str | None, command_lines: Sequence[str] = ()) -> list[Rule]:
-    """The first rule that fires for each technique. `command_lines` may say more than the names do."""
-    own, parents = (
-        [split_command(name[:LONGEST_COMMAND].lower()) for name in found]
-        for found in ([*names.get("exec", [])[:20], *command_lines], names.get("parent", [])[:20])
-    )
-    ends = names.get("netflow", [])
-    texts = {
-        "command": _commands(own),
-        "parent": _commands(parents),
-        "path": "\n".join(path for path, _, _ in own),
-        "netflow": "\n".join(ends),
-    }
-    if own and system != "android":  # one folder may hold logs of several systems
-        path = own[0][0]
-        system = "unix" if path.startswith("/") else "windows" if path.endswith(".exe") else system
-    events = {name.upper().removeprefix("EVENT_") for name in names.get("event", [])}
-    ports = sum(map(str.isdecimal, ends))
+class Candidates:
+    """Suggests techniques for any of a target's behaviours."""
 
-    found: dict[str, Rule] = {}
-    for rule, patterns, groups in _compiled(system):
-        if ports < rule.ports or any(map(events.isdisjoint, groups)):
-            continue
-        if all(pattern.search(texts[field]) for field, pattern in patterns):
-            found.setdefault(rule.id, rule)
-    # A technique adds nothing beside one of its own sub-techniques.
-    fired = [rule for rule in found.values() if not any(other.startswith(f"{rule.id}.") for other in found)]
-    strong = [rule for rule in fired if not rule.weak][:MOST]
-    return strong + [rule for rule in fired if rule.weak][: max(0, MOST_WITH_WEAK - len(strong))]
+    def __init__(self, target: Behaviours) -> None:
+        self.target, self.system = target, system_of(target.attributes)
 
+    def of(self, rows: Sequence[int], names: Sequence[Names]) -> list[list[Candidate]]:
+        """For the behaviours at `rows`, which have these `names`, the likeliest first."""
+        signs: dict[int, list[_Sign]] = defaultdict(list)
+        matches = self._matches.filter(pl.col("behaviour").is_in(list(rows)))
+        for row, weight, techniques, title, builtin in matches.iter_rows():
+            signs[row].append(
+                _Sign(weight, techniques, _own_reason(title) if builtin else f'matches the rule "{title}"')
+            )
 
-def _commands(parts: list[tuple[str, str, str]]) -> str:
-    return "\n".join(
-        f"{file.removesuffix('.exe')} {' '.join(rest.split())}".strip() for _, file, rest in parts
-    )
+        read_with_rules = self.target.matches["builtin"].any()
+        if not read_with_rules and "command_line" in self.target.processes.columns:
+            commands = self.target.processes["command_line"].gather(self.target.first_processes[list(rows)])
+            names = [
+                {**own, "exec": [*filter(None, [command]), *own.get("exec", [])]}
+                for own, command in zip(names, commands, strict=True)
+            ]
+        for row, rules in zip(rows, named_matches(names, self.system, not read_with_rules), strict=True):
+            for rule in rules:
+                general = rule.source.category == BEHAVIOUR
+                if not (
+                    general
+                    and read_with_rules
+                    and any(set(rule.techniques) & set(sign.techniques) for sign in signs[row])
+                ):
+                    weak = general and rule.level == "informational"
+                    signs[row].append(
+                        _Sign(LEVEL_WEIGHTS[rule.level], rule.techniques, _own_reason(rule.title), weak)
+                    )
+        return [_chosen(signs[row]) for row in rows]
 
-
-@cache
-def _compiled(system: str | None) -> list[tuple[Rule, list[tuple[str, re.Pattern[str]]], list[list[str]]]]:
-    """The rules of one system, or where that is unknown those that hold on both Windows and Unix."""
-    wanted = {system} if system else {"windows", "unix"}
-    fields = ("parent", "path", "netflow", "command")
-    return [
-        (
-            rule,
-            [
-                (field, re.compile(pattern, re.MULTILINE))
-                for field in fields
-                if (pattern := getattr(rule, field))
-            ],
-            [group.split("|") for group in rule.events],
+    @cached_property
+    def _matches(self) -> pl.DataFrame:
+        matches = weighed_matches(self.target).unique(
+            ["behaviour", "rule_id"], keep="first", maintain_order=True
         )
-        for rule in rules()
-        if wanted <= set(rule.systems)
-    ]
+        return matches.select("behaviour", "weight", "techniques", "title", "builtin")
+
+
+def _own_reason(title: str) -> str:
+    return title[:1].lower() + title[1:]
+
+
+def _chosen(signs: list[_Sign]) -> list[Candidate]:
+    """A rule that names several techniques says less of each, and rules that agree add up."""
+    weights: dict[str, float] = defaultdict(float)
+    best: dict[str, _Sign] = {}
+    for sign in sorted(signs, key=lambda sign: (sign.weak, -sign.weight)):
+        for technique in sign.techniques:
+            weights[technique] += sign.weight / len(sign.techniques) ** 0.5
+            best.setdefault(technique, sign)
+    found = []
+    for technique in sorted(weights, key=lambda technique: -weights[technique]):
+        # A technique adds nothing beside one of its own sub-techniques.
+        if not any(
+            other.startswith(f"{technique}.") and best[other].weak <= best[technique].weak for other in best
+        ):
+            known = known_techniques()
+            name, tactic = known.get(technique) or known.get(technique.partition(".")[0]) or ("", "")
+            found.append(Candidate(technique, name, tactic, best[technique].reason, best[technique].weak))
+    strong = [candidate for candidate in found if not candidate.weak][:MOST]
+    return (
+        strong + [candidate for candidate in found if candidate.weak][: max(0, MOST_WITH_WEAK - len(strong))]
+    )

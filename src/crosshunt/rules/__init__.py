@@ -1,1 +1,1 @@
-"""Sigma rules over host events."""
+"""Sigma rules over host events: `loading` compiles, `scan` runs, and `evidence` weighs the matches."""

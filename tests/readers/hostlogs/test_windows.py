@@ -61,7 +61,7 @@ def test_real_recordings_give_one_process_for_each_guid(shared):
                 if event["Channel"] == SYSMON:
                     guid = event.get("ProcessGuid") or event["SourceProcessGUID"]
                     expected.setdefault(guid, []).append((record, event["UtcTime"]))
-        found = read_host_logs(path).processes
+        found = read_host_logs(path).processes.drop_nulls("program")
         # The Security channel reports some of them again, by a clock that is hours off.
         assert sorted(found["process_id"]) == sorted(expected)
         for process in found.iter_rows(named=True):

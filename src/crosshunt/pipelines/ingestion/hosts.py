@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from kedro.pipeline import Node, Pipeline
 
+from crosshunt.errors import UserError
 from crosshunt.pipelines.parameters import Common, Logs
 
 if TYPE_CHECKING:
@@ -20,32 +22,60 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 SOURCE_SEED, TARGET_SEED = 1, 2  # of the simulated hosts
+RULE_CACHE = "02_intermediate/rules"
+RULE_RESULTS = ["matches", "coverage", "skipped"]
 READING = {
     name: f"params:{name}" for name in ("views", *Logs.model_fields) if name not in Common.model_fields
 }
 
 
-def read_side(
-    path: Path | None, simulated_seed: int, views: list[str] | None, **log_options: Any
+def read_target(
+    path: Path | None,
+    simulated_seed: int,
+    rules: Path | None,
+    data_dir: Path,
+    views: list[str] | None,
+    **log_options: Any,
+) -> tuple[Behaviours, Callable[[], pl.LazyFrame], pl.DataFrame, pl.DataFrame]:
+    """The processes at `path` with their matches, or a simulated host's, and then `RULE_RESULTS`."""
+    from crosshunt.rules.reading import RuleRun, run_rules
+    from crosshunt.rules.scan import Scan
+
+    if path is not None:
+        run = run_rules(path, rules, views=views, cache_dir=data_dir / RULE_CACHE, **log_options)
+    elif rules is None:
+        run = RuleRun(_simulated(simulated_seed, views), Scan([]))
+    else:
+        raise UserError(
+            "rules needs logs to run on. Name them with target=, or for transfer_p0 with source=."
+        )
+    return _announced(run.behaviours, path), run.scan.detections, run.coverage(), run.scan.skipped
+
+
+def read_source(
+    source: Path | None, target: Path | None, views: list[str] | None, **log_options: Any
 ) -> Behaviours:
-    """The processes at `path`, or a simulated host's if no path was given."""
-    from crosshunt.readers.hosts import keep_views, read_hosts
-    from crosshunt.simulate.hosts import simulate_host
-
-    if path is None:
-        return keep_views(simulate_host(simulated_seed)[0], views, "The simulated host")
-    behaviours = read_hosts(path, views, **log_options)
-    logger.info("%s: %d processes, %d behaviours", path, len(behaviours.processes), len(behaviours))
-    return replace(behaviours, notices=[f"{path}: {notice}" for notice in behaviours.notices])
-
-
-def read_source(source: Path | None, target: Path | None, **reading: Any) -> Behaviours:
     """The source, which is empty if only a target was given. `since` and `until` cut the target alone."""
+    from crosshunt.readers.hosts import read_hosts
     from crosshunt.records.behaviours import Behaviours
 
-    if source is None and target is not None:
-        return Behaviours.empty()
-    return read_side(source, SOURCE_SEED, **reading | {"since": None, "until": None})
+    if source is None:
+        return _simulated(SOURCE_SEED, views) if target is None else Behaviours.empty()
+    return _announced(read_hosts(source, views, **log_options | {"since": None, "until": None}), source)
+
+
+def _simulated(seed: int, views: list[str] | None) -> Behaviours:
+    from crosshunt.readers.hosts import keep_views
+    from crosshunt.simulate.hosts import simulate_host
+
+    return keep_views(simulate_host(seed)[0], views, "The simulated host")
+
+
+def _announced(behaviours: Behaviours, path: Path | None) -> Behaviours:
+    if path is None:
+        return behaviours
+    logger.info("%s: %d processes, %d behaviours", path, len(behaviours.processes), len(behaviours))
+    return replace(behaviours, notices=[f"{path}: {notice}" for notice in behaviours.notices])
 
 
 def read_side_labels(
@@ -90,10 +120,13 @@ def source_stage() -> Pipeline:
 def target_stage(side: str = "target") -> Pipeline:
     """`target` and its `truth`. Under P0 the side that is ranked is the source."""
     seed = TARGET_SEED if side == "target" else SOURCE_SEED
-    read, read_truth = (partial(function, simulated_seed=seed) for function in (read_side, read_side_labels))
+    read, read_truth = (
+        partial(function, simulated_seed=seed) for function in (read_target, read_side_labels)
+    )
+    inputs = {"path": f"params:{side}", "rules": "params:rules", "data_dir": "params:data_dir", **READING}
     return Pipeline(
         [
-            Node(read, {"path": f"params:{side}", **READING}, "target", name=f"read_{side}"),
+            Node(read, inputs, ["target", *RULE_RESULTS], name=f"read_{side}"),
             Node(read_truth, {"side": f"params:{side}", "path": "params:truth"}, "truth", name="read_truth"),
         ]
     )

@@ -24,6 +24,7 @@ Views = Annotated[
 
 class Hosts(Logs, Triage):
     views: Views
+    rules: InputPath | None
     truth: InputPath | None
     verdicts: InputPath | None
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from kedro.pipeline import Node, Pipeline
 
 from crosshunt.pipelines.reporting import triage
+from crosshunt.pipelines.reporting.rules import stage as rules_stage
 
 if TYPE_CHECKING:
     import polars as pl
@@ -55,11 +56,12 @@ def write_report(
     **more: Any,
 ) -> tuple[Report, str]:
     """Each job passes what it has. `more` holds P3's figures and the triage page's inputs."""
-    from crosshunt.reports import hosts
+    from crosshunt.reports import hosts, rules
     from crosshunt.reports.frame import Report, Section
 
     sections = triage.sections(target, evidence, **{name: more[name] for name in triage.REPORT_INPUTS})
     sections.append(hosts.evidence_section(target, evidence))
+    sections += rules.rules_sections(more["coverage"], more["skipped"])
     if len(quality.places):
         sections.append(hosts.attacks_section(target, evidence, quality))
     if selection:
@@ -83,7 +85,7 @@ def write_report(
 def stage(protocol: str | None) -> Pipeline:
     """`ranking` and `report`, for a protocol, or for scoring with a saved model."""
     nodes = [Node(rank_processes, ["target", "evidence"], "ranking", name="rank_processes")]
-    inputs = ["target", "evidence", *triage.REPORT_INPUTS]
+    inputs = ["target", "evidence", "coverage", "skipped", *triage.REPORT_INPUTS]
     if protocol:
         nodes.append(Node(draw_curves, "model", "curves_figure", name="draw_curves"))
         inputs += ["curves_figure"] + ["source"] * (protocol != "p0")
@@ -94,5 +96,10 @@ def stage(protocol: str | None) -> Pipeline:
         name: name for name in inputs
     }
     return Pipeline(
-        [*nodes, triage.stage(), Node(write_report, named, ["report", "headline"], name="write_report")]
+        [
+            *nodes,
+            triage.stage(),
+            rules_stage(),
+            Node(write_report, named, ["report", "headline"], name="write_report"),
+        ]
     )

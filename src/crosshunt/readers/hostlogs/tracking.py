@@ -1,282 +1,168 @@
-"""From a stream of events to processes, in memory that grows with the processes alone.
-
-Each batch shrinks to *pieces*: what it says about one process. Pieces that carry the log's own id merge by
-that id. Those with only a pid merge at the end, by time, because the system reuses pids.
-"""
+"""From batches of host events to behaviours: each event goes to its process, and past the rules."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
 import polars as pl
 
 from crosshunt.errors import UserError
-from crosshunt.readers.hostlogs.views import attributes_of, programs
+from crosshunt.readers.hostlogs import channels
+from crosshunt.readers.hostlogs.loose import MACHINE, LooseEvents
+from crosshunt.readers.hostlogs.pieces import Pieces
+from crosshunt.readers.text.columns import first_few
 from crosshunt.readers.text.times import Period
 from crosshunt.records.behaviours import Behaviours
-from crosshunt.records.host_events import RECORD_BITS
+from crosshunt.records.host_events import NATIVE, RECORD_BITS, SCHEMA, conform
 
-_PARENT = ["parent_id", "parent_pid", "parent_program", "parent_command_line"]
-_IDENTITY = [
-    "host",
-    "user",
-    "process_id",
-    "pid",
-    "program",
-    "command_line",
-    "original_name",
-    "integrity",
-    *_PARENT,
-]
-_SEEN = ["first_seen", "last_seen", "first_place", "last_place", "born"]
-_WHO = ["host", "pid"]
-_HEARSAY = -(1 << 61)  # the `weight` of what is said about a process, below anything that it did itself
+SMALLEST_BATCH = 30_000  # each batch costs some time whatever its size, so small ones wait for others
+KINDS_NAMED = 6
 _ROWS_BEFORE_MERGING = 50_000
+_NO_SCRIPT = {"script": pl.lit(None, pl.UInt64), "is_joined": pl.lit(None, pl.Boolean)}
+_SEEN = pl.selectors.by_name(*SCHEMA, *_NO_SCRIPT, "key") | pl.selectors.starts_with(NATIVE)
 
 
 class Watcher(Protocol):
-    """What sees each batch of events while logs are read. `rules` has one."""
+    """What sees the events while logs are read. `rules.scan.Scan` is one, and explains the calls."""
 
     @property
-    def native(self) -> Collection[str]:
-        """The records' own fields that it needs."""
+    def native(self) -> Collection[str]: ...
+
+    def see(self, events: pl.DataFrame) -> np.ndarray: ...
+
+    def see_parents(self, starts: pl.DataFrame, owners: pl.DataFrame) -> None: ...
+
+    def conclude(self) -> pl.Series: ...
+
+    def finish(
+        self, owners: pl.DataFrame, files: Mapping[int, str], skipped: pl.DataFrame
+    ) -> pl.DataFrame: ...
 
 
 class Tracker:
-    """Follows processes through batches of events, which may come in any order."""
+    """Takes in the events of a set of logs, in any order."""
 
     def __init__(self, period: Period, watcher: Watcher | None = None) -> None:
-        self.period = period
-        self.native = frozenset(watcher.native if watcher else ())
+        self.period, self.watcher = period, watcher
+        self.native = frozenset(channels.native_fields()).union(watcher.native if watcher else ())
         """The records' own fields that batches should have, as `native.FIELD`."""
         self.events = self.outside = 0
-        self._pieces: list[pl.DataFrame] = []
-        self._attributes: list[pl.DataFrame] = []
-        self._merged_rows = _ROWS_BEFORE_MERGING
+        self._waiting: list[pl.DataFrame] = []
+        self._scripts = channels.Scripts()
+        self._pieces, self._loose = Pieces(_ROWS_BEFORE_MERGING), LooseEvents(_ROWS_BEFORE_MERGING)
+        self._has_processes = False
 
     def add(self, events: pl.DataFrame) -> None:
-        """Take in a batch of `events.SCHEMA`."""
-        events = events.filter(pl.col("channel").is_null() | pl.col("event").is_not_null())
-        self.events += (count := events["event"].count())
-        if self.period:
-            # A start outside the period still says which program a process runs.
-            inside = self.period.holds(events["time"])
-            events = events.with_columns(event=pl.when(inside).then("event")).filter(
-                inside | events["starts"] | events["event"].is_null()
-            )
-            self.outside += count - events["event"].count()
-        if events.is_empty():
-            return
-        rows = _as_pieces(events)
-        if len(by_pid := rows.filter(~pl.col("named"))):
-            by_pid = _lives(by_pid.with_columns(key=pl.struct("place", "pid").hash()))
-            rows = pl.concat([rows.filter("named"), by_pid.with_columns(key="life").drop("life")])
-        # Polars' strings point into the buffer of their whole batch. Appending nothing copies them out of it.
-        self._pieces.append(_merge(rows).with_columns(pl.col(pl.String) + ""))
-        self._attributes.append(attributes_of(rows))
-        if sum(map(len, self._pieces + self._attributes)) > 2 * self._merged_rows:
-            self._compact()
+        """Take in a batch of `host_events.SCHEMA`."""
+        self._waiting.append(events)
+        if sum(map(len, self._waiting)) >= SMALLEST_BATCH:
+            self._take_waiting()
 
     def finish(self, path: Path, files: Mapping[int, str], notices: Sequence[str]) -> Behaviours:
         """What was read from `path`. `files` names each file by its number in `place`."""
+        self._take_waiting()
+        for parts in self._scripts.rest():
+            self._take_loose(parts)
         notices = list(notices)
         if self.outside:
             notices.append(f"Skipped {self.outside:,} of {self.events:,} events as outside since and until.")
-        if self.events == self.outside:
+
+        followed = self._pieces.finish() if self._has_processes else None
+        if followed and self.watcher:
+            starts = followed.rows.filter("starts", "linked").with_columns(
+                time="first_seen", place="first_place"
+            )
+            starts = conform(starts).with_columns(starts["key"], **_NO_SCRIPT, event=pl.lit("EVENT_EXECUTE"))
+            self.watcher.see_parents(starts, followed.owners)
+        matched = self.watcher.conclude() if self.watcher else pl.Series(dtype=pl.UInt64)
+        placed = self._loose.place(followed and followed.rows, matched) if self._loose else None
+        parts = [part for part in (followed, placed) if part]
+        if not any(len(part.rows) for part in parts):
             raise UserError(" ".join([f"{path}: no event of any process was found.", *notices]))
-        return Behaviours.from_pairs(*self._processes(files), notices)
 
-    def _processes(self, files: Mapping[int, str]) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The processes that acted, and their attributes, as `Behaviours.from_pairs` takes them."""
-        told = _merge(pl.concat(self._pieces))
-        pieces = pl.concat([told, _parents(told)], how="diagonal")
-        renamed = _reconcile(pieces)
-
-        def current(key: str) -> pl.Expr:
-            return pl.col(key).replace(renamed["key"], renamed["life"]).alias(key)
-
-        echo = pl.col("key").is_in(renamed.filter("echo")["key"].implode())
-        pieces = pieces.with_columns(
-            pl.when(~echo).then(pl.col(_SEEN)).name.keep(),
-            current("key"),
-            weight=pl.when(echo).then(_HEARSAY).otherwise("weight"),
+        rows = pl.concat([part.rows for part in parts], how="diagonal")
+        numbered = rows.select("key", "process_id").with_row_index("process")
+        pairs = pl.concat([part.attributes for part in parts], how="diagonal").join(
+            numbered.drop("process_id"), on="key"
         )
-        links = pieces.drop_nulls("child").select(key="child", parent="key")
-        links = links.join(told.select("key", "weight"), on="key").with_columns(current("key"))
-        links = links.sort("weight").unique("key", keep="last").filter(pl.col("key") != pl.col("parent"))
-        processes = _with_parents(_with_ids(_merge(pieces)), links.drop("weight"))
-
-        own = pl.concat(self._attributes).with_columns(current("key"))
-        unstarted = processes.join(own.filter(view="exec"), on="key", how="anti")
-        forks = processes.filter("starts").select(
-            key="parent", view=pl.lit("event"), name=pl.lit("EVENT_FORK")
+        skipped = self._loose.skipped()
+        notices += _skip_notices(skipped, rows)
+        behaviours = Behaviours.from_pairs(_described(rows, files), pairs.drop("key"), notices)
+        if not self.watcher:
+            return behaviours
+        owners = pl.concat([*(part.owners for part in parts), rows.select("key", owner="key")]).unique(
+            "key", keep="first"
         )
-        by_parent = processes.select("key", program="parent_program", command_line="parent_command_line")
-        pairs = pl.concat(
-            [own, forks, programs("exec", unstarted), programs("parent", by_parent)], how="diagonal"
+        owners = owners.join(numbered, left_on="owner", right_on="key")
+        return replace(behaviours, matches=self.watcher.finish(owners, files, skipped))
+
+    def _take_waiting(self) -> None:
+        if not self._waiting:
+            return
+        events, self._waiting = pl.concat(self._waiting, how="diagonal"), []
+        # A column of nulls costs as much to carry as a full one.
+        empty = [column.name for column in events if column.name.startswith(NATIVE) and not column.count()]
+        events = channels.with_true_channels(events.drop(empty)).with_columns(**_NO_SCRIPT).rechunk()
+        acted, loose = (
+            events["event"].is_not_null(),
+            events["event"].is_null() & events["channel"].is_not_null(),
         )
-        pairs = pairs.join(processes.select("key").with_row_index("process"), on="key")
-        return _described(processes, files), pairs.drop("key")
-
-    def _compact(self) -> None:
-        self._pieces = [_merge(pl.concat(self._pieces))]
-        self._attributes = [pl.concat(self._attributes).unique()]
-        self._merged_rows = max(_ROWS_BEFORE_MERGING, len(self._pieces[0]) + len(self._attributes[0]))
-
-
-def _named_key() -> tuple[pl.Expr, pl.Expr]:
-    """Whether the log's own id tells the process from all others on its host, and a key from that id."""
-    own = pl.col("process_id")
-    plain = own.str.strip_chars("{}").str.to_lowercase()
-    return own.is_not_null() & own.ne_missing(pl.col("pid").cast(pl.String)), pl.struct("host", plain).hash()
-
-
-def _as_pieces(events: pl.DataFrame) -> pl.DataFrame:
-    named, key = _named_key()
-    acted, at = pl.col("event").is_not_null(), pl.col("time").to_physical().fill_null(0)
-    seen, place = pl.when(acted).then("time"), pl.when(acted).then("place")
-    # A start that names no parent may be a later `exec` of a process that was already running.
-    created = pl.col("starts") & pl.any_horizontal(pl.col("channel", *_PARENT).is_not_null())
-    return events.with_columns(
-        named=named,
-        key=key,
-        at=at,
-        ended=pl.when(pl.col("event") == "EVENT_EXIT").then(at),
-        # Where rows disagree, the latest start decides, or else the earliest event.
-        weight=pl.when("starts").then(at + 1).when(acted).then(-at).otherwise(_HEARSAY),
-        **dict(zip(_SEEN, (seen, seen, place, place, pl.when(created).then(seen)), strict=True)),
-    )
-
-
-def _merge(pieces: pl.DataFrame) -> pl.DataFrame:
-    """One piece for each `key`."""
-    pieces = pieces.select("key", *_IDENTITY, *_SEEN, "named", "starts", "at", "place", "ended", "weight")
-    return (
-        pieces.sort("weight", "place", descending=[True, False])
-        .group_by("key")
-        .agg(
-            pl.col(_IDENTITY).drop_nulls().first(),
-            pl.col("at", "place", "first_seen", "first_place", "born").min(),
-            pl.col("named", "starts", "ended", "weight", "last_seen", "last_place").max(),
+        counted = acted | (loose & events["event_id"].is_not_null())
+        self.events += int(counted.sum())
+        inside = (
+            self.period.holds(events["time"]).fill_null(False)
+            if self.period
+            else pl.repeat(True, len(events), eager=True)
         )
-        # Sysmon dates network events by a clock that drifts, so they may seem to come before the start.
-        .with_columns(
-            first_seen=pl.coalesce("born", "first_seen"), at=pl.coalesce(pl.col("born").to_physical(), "at")
+        self.outside += int((counted & ~inside).sum())
+
+        if len(records := events.filter(loose & inside)):
+            self._take_loose(self._scripts.joined(records))
+        # A start outside the period still says which program a process runs.
+        own = events.with_columns(event=pl.when(inside).then("event")).filter(
+            ~loose & (inside | events["starts"] | ~acted)
         )
-    )
+        if len(own):
+            rows = self._pieces.keyed(own)
+            self._pieces.add(rows.select(~pl.selectors.starts_with(NATIVE)))
+            self._has_processes |= rows["event"].count() > 0
+            if self.watcher:
+                self.watcher.see(rows.select(_SEEN).drop_nulls("event"))
+
+    def _take_loose(self, records: pl.DataFrame) -> None:
+        if len(records):
+            events = self._loose.keyed(channels.interpret(records))
+            matched = self.watcher.see(events) if self.watcher else np.zeros(len(events), bool)
+            self._loose.add(events, pl.Series(matched))
 
 
-def _lives(pieces: pl.DataFrame) -> pl.DataFrame:
-    """Add `life`: the key of the first piece of the same use of a pid.
-
-    A new use begins with a start, after an exit, or where the program changes.
-    """
-    at, program = pl.col("at"), pl.col("program").str.to_lowercase()
-    pieces = pieces.with_columns(
-        who=pl.struct(_WHO).hash(),
-        launch=pl.when("starts").then(pl.struct("at", "program", "command_line").hash()),
-    ).sort("who", "at", "place", "starts")
-
-    def latest(column: pl.Expr) -> pl.Expr:
-        """The last value in an earlier piece of the same pid."""
-        owner = pl.when(column.is_not_null()).then("who").shift().forward_fill()
-        return pl.when(owner == pl.col("who")).then(column.shift().forward_fill())
-
-    pieces = pieces.with_columns(exited=pl.when(at > latest(pl.col("ended"))).then(latest(pl.col("ended"))))
-    begins = pl.any_horizontal(
-        pl.col("who").ne_missing(pl.col("who").shift()),
-        pl.col("named"),
-        pl.col("starts") & pl.col("launch").ne_missing(latest(pl.col("launch"))),  # not a repeated record
-        pl.col("exited").is_not_null() & pl.col("exited").ne_missing(latest(pl.col("exited"))),
-        program != latest(program),
-    )
-    return pieces.with_columns(life=pl.when(begins).then("key").forward_fill()).drop(
-        "who", "launch", "exited"
-    )
-
-
-def _parents(pieces: pl.DataFrame) -> pl.DataFrame:
-    """What each piece says of its parent, as a piece that names its `child`."""
-    named, key = _named_key()
-    said = pieces.filter(pl.col("parent_id").is_not_null() | (pl.col("parent_pid") > 0)).select(
-        *("host", "at", "place"),
-        **dict(zip(("process_id", "pid", "program", "command_line"), _PARENT, strict=True)),
-        child="key",
-        starts=False,
-        weight=pl.lit(_HEARSAY - 1, pl.Int64),
-    )
-    return said.with_columns(named=named, key=pl.when(named).then(key).otherwise(pl.col("child").hash(1)))
-
-
-def _reconcile(pieces: pl.DataFrame) -> pl.DataFrame:
-    """For the `key` of each piece with only a pid, the key of its process (`life`).
-
-    An `echo` is a second report of a process that has its own id, as when Sysmon and the Security channel
-    both log a start. Exports often shift one channel's clock by hours, so an echo is known by its content.
-    """
-    named = _merge(pieces.filter("named")).drop_nulls("pid")
-    by_pid = pieces.filter(~pl.col("named")).select(named.columns)
-    same = [*_WHO, "lowered"]
-    lowered = pl.col("program").str.to_lowercase().alias("lowered")
-    originals = named.drop_nulls("first_place").select(
-        *_WHO, lowered, "at", life="key", original="command_line"
-    )
-    echoes = (
-        by_pid.with_columns(lowered)
-        .sort("at")
-        .join_asof(originals.sort("at"), on="at", by=same, strategy="nearest", check_sortedness=False)
-        .drop_nulls("life")
-        .filter(
-            (pl.col("command_line").str.strip_chars() == pl.col("original").str.strip_chars()).fill_null(True)
+def _skip_notices(skipped: pl.DataFrame, rows: pl.DataFrame) -> list[str]:
+    if skipped.is_empty():
+        return []
+    kinds = skipped.group_by("channel", "event_id").agg(pl.col("skipped").sum())
+    kinds = kinds.sort("skipped", "channel", "event_id", descending=[True, False, False])
+    named = [f"{count:,} of {channel} {number}" for channel, number, count in kinds.head(KINDS_NAMED).rows()]
+    if len(kinds) > KINDS_NAMED:
+        named.append(f"{kinds['skipped'][KINDS_NAMED:].sum():,} of other kinds")
+    notices = [
+        f"Skipped Windows events that are not read without a rule, and matched none: {', '.join(named)}."
+    ]
+    ranked = rows.select("host").unique().select(MACHINE).to_series()
+    if silent := sorted(set(skipped.filter(~MACHINE.is_in(ranked.implode()))["host"])):
+        notices.append(
+            f"Nothing is ranked from these hosts, since all their events were skipped: {first_few(silent)}."
         )
-    )
-    lives = _lives(pl.concat([by_pid.join(echoes, on="key", how="anti"), named])).filter(~pl.col("named"))
-    return pl.concat([echoes.select("key", "life", echo=True), lives.select("key", "life", echo=False)])
-
-
-def _with_ids(processes: pl.DataFrame) -> pl.DataFrame:
-    """The log's own id where no other process has it, or else one made of host, pid and time."""
-    own, acted = pl.col("process_id"), pl.col("first_place").is_not_null()
-    started = pl.when(pl.col("at") > 0, acted | pl.col("starts")).then(
-        pl.col("at").cast(pl.Datetime("us")).dt.strftime("%Y%m%dT%H%M%S%.3f")
-    )
-    made = pl.concat_str(
-        "host",
-        pl.coalesce(own, "pid"),
-        pl.when(~pl.col("named")).then(started),
-        separator=":",
-        ignore_nulls=True,
-    )
-    alone = pl.when(acted).then(own.str.to_lowercase()).is_unique() | (~acted & pl.col("named"))
-    processes = processes.sort("place", "at", "pid", "process_id").with_columns(
-        process_id=pl.when(own.is_not_null() & alone).then(own).otherwise(made)
-    )
-    if processes["process_id"].n_unique() == len(processes):
-        return processes
-    repeat = pl.col("place").cum_count().over("process_id")
-    return processes.with_columns(
-        process_id=pl.when(repeat > 1).then(pl.format("{}#{}", own, repeat)).otherwise(own)
-    )
-
-
-def _with_parents(processes: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
-    """The processes that acted. What a child says of its parent goes before what the parent's records say."""
-    parents = processes.select(
-        parent="key", its_id="process_id", its_program="program", its_command="command_line"
-    )
-    processes = processes.drop_nulls("first_place").join(links, on="key", how="left", maintain_order="left")
-    return processes.join(parents, on="parent", how="left", maintain_order="left").with_columns(
-        parent_id="its_id",
-        parent_program=pl.coalesce("parent_program", "its_program"),
-        parent_command_line=pl.coalesce("parent_command_line", "its_command"),
-    )
+    return notices
 
 
 def _described(processes: pl.DataFrame, files: Mapping[int, str]) -> pl.DataFrame:
     def file(place: str) -> pl.Expr:
         return (pl.col(place) // (1 << RECORD_BITS)).replace_strict(files, return_dtype=pl.String)
 
-    return processes.select(
+    lacking = (name for name in SCHEMA if name not in processes.columns)
+    return processes.with_columns(pl.lit(None, SCHEMA[name]).alias(name) for name in lacking).select(
         *("process_id", "host", "user", "pid", "first_seen", "last_seen", "program", "command_line"),
         *("parent_id", "parent_program", "parent_command_line"),
         file=file("first_place"),

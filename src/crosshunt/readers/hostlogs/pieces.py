@@ -1,0 +1,247 @@
+"""From a stream of events to processes, in memory that grows with the processes alone.
+
+Each batch shrinks to *pieces*: what it says about one process. Pieces that carry the log's own id merge by
+that id. Those with only a pid merge at the end, by time, because the system reuses pids.
+"""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from crosshunt.readers.hostlogs.views import attributes_of, programs
+
+_PARENT = ["parent_id", "parent_pid", "parent_program", "parent_command_line"]
+_IDENTITY = [
+    "host",
+    "user",
+    "process_id",
+    "pid",
+    "program",
+    "command_line",
+    "original_name",
+    "integrity",
+    *_PARENT,
+]
+_SEEN = ["first_seen", "last_seen", "first_place", "last_place", "born"]
+_WHO = ["host", "pid"]
+_HEARSAY = -(1 << 61)  # the `weight` of what is said about a process, below anything that it did itself
+
+
+@dataclass
+class Followed:
+    """The processes that acted."""
+
+    rows: pl.DataFrame
+    """`linked` marks those of whose parent more is known than their own records say."""
+    attributes: pl.DataFrame
+    owners: pl.DataFrame
+    """The `key` of each piece that had only a pid, and that of its process (`owner`)."""
+
+
+class Pieces:
+    """Follows processes through batches of events, which may come in any order."""
+
+    def __init__(self, rows_before_merging: int) -> None:
+        self._pieces: list[pl.DataFrame] = []
+        self._attributes: list[pl.DataFrame] = []
+        self._merged_rows = rows_before_merging
+
+    @staticmethod
+    def keyed(events: pl.DataFrame) -> pl.DataFrame:
+        """The events of one piece share a `key`."""
+        rows = _as_pieces(events)
+        if len(by_pid := rows.filter(~pl.col("named"))):
+            by_pid = _lives(by_pid.with_columns(key=pl.struct("place", "pid").hash()))
+            rows = pl.concat([rows.filter("named"), by_pid.with_columns(key="life").drop("life")])
+        return rows
+
+    def add(self, rows: pl.DataFrame) -> None:
+        """Take in what `keyed` gave."""
+        # Polars' strings point into the buffer of their whole batch. Appending nothing copies them out of it.
+        self._pieces.append(_merge(rows).with_columns(pl.col(pl.String) + ""))
+        self._attributes.append(attributes_of(rows))
+        if sum(map(len, self._pieces + self._attributes)) > 2 * self._merged_rows:
+            self._pieces = [_merge(pl.concat(self._pieces))]
+            self._attributes = [pl.concat(self._attributes).unique(["key", "view", "name"], keep="first")]
+            self._merged_rows = max(self._merged_rows, len(self._pieces[0]) + len(self._attributes[0]))
+
+    def finish(self) -> Followed:
+        """Merge the pieces, and link each process to its parent."""
+        told = _merge(pl.concat(self._pieces))
+        pieces = pl.concat([told, _parents(told)], how="diagonal")
+        renamed = _reconcile(pieces)
+
+        def current(key: str) -> pl.Expr:
+            return pl.col(key).replace(renamed["key"], renamed["life"]).alias(key)
+
+        echo = pl.col("key").is_in(renamed.filter("echo")["key"].implode())
+        pieces = pieces.with_columns(
+            pl.when(~echo).then(pl.col(_SEEN)).name.keep(),
+            current("key"),
+            weight=pl.when(echo).then(_HEARSAY).otherwise("weight"),
+        )
+        links = pieces.drop_nulls("child").select(key="child", parent="key")
+        links = links.join(told.select("key", "weight"), on="key").with_columns(current("key"))
+        links = links.sort("weight").unique("key", keep="last").filter(pl.col("key") != pl.col("parent"))
+        processes = _with_parents(_with_ids(_merge(pieces)), links.drop("weight"))
+
+        own = pl.concat(self._attributes).with_columns(current("key"))
+        unstarted = processes.join(own.filter(view="exec"), on="key", how="anti")
+        forks = processes.filter("starts").select(
+            key="parent", view=pl.lit("event"), name=pl.lit("EVENT_FORK")
+        )
+        by_parent = processes.select("key", program="parent_program", command_line="parent_command_line")
+        pairs = pl.concat(
+            [own, forks, programs("exec", unstarted), programs("parent", by_parent)], how="diagonal"
+        )
+        return Followed(processes, pairs, renamed.select("key", owner="life"))
+
+
+def _named_key() -> tuple[pl.Expr, pl.Expr]:
+    """Whether the log's own id tells the process from all others on its host, and a key from that id."""
+    own = pl.col("process_id")
+    plain = own.str.strip_chars("{}").str.to_lowercase()
+    return own.is_not_null() & own.ne_missing(pl.col("pid").cast(pl.String)), pl.struct("host", plain).hash()
+
+
+def _as_pieces(events: pl.DataFrame) -> pl.DataFrame:
+    named, key = _named_key()
+    acted, at = pl.col("event").is_not_null(), pl.col("time").to_physical().fill_null(0)
+    seen, place = pl.when(acted).then("time"), pl.when(acted).then("place")
+    # A start that names no parent may be a later `exec` of a process that was already running.
+    created = pl.col("starts") & pl.any_horizontal(pl.col("channel", *_PARENT).is_not_null())
+    return events.with_columns(
+        named=named,
+        key=key,
+        at=at,
+        ended=pl.when(pl.col("event") == "EVENT_EXIT").then(at),
+        # Where rows disagree, the latest start decides, or else the earliest event.
+        weight=pl.when("starts").then(at + 1).when(acted).then(-at).otherwise(_HEARSAY),
+        **dict(zip(_SEEN, (seen, seen, place, place, pl.when(created).then(seen)), strict=True)),
+    )
+
+
+def _merge(pieces: pl.DataFrame) -> pl.DataFrame:
+    """One piece for each `key`."""
+    pieces = pieces.select("key", *_IDENTITY, *_SEEN, "named", "starts", "at", "place", "ended", "weight")
+    return (
+        pieces.sort("weight", "place", descending=[True, False])
+        .group_by("key")
+        .agg(
+            pl.col(_IDENTITY).drop_nulls().first(),
+            pl.col("at", "place", "first_seen", "first_place", "born").min(),
+            pl.col("named", "starts", "ended", "weight", "last_seen", "last_place").max(),
+        )
+        # Sysmon dates network events by a clock that drifts, so they may seem to come before the start.
+        .with_columns(
+            first_seen=pl.coalesce("born", "first_seen"), at=pl.coalesce(pl.col("born").to_physical(), "at")
+        )
+    )
+
+
+def _lives(pieces: pl.DataFrame) -> pl.DataFrame:
+    """Add `life`: the key of the first piece of the same use of a pid.
+
+    A new use begins with a start, after an exit, or where the program changes.
+    """
+    at, program = pl.col("at"), pl.col("program").str.to_lowercase()
+    pieces = pieces.with_columns(
+        who=pl.struct(_WHO).hash(),
+        launch=pl.when("starts").then(pl.struct("at", "program", "command_line").hash()),
+    ).sort("who", "at", "place", "starts")
+
+    def latest(column: pl.Expr) -> pl.Expr:
+        """The last value in an earlier piece of the same pid."""
+        owner = pl.when(column.is_not_null()).then("who").shift().forward_fill()
+        return pl.when(owner == pl.col("who")).then(column.shift().forward_fill())
+
+    pieces = pieces.with_columns(exited=pl.when(at > latest(pl.col("ended"))).then(latest(pl.col("ended"))))
+    begins = pl.any_horizontal(
+        pl.col("who").ne_missing(pl.col("who").shift()),
+        pl.col("named"),
+        pl.col("starts") & pl.col("launch").ne_missing(latest(pl.col("launch"))),  # not a repeated record
+        pl.col("exited").is_not_null() & pl.col("exited").ne_missing(latest(pl.col("exited"))),
+        program != latest(program),
+    )
+    return pieces.with_columns(life=pl.when(begins).then("key").forward_fill()).drop(
+        "who", "launch", "exited"
+    )
+
+
+def _parents(pieces: pl.DataFrame) -> pl.DataFrame:
+    """What each piece says of its parent, as a piece that names its `child`."""
+    named, key = _named_key()
+    said = pieces.filter(pl.col("parent_id").is_not_null() | (pl.col("parent_pid") > 0)).select(
+        *("host", "at", "place"),
+        **dict(zip(("process_id", "pid", "program", "command_line"), _PARENT, strict=True)),
+        child="key",
+        starts=False,
+        weight=pl.lit(_HEARSAY - 1, pl.Int64),
+    )
+    return said.with_columns(named=named, key=pl.when(named).then(key).otherwise(pl.col("child").hash(1)))
+
+
+def _reconcile(pieces: pl.DataFrame) -> pl.DataFrame:
+    """For the `key` of each piece with only a pid, the key of its process (`life`).
+
+    An `echo` is a second report of a process that has its own id, as when Sysmon and the Security channel
+    both log a start. Exports often shift one channel's clock by hours, so an echo is known by its content.
+    """
+    named = _merge(pieces.filter("named")).drop_nulls("pid")
+    by_pid = pieces.filter(~pl.col("named")).select(named.columns)
+    same = [*_WHO, "lowered"]
+    lowered = pl.col("program").str.to_lowercase().alias("lowered")
+    originals = named.drop_nulls("first_place").select(
+        *_WHO, lowered, "at", life="key", original="command_line"
+    )
+    echoes = (
+        by_pid.with_columns(lowered)
+        .sort("at")
+        .join_asof(originals.sort("at"), on="at", by=same, strategy="nearest", check_sortedness=False)
+        .drop_nulls("life")
+        .filter(
+            (pl.col("command_line").str.strip_chars() == pl.col("original").str.strip_chars()).fill_null(True)
+        )
+    )
+    lives = _lives(pl.concat([by_pid.join(echoes, on="key", how="anti"), named])).filter(~pl.col("named"))
+    return pl.concat([echoes.select("key", "life", echo=True), lives.select("key", "life", echo=False)])
+
+
+def _with_ids(processes: pl.DataFrame) -> pl.DataFrame:
+    """The log's own id where no other process has it, or else one made of host, pid and time."""
+    own, acted = pl.col("process_id"), pl.col("first_place").is_not_null()
+    started = pl.when(pl.col("at") > 0, acted | pl.col("starts")).then(
+        pl.col("at").cast(pl.Datetime("us")).dt.strftime("%Y%m%dT%H%M%S%.3f")
+    )
+    made = pl.concat_str(
+        "host",
+        pl.coalesce(own, "pid"),
+        pl.when(~pl.col("named")).then(started),
+        separator=":",
+        ignore_nulls=True,
+    )
+    alone = pl.when(acted).then(own.str.to_lowercase()).is_unique() | (~acted & pl.col("named"))
+    processes = processes.sort("place", "at", "pid", "process_id").with_columns(
+        process_id=pl.when(own.is_not_null() & alone).then(own).otherwise(made)
+    )
+    if processes["process_id"].n_unique() == len(processes):
+        return processes
+    repeat = pl.col("place").cum_count().over("process_id")
+    return processes.with_columns(
+        process_id=pl.when(repeat > 1).then(pl.format("{}#{}", own, repeat)).otherwise(own)
+    )
+
+
+def _with_parents(processes: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
+    """The processes that acted. What a child says of its parent goes before what the parent's records say."""
+    parents = processes.select(
+        parent="key", its_id="process_id", its_program="program", its_command="command_line"
+    )
+    processes = processes.drop_nulls("first_place").join(links, on="key", how="left", maintain_order="left")
+    return processes.join(parents, on="parent", how="left", maintain_order="left").with_columns(
+        parent_id="its_id",
+        linked=(pl.col("parent_program").is_null() & pl.col("its_program").is_not_null())
+        | (pl.col("parent_command_line").is_null() & pl.col("its_command").is_not_null()),
+        parent_program=pl.coalesce("parent_program", "its_program"),
+        parent_command_line=pl.coalesce("parent_command_line", "its_command"),
+    )
