@@ -12,7 +12,9 @@ since: null
 until: null
 timezone: UTC     # of times that name none
 date_order: null  # dmy or mdy, for dates such as 01/02/2024
-column_map: {}    # field: column, for a CSV of any layout
+column_map: {}    # field: column, for a table or JSON of no known layout
+layouts: null     # your own layout file, or a folder of them
+encoding: null    # such as cp1252, for text that is not UTF-8 and has no byte-order mark
 intel: null       # a file or folder of addresses, networks, domains and hashes
 
 # Studies; null is the job's own default

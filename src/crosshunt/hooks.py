@@ -15,8 +15,8 @@ from crosshunt.datasets.versioned import Versioned
 from crosshunt.errors import UserError
 from crosshunt.pipeline_registry import JOBS
 from crosshunt.pipelines.parameters import Common, check_names, check_values
-from crosshunt.pipelines.provenance import describe_run, hash_inputs
-from crosshunt.readers.text.files import DATA_DIR_MARK
+from crosshunt.pipelines.provenance import describe_run, hash_inputs, release_inputs
+from crosshunt.readers.text.disk import DATA_DIR_MARK
 
 logger = logging.getLogger(__name__)
 
@@ -42,6 +42,7 @@ class RunHooks:
         check_names(run_params["runtime_params"], taken, "+".join(job.name for job in jobs), known)
         check_names(dict.fromkeys(self._configured, True), known, "", ())
 
+        release_inputs()
         self._jobs, read = {}, _paths_read(pipeline)
         for job in jobs:
             parameters = check_values(job.parameters, self._configured)
@@ -71,6 +72,11 @@ class RunHooks:
             for path in sorted(dataset.own_path for dataset in datasets if isinstance(dataset, Versioned)):
                 if path.exists() and path.parts[-5] in {"06_models", "08_reporting"}:
                     print(f"  {path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path}")
+        release_inputs()
+
+    @hook_impl
+    def on_pipeline_error(self) -> None:
+        release_inputs()
 
 
 class _Parameter(MemoryDataset):

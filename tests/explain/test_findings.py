@@ -44,7 +44,7 @@ def test_every_event_that_a_reader_gives_has_words():
     tables = (sysmon.EVENTS, auditd.MESSAGES, edr.EVENT_WORDS)
     events = {
         *(event for table in tables for event in table.values()),
-        *auditd._syscalls()["event"],
+        *auditd.syscalls()["event"],
         *views.OBJECT_EVENTS,
     }
     assert {event.removeprefix("EVENT_") for event in events} <= set(EVENT_WORDS)

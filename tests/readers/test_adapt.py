@@ -86,7 +86,7 @@ def test_bad_input_names_its_place_and_cause(tmp_path, content, message):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_views_of_different_processes_join_on_the_id(tmp_path, seed, monkeypatch):
-    monkeypatch.setitem(files.line_blocks.__kwdefaults__, "size", 50)
+    monkeypatch.setitem(files.File.blocks.__kwdefaults__, "size", 50)
     generator, expected = np.random.default_rng(seed), {}
     for view in ("exec", "parent", "netflow"):
         ids = [f"p{number}" for number in generator.integers(0, 60, 40)]  # some repeat

@@ -73,7 +73,14 @@ class Times(Common):
     date_order: Literal["dmy", "mdy"] | None
 
 
-class Logs(Times):
+class Files(Common):
+    """How files are read."""
+
+    encoding: Text | None
+    layouts: InputPath | None
+
+
+class Logs(Times, Files):
     """How logs are read."""
 
     since: Text | None

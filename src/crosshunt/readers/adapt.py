@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -16,7 +15,7 @@ from scipy.sparse import csc_array, csr_array, hstack
 from crosshunt.errors import UserError
 from crosshunt.progress import progress
 from crosshunt.readers.text.delimited import Delimited, open_delimited
-from crosshunt.readers.text.files import line_blocks, plain_name
+from crosshunt.readers.text.files import File, plain_name
 from crosshunt.records.behaviours import VIEWS, Behaviours
 
 _FILE_NAME = re.compile(rf"process({'|'.join(VIEWS)}|all)\.(csv|tsv|txt)")
@@ -35,16 +34,16 @@ class _Matrix:
     attributes: list[tuple[str, str]]
 
 
-def view_of(path: Path) -> str | None:
+def view_of(path: File) -> str | None:
     """The view that a file's name stands for, 'all' for ProcessAll, or None if it is no matrix."""
     found = _FILE_NAME.fullmatch(plain_name(path))
     return found[1] if found else None
 
 
-def read_adapt(files: list[Path]) -> Behaviours:
+def read_adapt(files: list[File]) -> Behaviours:
     """Join one folder's matrices on the process id. Every process of any view is kept."""
     notices: list[str] = []
-    chosen: dict[str | None, Path] = {}
+    chosen: dict[str | None, File] = {}
     for path in files:
         other = chosen.setdefault(view_of(path), path)
         if other != path and plain_name(other) != plain_name(path):
@@ -55,12 +54,12 @@ def read_adapt(files: list[Path]) -> Behaviours:
         chosen.pop("all", None)  # it repeats the others
     tables = [_open(path) for path in chosen.values()]
     notices += [
-        f"{table.path.name} is a placeholder, and was skipped." for table in tables if _is_placeholder(table)
+        f"{table.file.name} is a placeholder, and was skipped." for table in tables if _is_placeholder(table)
     ]
     with ThreadPoolExecutor(2) as pool:
         matrices = list(pool.map(_read_matrix, [table for table in tables if not _is_placeholder(table)]))
     if not any(matrix.cells.nnz for matrix in matrices):
-        raise UserError(f"{files[0].parent}: no process in these matrices has any attribute.")
+        raise UserError(f"{files[0].path.parent}: no process in these matrices has any attribute.")
 
     ids, blocks = _on_common_rows(matrices)
     attributes = [attribute for matrix in matrices for attribute in matrix.attributes]
@@ -90,7 +89,7 @@ def _on_common_rows(matrices: list[_Matrix]) -> tuple[pl.Series, list[csr_array]
     return every.filter(is_first), blocks
 
 
-def _open(path: Path) -> Delimited:
+def _open(path: File) -> Delimited:
     return open_delimited(path, lambda cells: len(cells) > 1 and not set(cells).isdisjoint(_IDS))
 
 
@@ -102,17 +101,18 @@ def _is_placeholder(table: Delimited) -> bool:
 def _read_matrix(table: Delimited) -> _Matrix:
     if len(table.header) < 2:
         raise UserError(
-            f"{table.path}: the header has no attribute after the process id. Was the file cut short?"
+            f"{table.file}: the header has no attribute after the process id. Was the file cut short?"
         )
     if len(table.header) > 2 and set(table.header[1:]) <= {"0", "1"}:
-        raise UserError(f"{table.path}: the first row holds cells, not names. Is the header missing?")
+        raise UserError(f"{table.file}: the first row holds cells, not names. Is the header missing?")
+    table.file.note(layout="ADAPT's matrix", fields={"view": view_of(table.file)})
     id_column = table.find(*_IDS) or 0
-    attributes = [_attribute(table.path, name) for at, name in enumerate(table.header) if at != id_column]
+    attributes = [_attribute(table.file, name) for at, name in enumerate(table.header) if at != id_column]
     parts = (None if id_column else _plain_rows(table)) or list(_any_rows(table, id_column))
     ids = pl.concat([pl.Series(dtype=pl.String), *(part[0] for part in parts)], rechunk=True)
     if len(ids) > 2 and ids.head(100).is_in(["0", "1"]).all():
         raise UserError(
-            f"{table.path}: the first column holds cells, not process ids. Is that column missing?"
+            f"{table.file}: the first column holds cells, not process ids. Is that column missing?"
         )
     ends = np.cumsum(np.concatenate([[0], *(part[1] for part in parts)]))
     columns = np.concatenate([np.zeros(0, np.int32), *(part[2] for part in parts)])
@@ -121,7 +121,7 @@ def _read_matrix(table: Delimited) -> _Matrix:
     return _Matrix(ids, cells, attributes)
 
 
-def _attribute(path: Path, name: str) -> tuple[str, str]:
+def _attribute(path: File, name: str) -> tuple[str, str]:
     """View and name, in the one letter case under which a source and a target are matched."""
     view = str(view_of(path))
     if view == "all" and name:
@@ -136,7 +136,7 @@ def _plain_rows(table: Delimited) -> list[_Rows] | None:
     width = len(table.header) - 1
     zero, one = (int.from_bytes(f"{table.separator}{digit}".encode(), "little") for digit in "01")
     parts = []
-    for block in progress(line_blocks(table.path, start=table.offset), f"Blocks of {table.path.name}"):
+    for block in progress(table.file.blocks(start=table.offset), f"Blocks of {table.file.name}"):
         text = np.frombuffer(block if block.endswith(b"\n") else block + b"\n", np.uint8)
         breaks = np.flatnonzero(text == ord("\n"))
         starts, ends = np.append(0, breaks[:-1] + 1), breaks - (text[breaks - 1] == ord("\r"))
@@ -175,7 +175,7 @@ def _any_rows(table: Delimited, id_column: int) -> Iterator[_Rows]:
             table.check_width(line, cells)
             ids.append(cells.pop(id_column).strip())
             if not ids[-1]:
-                raise UserError(f"{table.path}, line {line}: the process id is empty.")
+                raise UserError(f"{table.file}, line {line}: the process id is empty.")
             try:
                 values += bytes(map(_CELLS.__getitem__, cells))
             except KeyError:
@@ -189,7 +189,7 @@ def _cell(table: Delimited, line: int, column: int, text: str) -> int:
     value = _CELLS.get(text.strip(' \t"').lower())
     if value is None:
         raise UserError(
-            f"{table.path}, line {line}, column {column + 1} ('{table.header[column][:60]}'): "
+            f"{table.file}, line {line}, column {column + 1} ('{table.header[column][:60]}'): "
             f"the cell is '{text[:30]}', but must be 0 or 1.{'' if text else ' Was the file cut short?'}"
         )
     return value

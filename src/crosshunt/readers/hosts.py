@@ -8,26 +8,26 @@ from typing import Any
 from crosshunt.errors import UserError
 from crosshunt.readers.adapt import read_adapt, view_of
 from crosshunt.readers.labels import is_label_file
-from crosshunt.readers.text.files import find_files
+from crosshunt.readers.text.files import open_files
 from crosshunt.records.behaviours import Behaviours
 
 
 def read_hosts(path: str | Path, views: Collection[str] | None = None, **log_options: Any) -> Behaviours:
     """Read a file or a folder, keeping `views` if given. `log_options` are those of `read_host_logs`."""
-    files = find_files(path)
+    files = open_files(path, log_options.get("encoding"))
     matrices = [file for file in files if view_of(file)]
     if not matrices:
         from crosshunt.readers.hostlogs import read_host_logs
 
-        return keep_views(read_host_logs(Path(path), **log_options), views, str(path))
-    if len(folders := sorted({str(file.parent) for file in matrices})) > 1:
+        return keep_views(read_host_logs(path, files=files, **log_options), views, str(path))
+    if len(folders := sorted({str(Path(str(file)).parent) for file in matrices})) > 1:
         raise UserError(
             f"{path}: holds the matrices of several systems. Name one of them: {', '.join(folders[:8])}."
         )
     if log_options.get("since") or log_options.get("until"):
         raise UserError(f"{path}: matrices hold no times, so since and until cannot cut them.")
     behaviours = read_adapt(matrices)
-    if others := [file.name for file in files if not view_of(file) and not is_label_file(file)]:
+    if others := [file.name for file in files if not view_of(file) and not is_label_file(file.path)]:
         notice = f"These files are neither matrices nor labels, and were not read: {', '.join(others[:8])}."
         behaviours = replace(behaviours, notices=[*behaviours.notices, notice])
     return keep_views(behaviours, views, str(path))

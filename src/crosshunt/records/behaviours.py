@@ -55,10 +55,16 @@ class Behaviours(Storable):
     """A row for each process and rule that it matched. They are no part of a behaviour's id."""
     acts: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=ACTS))
     """A row for each process and notable act, with the object and the detail as the log has them."""
+    files: list[dict[str, Any]] = field(default_factory=list)
+    """For each file that was read: `file`, `layout`, and in `fields` the column of each field found."""
 
     @classmethod
     def migrate(cls, state: dict[str, Any], stored_format: int) -> dict[str, Any]:
-        return state | {"matches": pl.DataFrame(schema=MATCHES), "acts": pl.DataFrame(schema=ACTS)}
+        return state | {
+            "matches": pl.DataFrame(schema=MATCHES),
+            "acts": pl.DataFrame(schema=ACTS),
+            "files": [],
+        }
 
     @classmethod
     def from_pairs(
@@ -207,11 +213,13 @@ class Behaviours(Storable):
             moved.join(frame, left_on="old", right_on="process").drop("old")
             for frame in (self.matches, self.acts)
         )
-        return replace(taken, matches=matches, acts=acts)
+        return replace(taken, matches=matches, acts=acts, files=self.files)
 
     def anonymous(self) -> Self:
         """The same behaviours and counts, without what the logs say of each process."""
-        return replace(self, processes=self.processes.select("behaviour").sort("behaviour"), notices=[])
+        return replace(
+            self, processes=self.processes.select("behaviour").sort("behaviour"), notices=[], files=[]
+        )
 
     def aligned(self, attributes: pl.DataFrame | np.ndarray) -> csr_array:
         """The matrix under other columns, given by view and name or by key. The rest are dropped."""

@@ -22,6 +22,7 @@ SCHEMA: dict[str, Any] = {
     "parent_pid": pl.Int64,
     "parent_program": pl.String,
     "parent_command_line": pl.String,
+    "parent_name": pl.String,  # only its file's name, which counts where nothing better is known
     "starts": pl.Boolean,  # the process starts its program here
     "event": pl.String,  # null in a row that only describes its process, which alone does not get it a rank
     "object": pl.String,  # the file, registry key, pipe, library or program acted on

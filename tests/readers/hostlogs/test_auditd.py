@@ -1,12 +1,10 @@
 import gzip
 import random
 import shlex
-from functools import partial
 
 import pytest
 
-from crosshunt.readers.hostlogs import auditd, read_host_logs
-from crosshunt.readers.text.files import line_blocks
+from crosshunt.readers.hostlogs import auditd, batches, read_host_logs
 
 
 def encoded(text):
@@ -67,7 +65,7 @@ def test_a_random_history_is_recovered_from_interleaved_lines(tmp_path, monkeypa
             expected.append(running[node, pid])
             event = execve(serial, pid, arguments, ppid=ppid, node=node)
         lines += [(len(lines) + at * rng.uniform(1, 6), line) for at, line in enumerate(event)]
-    monkeypatch.setattr(auditd, "line_blocks", partial(line_blocks, size=9000))
+    monkeypatch.setattr(batches, "BLOCK_BYTES", 9000)
     monkeypatch.setattr(auditd, "LINES_HELD_BACK", 20)
     found = read_host_logs(write(tmp_path / "audit.log", [line for _, line in sorted(lines)]))
     assert found.notices == []

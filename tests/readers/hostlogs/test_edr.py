@@ -112,7 +112,8 @@ def test_a_spreadsheets_numbers_dates_and_totals_are_understood(tmp_path, pid):
     assert found.processes.select("pid", "first_seen").rows() == [
         (11200, datetime(2024, 1, 13, 12, tzinfo=UTC))
     ]
-    assert found.notices == ["Skipped 1 record without a process (edr.csv)."]
+    assert found.notices[1:] == ["Skipped 1 record without a process (edr.csv)."]
+    assert "no column for program" in found.notices[0]
 
 
 def test_sysmons_own_columns_are_known(tmp_path, views):
@@ -172,12 +173,13 @@ def test_winlogbeats_name_for_a_start_is_one(tmp_path, views):
 
 def test_what_could_not_be_read_is_told(tmp_path):
     path = write(tmp_path / "edr.csv", [*ROWS, ["yesterday", *ROWS[1][1:]]])
-    host, parent, times = read_host_logs(path, column_map={"time": "When", "program": "Path"}).notices
-    assert "column_map.host" in host and "column_map.parent_pid" in parent and "1 of the times" in times
+    said = " ".join(read_host_logs(path, column_map={"time": "When", "program": "Path"}).notices)
+    assert all(f"column_map.{field}=" in said for field in ("host", "parent_pid", "event", "command_line"))
+    assert "1 of the times" in said
 
 
 @pytest.mark.parametrize(
-    ("column_map", "cause"), [({}, "Set column_map.program"), ({"program": "Pth"}, "no column 'Pth'")]
+    ("column_map", "cause"), [({}, "set column_map.program"), ({"program": "Pth"}, "no column 'Pth'")]
 )
 def test_a_table_of_unknown_columns_is_told_what_to_set(tmp_path, column_map, cause):
     for path in (write(tmp_path / "edr.csv", ROWS), tmp_path):

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from crosshunt.errors import UserError
-from crosshunt.readers.hostlogs import jsonlines, read_host_logs, tracking
+from crosshunt.readers.hostlogs import batches, read_host_logs, tracking
 from crosshunt.readers.text import files
 from crosshunt.simulate.hostlogs import write_sysmon
 
@@ -179,7 +179,7 @@ def test_nested_forms_equal_the_flat_one(office, tmp_path, views, form):
 
 def test_order_blocks_and_files_do_not_change_behaviours(office, tmp_path, views, monkeypatch):
     _, events, whole = office
-    monkeypatch.setattr(jsonlines, "BLOCK_BYTES", 200_000)
+    monkeypatch.setattr(batches, "BLOCK_BYTES", 200_000)
     monkeypatch.setattr(tracking, "_ROWS_BEFORE_MERGING", 100)
     events = random.Random(0).sample(events, len(events))
     write(tmp_path / "a.json", events[:700])
@@ -189,7 +189,7 @@ def test_order_blocks_and_files_do_not_change_behaviours(office, tmp_path, views
     (tmp_path / "notes.txt").write_text("Collected on Monday")
     found = read_host_logs(tmp_path)
     assert views(found) == views(whole)
-    assert found.notices == ["Skipped files of no known format: notes.txt."]
+    assert found.notices == ["Skipped notes.txt: text of no known layout."]
 
 
 def test_a_program_has_one_name_as_parent_and_as_itself(office, views):
@@ -228,10 +228,10 @@ def test_bad_lines_are_counted_and_the_rest_is_read(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("content", [b"", b"hello\n", b'{"ts": 1}\n', b"a,b\n1,2\n", bytes(range(256)) * 9])
+@pytest.mark.parametrize("content", [b"hello\n", b'{"ts": 1}\n', b"a,b\n1,2\n"])
 def test_another_kind_of_file_lists_the_formats(tmp_path, content):
     (tmp_path / "other").write_bytes(content)
-    with pytest.raises(UserError, match=r"other: not a host log.*Sysmon.*CDM18.*auditd.*column_map"):
+    with pytest.raises(UserError, match=r"other: not a host log.*no known layout.*auditd.*CDM18.*Windows"):
         read_host_logs(tmp_path / "other")
 
 
@@ -385,7 +385,7 @@ def test_an_array_or_indented_records_equal_lines(office, tmp_path, views, monke
     events = [*office[1][:300], sysmon(1, CommandLine='cmd /c "},\n{" ] é\u2028')]
     lines = read_host_logs(write(tmp_path / "log", events))
     (tmp_path / "log").write_bytes(form(events).encode())
-    monkeypatch.setattr(jsonlines, "BLOCK_BYTES", 100_000)
+    monkeypatch.setattr(batches, "BLOCK_BYTES", 100_000)
     monkeypatch.setattr(files, "MAX_LINE_BYTES", 100_000)
     found = read_host_logs(tmp_path / "log")
     assert (views(found), found.notices) == (views(lines), [])
@@ -406,7 +406,10 @@ def test_powershells_dates_are_read_and_bad_ones_counted(tmp_path):
     ]
     found = read_host_logs(write(tmp_path / "log", events), timezone="Asia/Tokyo")
     assert sorted(found.processes["process_id"]) == ["one:8:20240105T100000.123", "one:9"]
-    assert found.notices == ["Could not read 1 of the times (log)."]
+    assert found.notices == [
+        "Found no command_line in the records of any process (log).",
+        "Could not read 1 of the times (log).",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -414,18 +417,16 @@ def test_powershells_dates_are_read_and_bad_ones_counted(tmp_path):
     [
         ("----\ntype=CWD msg=audit(11/14/23 22:13:21.000:7) : cwd=/a b \n", "ausearch --raw"),
         ('[{"Id": 1, "LogName": "Security", "ContainerLog": "Security", "Properties": []}]', "wevtutil epl"),
-        ("<Events><Event xmlns='a'><System/></Event></Events>", "wevtutil epl"),
-        ("a sysmon: <Event><System><Channel>Linux-Sysmon/Operational</Channel>", "write them as JSON"),
+        ("7z\xbc\xaf", "Unpack it first"),
         ('{"datum": {}, "CDMVersion": "20"}', "Only version 18"),
-        ('{"hits": {"hits": [{"_source": {}}]}}', r"\.hits\.hits"),
     ],
 )
 def test_an_export_that_cannot_be_read_names_the_way_out(tmp_path, content, way_out):
-    (tmp_path / "export").write_text(content)
+    (tmp_path / "export").write_text(content, "latin-1")
     with pytest.raises(UserError, match=way_out):
         read_host_logs(tmp_path / "export")
-    write(tmp_path / "log", [sysmon(1)])
-    assert re.search(f"no known format: export.*{way_out}", read_host_logs(tmp_path).notices[0])
+    write(tmp_path / "log", [sysmon(1, CommandLine="cmd")])
+    assert re.search(f"Skipped export.*{way_out}", read_host_logs(tmp_path).notices[0])
 
 
 @pytest.mark.parametrize("logged", ["cmd /c %%windir%%\\a 100%%%%", "cmd /c %windir%\\a 100%%"])

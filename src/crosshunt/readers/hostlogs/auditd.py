@@ -3,23 +3,20 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 from ipaddress import ip_address
 from pathlib import Path
 
 import polars as pl
 
-from crosshunt.readers.hostlogs.events import RAW, Log, Reading, each_distinct
-from crosshunt.readers.hostlogs.jsonlines import CUT_SHORT
-from crosshunt.readers.text.files import line_blocks
+from crosshunt.readers.hostlogs.events import CUT_SHORT, Reader, Reading, each_distinct, with_texts
+from crosshunt.readers.layouts import Match
+from crosshunt.readers.text.records import WHOLE
 from crosshunt.readers.text.times import UTC_TIME
 from crosshunt.records.host_events import NATIVE, conform
 
 OPENING = r"(?:node=(\S+) )?type=(\S+) msg=audit\((\d{1,11}\.\d{3}):(\d+)\)"
-# What syslog puts before a record: its own time, the host and the program.
-SYSLOG = r"^[^=]*[\d:.+Z-]{8} (\S+) [\w-]+(?:\[\d+\])?: type="
-HEADING = r"^(----|time->[^=]*)$"  # what `ausearch` puts before each event
 LINES_HELD_BACK = 500  # an event with a line this near a block's end may go on in the next
 PARTS = ["EXECVE", "PATH", "CWD", "SOCKADDR", "PROCTITLE", "OPENAT2", "EOE"]
 MESSAGES = {
@@ -44,57 +41,64 @@ _STAMP = ["host", "seconds", "serial"]
 _TIME = (pl.col("seconds").str.replace(".", "", literal=True).cast(pl.Int64) * 1000).cast(UTC_TIME)
 
 
-def recognises(log: Log, head: bytes, reading: Reading) -> bool:
-    """Whether one of the first lines is an audit record."""
-    return re.search(rb"(?m)^[^{\n]{0,200}?" + OPENING.encode(), head) is not None
-
-
-def read(logs: Sequence[Log], reading: Reading) -> Iterator[pl.DataFrame]:
+class Auditd(Reader):
     """An event for each system call, and for each message from a program such as a login."""
-    for log in logs:
-        done, held = 0, None
-        for block in line_blocks(log.path):
-            text = block.replace(b"\r", b"\n").decode(errors="replace")
-            texts = pl.Series("text", text.split("\n")).str.strip_chars()
-            if texts[-1] and not _ENDING.search(texts[-1][-20:]):
-                reading.skip(CUT_SHORT, log)
-                texts = texts[:-1]
-            texts = texts.filter(texts != "")
-            lines = _split(texts.to_frame().with_columns(log.places(done, len(texts))), log)
-            if others := len(texts) - len(lines):
-                headings = int(texts.str.contains(HEADING).sum())
-                reading.skip("not in the audit format", log, others - headings)
-            done += len(texts)
-            lines = lines if held is None else pl.concat([held, lines])
-            recent = lines.tail(LINES_HELD_BACK)
-            held = lines.join(recent, on=_STAMP, how="semi", maintain_order="left")
-            yield _events(lines.join(recent, on=_STAMP, how="anti", maintain_order="left"), log, reading)
-        if held is not None:
-            yield _events(held, log, reading)
+
+    joins_files = False
+
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        self._held: list[pl.DataFrame] = []
+
+    def without_cut(self, records: pl.DataFrame) -> pl.DataFrame:
+        is_cut = len(records) > 0 and not _ENDING.search(records["text"][-1][-20:])
+        self.reading.skip(CUT_SHORT, records.tail(is_cut))
+        return records.head(len(records) - is_cut)
+
+    def read(self, records: pl.DataFrame, match: Match) -> Iterator[pl.DataFrame]:
+        """The last lines wait, since their events may go on in the next block, or in the next file."""
+        records = with_texts(records, ["host"]).select("place", "text", shipped="host")
+        if (several := records["text"].str.count_matches("msg=audit(", literal=True) > 1).any():
+            apart = each_distinct(records["text"].set(~several, None), _apart).fill_null(records["text"])
+            records = records.with_columns(apart.str.split("\n")).explode("text")
+            records = records.with_columns(pl.col("text").str.strip_chars())
+        opening = (
+            pl.col("text")
+            .str.extract_groups(OPENING)
+            .struct.rename_fields(["host", "type", "seconds", "serial"])
+        )
+        lines = records.with_columns(opening.alias("opening")).unnest("opening").drop_nulls("type")
+        lines = lines.with_columns(host=self.reading.hosts(lines, lines["host"].fill_null(lines["shipped"])))
+        lines = pl.concat([*self._held, lines])
+        recent = lines.tail(LINES_HELD_BACK)
+        self._held = [lines.join(recent, on=_STAMP, how="semi", maintain_order="left")]
+        if len(ready := lines.join(recent, on=_STAMP, how="anti", maintain_order="left")):
+            yield _events(ready, self.reading)
+
+    def finish(self) -> Iterator[pl.DataFrame]:
+        return (_events(lines, self.reading) for lines in self._held)
 
 
-def _split(lines: pl.DataFrame, log: Log) -> pl.DataFrame:
-    opening = (
-        pl.col("text").str.extract_groups(OPENING).struct.rename_fields(["host", "type", "seconds", "serial"])
-    )
-    lines = lines.with_columns(opening.alias("opening")).unnest("opening").drop_nulls("type")
-    forwarded = pl.when(~pl.col("text").str.starts_with("type=")).then("text").str.extract(SYSLOG)
-    return lines.with_columns(pl.coalesce("host", forwarded, pl.lit(log.host)))
+def _apart(text: str) -> str:
+    """An event's records, which a shipper joined, one a line. Only text with their stamp can be one."""
+    stamp = re.escape(text.partition("msg=audit(")[2].partition(")")[0])
+    return re.sub(rf"((?:node=\S+ )?type=\S+ msg=audit\({stamp}\))", r"\n\1", text).replace("\r", "")
 
 
-def _events(lines: pl.DataFrame, log: Log, reading: Reading) -> pl.DataFrame:
+def _events(lines: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     kind = pl.col("type")
     calls = lines.filter(kind == "SYSCALL")
     parts = lines.filter(kind.is_in(PARTS)).join(calls, on=_STAMP, how="semi", maintain_order="left")
     messages = lines.filter(kind.is_in(list(MESSAGES)))
     events = pl.concat([conform(_calls(calls, parts)), conform(_messages(messages))]).drop_nulls("pid")
-    used = events["event"].count() + len(parts)
-    reading.skip("of audit types that tell nothing of a process's behaviour", log, len(lines) - used)
-    if RAW not in reading.native:
+    used = pl.concat([events.drop_nulls("event")["place"], parts["place"]])
+    unused = lines.filter(~pl.col("place").is_in(used.implode()))
+    reading.skip("of audit types that tell nothing of a process's behaviour", unused)
+    if WHOLE not in reading.native:
         return events
     # Rules for auditd read one line at a time. The lines of a system call belong to its process.
     actors = _actors(lines.filter(~kind.is_in(PARTS))).drop_nulls("pid").unique(_STAMP, keep="first")
-    raw = lines.select(*_STAMP, "place", pl.col("text").alias(NATIVE + RAW), channel=pl.lit("auditd"))
+    raw = lines.select(*_STAMP, "place", pl.col("text").alias(NATIVE + WHOLE), channel=pl.lit("auditd"))
     raw = raw.join(actors.select(*_STAMP, "pid", "user", "program"), on=_STAMP, how="left")
     return pl.concat([events, conform(raw.with_columns(time=_TIME))], how="diagonal")
 
@@ -134,7 +138,7 @@ def _calls(calls: pl.DataFrame, parts: pl.DataFrame) -> pl.DataFrame:
     # On i386 one call stands for all those on sockets, and its first argument says which.
     socketcall = pl.when(arch="40000003", number="102").then("text").str.extract(r" a0=(\w+)")
     calls = calls.with_columns(number=pl.coalesce("102:" + socketcall, "number"))
-    calls = calls.join(_syscalls(), on=["arch", "number"], how="left")
+    calls = calls.join(syscalls(), on=["arch", "number"], how="left")
     calls = calls.join(_details(parts), on=_STAMP, how="left")
     # Arguments show an `execve` even on an architecture whose numbers are unknown.
     calls = calls.with_columns(pl.col("event").fill_null(pl.when("executed").then(pl.lit("EVENT_EXECUTE"))))
@@ -219,7 +223,7 @@ def _details(parts: pl.DataFrame) -> pl.DataFrame:
 
 
 @cache
-def _syscalls() -> pl.DataFrame:
+def syscalls() -> pl.DataFrame:
     """`name` and `event` by `arch` (x86-64, AArch64 and i386, as audit numbers them) and `number`."""
     table = pl.read_csv(Path(__file__).with_name("syscalls.csv"), infer_schema=False)
     return table.unpivot(index=["name", "event"], variable_name="arch", value_name="number").drop_nulls()

@@ -1,91 +1,122 @@
-"""What the formats of host logs share while they are read."""
+"""What the readers of host logs share: the user's settings, and an account of what was left out."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from crosshunt.readers.text.columns import first_few, no_column
-from crosshunt.readers.text.files import BYTE_ORDER_MARK, line_blocks, open_bytes
-from crosshunt.readers.text.json_arrays import is_not_lines
+from crosshunt.readers.layouts import Match
+from crosshunt.readers.text.columns import first_few
+from crosshunt.readers.text.numbers import integer as integer
+from crosshunt.readers.text.times import AmbiguousDates, date_order_of, parse_times, zone_of
 from crosshunt.records.host_events import RECORD_BITS
 
-RAW = "_raw"
-_ROTATION = re.compile(r"(\.(log|jsonl?|ndjson|csv)([.-][\d-]+)?)?(\.gz)?$", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Log:
-    """One file among those being read."""
-
-    path: Path
-    name: str
-    """Its path below the folder that the user gave."""
-    number: int
-
-    @property
-    def host(self) -> str:
-        """What stands for the host where records name none: the file's name, less any mark of rotation."""
-        return _ROTATION.sub("", self.name)
-
-    def head(self) -> bytes:
-        """The first lines, from which the format is told."""
-        with open_bytes(self.path) as stream:
-            start = stream.read(1 << 18).removeprefix(BYTE_ORDER_MARK)
-        if is_not_lines(start):  # an array may be one line of any length
-            return start
-        with closing(line_blocks(self.path, size=1 << 16)) as blocks:  # type: ignore[type-var]
-            return next(blocks, b"")
-
-    def places(self, first: int, count: int) -> pl.Series:
-        """The file's number and a record's, in one integer that sorts as the records do."""
-        start = (self.number << RECORD_BITS) + first
-        return pl.int_range(start, start + count, eager=True).alias("place")
+CUT_SHORT = "cut short at the end of a log that may still be written"
+FILE = pl.col("place") // (1 << RECORD_BITS)
+"""The number of a record's file."""
+_ROTATION = re.compile(r"(\.(log|jsonl?|ndjson|csv|xml)([.-][\d-]+)?)?(\.(gz|zst|bz2|xz))?$", re.IGNORECASE)
 
 
 @dataclass
 class Reading:
-    """The user's settings, and what was skipped so far."""
+    """One pass over a path's logs."""
 
     timezone: str = "UTC"
     date_order: str | None = None
-    column_map: Mapping[str, str] = field(default_factory=dict)
     native: Collection[str] = ()
-    """The records' own fields that are wanted as `native.FIELD` columns. `RAW` is the whole record."""
-    skipped: dict[str, Counter[str]] = field(default_factory=dict)
-    lacking: dict[str, list[str]] = field(default_factory=dict)
-    """For a field, the tables that have no known column for it, though they have unknown ones."""
-    untimed: Counter[str] = field(default_factory=Counter)
-    """For each file, the records whose time could not be read."""
+    """The records' own fields that are wanted as `native.FIELD` columns."""
+    names: dict[int, str] = field(default_factory=dict)
+    """Each file's name, by its number in `place`."""
+    matches: dict[int, list[Match]] = field(default_factory=dict)
+    counts: dict[str, Counter[int]] = field(default_factory=dict)
+    """For a sentence with a place for a count, how many records of each file it holds for."""
+    _orders: dict[str, str | None] = field(default_factory=dict)
 
-    def skip(self, reason: str, log: Log, count: int = 1) -> None:
-        """Count records that were left out. `reason` completes "Skipped records ..."."""
-        if count:
-            self.skipped.setdefault(reason, Counter())[log.name] += count
+    def skip(self, reason: str, records: pl.DataFrame) -> None:
+        """Count records that are left out. `reason` completes "Skipped records ..."."""
+        self.count("Skipped {count} {records} " + reason, records)
 
-    def notices(self) -> list[str]:
-        """What the user should know, in sentences."""
-        notices = []
-        for reason, counts in self.skipped.items():
-            files = first_few([name for name, _ in counts.most_common()])
+    def count(self, sentence: str, records: pl.DataFrame) -> None:
+        """Count records for a notice."""
+        if len(records):
+            found = records.select(FILE).to_series().value_counts().iter_rows()
+            self.counts.setdefault(sentence, Counter()).update(dict(found))
+
+    def notices(self) -> Iterator[str]:
+        """What was counted, in sentences."""
+        for sentence, counts in self.counts.items():
+            files = first_few(
+                [self.names[number] for number in sorted(counts, key=lambda at: (-counts[at], at))]
+            )
             noun = "record" if counts.total() == 1 else "records"
-            notices.append(f"Skipped {counts.total():,} {noun} {reason} ({files}).")
-        for name, tables in self.lacking.items():
-            notices.append(no_column(name, tables))
-        if untimed := +self.untimed:
-            notices.append(f"Could not read {untimed.total():,} of the times ({first_few(list(untimed))}).")
-        return notices
+            yield f"{sentence.format(count=f'{counts.total():,}', records=noun)} ({files})."
+
+    def hosts(self, records: pl.DataFrame, named: pl.Series) -> pl.Series:
+        """The hosts that records name, or else their file's name, less any mark of rotation."""
+        if not named.has_nulls():
+            return named
+        return named.fill_null(each_distinct(records.select(FILE).to_series(), self.file_host))
+
+    def file_host(self, number: int) -> str:
+        """What stands for the host where a file's records name none."""
+        return _ROTATION.sub("", self.names[number])
+
+    def times(self, texts: pl.Series, match: Match, name: str = "time") -> pl.Series:
+        """A field's times. Where these do not tell day from month, the layout's other records may."""
+        zone, layout = zone_of(match.columns.get(name, ""), self.timezone), match.layout.name
+        order, place = self.date_order or self._orders.get(layout), str(match.records.file)
+        try:
+            return parse_times(texts, zone, date_order=order, place=place, spreadsheet=True)
+        except AmbiguousDates:
+            if layout in self._orders:
+                raise
+        kin = (one for found in self.matches.values() for one in found if one.layout is match.layout)
+        frames = (one.read(chunk, [name]).frame for one in kin for chunk in one.chunks())
+        self._orders[layout] = date_order_of(frame[name] for frame in frames if name in frame)
+        return self.times(texts, match, name)
 
 
-def integer(text: pl.Expr) -> pl.Expr:
-    """A whole number written in decimal, or in hexadecimal after `0x`. Null for anything else."""
-    hexadecimal = pl.when(text.str.starts_with("0x")).then(text.str.slice(2))
-    return text.cast(pl.Int64, strict=False).fill_null(hexadecimal.str.to_integer(base=16, strict=False))
+class Reader:
+    """Turns one kind of records into host events. `read` gets them in order, each with its `place`."""
+
+    joins_files = True
+    """Whether small files may come together in one frame, and so out of order."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+
+    def asks(self, match: Match) -> tuple[Collection[str] | None, Collection[str]]:
+        """The layout's fields to parse (None for all), and the records' own."""
+        return None, ()
+
+    def read(self, records: pl.DataFrame, match: Match) -> Iterator[pl.DataFrame]:
+        """Frames with the columns of `SCHEMA` that it knows."""
+        raise NotImplementedError
+
+    def without_cut(self, records: pl.DataFrame) -> pl.DataFrame:
+        """Lines whose last has no line ending, without that one if it seems cut short."""
+        return records
+
+    def finish(self) -> Iterator[pl.DataFrame]:
+        """What it held back."""
+        return iter(())
+
+
+def with_texts(records: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
+    """The records with each of these columns as text, where an empty one or a dash is null."""
+    columns = {}
+    for name in names:
+        column = records.get_column(name, default=None)
+        if column is None or column.null_count() == len(column):
+            columns[name] = pl.repeat(None, len(records), dtype=pl.String, eager=True)
+        else:
+            text = column.cast(pl.String)
+            blank = (text == "") | (text == "-")
+            columns[name] = text.set(blank.fill_null(False), None) if blank.any() else text
+    return records.drop(columns, strict=False).hstack([one.alias(name) for name, one in columns.items()])
 
 
 def each_distinct(values: pl.Series, convert: Callable[[Any], Any], kind: Any = pl.String) -> pl.Series:

@@ -1,43 +1,38 @@
-"""The formats of host logs, and the one call that reads them all."""
+"""The one call that reads host logs of any layout."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
-from types import ModuleType
 
 import polars as pl
 
-from crosshunt.errors import UserError
+from crosshunt.errors import UserError, suggest
 from crosshunt.progress import progress
-from crosshunt.readers.hostlogs import auditd, cdm, edr, evtx, windows
-from crosshunt.readers.hostlogs.events import Log, Reading
+from crosshunt.readers.hostlogs.batches import Batches
+from crosshunt.readers.hostlogs.edr import mapped_fields
+from crosshunt.readers.hostlogs.events import FILE, Reading
 from crosshunt.readers.hostlogs.tracking import Tracker, Watcher
 from crosshunt.readers.labels import is_label_file
-from crosshunt.readers.text.columns import first_few
-from crosshunt.readers.text.files import find_files, name_below
+from crosshunt.readers.layouts import Layouts
+from crosshunt.readers.text.columns import first_few, no_column
+from crosshunt.readers.text.containers import open_records
+from crosshunt.readers.text.files import File, open_files, plain_name
 from crosshunt.readers.text.times import Period, check_timezone
 from crosshunt.records.behaviours import Behaviours
-from crosshunt.records.host_events import conform
 
-# A format is a module with `recognises(log, head, reading)`, and `read(logs, reading)`, which yields
-# frames with the columns of `events.SCHEMA` that it knows. The first to recognise a file reads it.
-FORMATS: dict[str, ModuleType] = {
-    "Sysmon or Security 4688 as .evtx": evtx,
-    "the same as JSON (flat or Winlogbeat)": windows,
-    "DARPA CDM18 JSON": cdm,
-    "Linux auditd (raw or enriched)": auditd,
-    "an EDR's CSV (name its columns with column_map)": edr,
-}
 # Exports that cannot be read right, by a sign in their first lines.
 WAYS_OUT = {
     rb"msg=audit\([^\s)]+ ": "`ausearch -i` drops the quotes of arguments. Use `ausearch --raw`.",
-    rb"<Channel>Linux-Sysmon/": "Events as XML are not read. Have the log shipper write them as JSON.",
-    rb"<Event[ >]": "Events as XML are not read. Save an .evtx with `wevtutil epl`.",
-    rb'"ContainerLog"': "Get-WinEvent's JSON lacks the fields' names. Save an .evtx with `wevtutil epl`.",
+    rb'"ContainerLog"': "Without Message, Get-WinEvent's export lacks the fields. Use `wevtutil epl`.",
     rb'"CDMVersion"': "Only version 18 of CDM is read.",
-    rb'"hits"\s*:\s*\[': "Take the events out of Elasticsearch's answer with `jq -c '.hits.hits[]'`.",
+    rb"PayloadData1": "Without its column Payload, EvtxECmd's export lacks the fields. Give the .evtx.",
 }
+NAME_THE_COLUMNS = (
+    "If it lists processes, set column_map.program or column_map.command_line, or write a layout."
+)
+_PARENT = {"parent_pid", "parent_id", "parent_program", "parent_command_line", "parent_name"}
 
 
 def read_host_logs(
@@ -48,73 +43,143 @@ def read_host_logs(
     timezone: str = "UTC",
     date_order: str | None = None,
     column_map: Mapping[str, str] | None = None,
+    encoding: str | None = None,
+    layouts: str | Path | Iterable[str | Path] | None = None,
     watcher: Watcher | None = None,
+    files: list[File] | None = None,
 ) -> Behaviours:
-    """The processes in a log, or in a folder of logs of any formats, plain or gzipped."""
-    path = Path(path)
+    """The processes in a log, or in a folder or archive of logs of any layouts, whose `files` may be open."""
+    path, known = Path(path), Layouts.load(layouts)
     check_timezone(timezone)
     tracker = Tracker(Period.parse(since, until, timezone, date_order), watcher)
-    reading = Reading(timezone, date_order, edr.mapped_fields(column_map or {}), tracker.native)
-    logs, others = _sort_files(path, reading)
-    if not logs:
-        cause = _why_unread(path, others, reading)
-        raise UserError(f"{path}: {cause} The formats are ADAPT's matrices, {', '.join(FORMATS)}.")
-
-    for events in progress(_batches(logs, reading), f"Reading {path.name}, blocks"):
-        tracker.add(events)
-    notices = reading.notices()
-    if others:
-        ways_out = dict.fromkeys(filter(None, (_way_out(log.head()) for log in others)))
-        names = first_few([log.name for log in others])
-        notices.append(" ".join([f"Skipped files of no known format: {names}.", *ways_out]))
-    return tracker.finish(path, {log.number: log.name for group in logs.values() for log in group}, notices)
-
-
-def _sort_files(path: Path, reading: Reading) -> tuple[dict[ModuleType, list[Log]], list[Log]]:
-    """The logs of each format, and the files that are neither logs nor labels."""
-    logs: dict[ModuleType, list[Log]] = {}
-    others = []
-    for number, file in enumerate(find_files(path)):
-        log = Log(file, name_below(path, file), number)
-        head = log.head()
-        if not head.strip() or (file != path and is_label_file(file)):
-            continue
-        reader = next((reader for reader in FORMATS.values() if reader.recognises(log, head, reading)), None)
-        if reader is not None:
-            logs.setdefault(reader, []).append(log)
-        else:
-            others.append(log)
-    return logs, others
-
-
-def _why_unread(path: Path, others: list[Log], reading: Reading) -> str:
-    """The cause for a file, or for the first of a folder's."""
-    if not others:
-        return "not a host log, since " + (
-            "it holds only labels or empty files." if path.is_dir() else "it is empty."
-        )
-    log, head = others[0], others[0].head()
-    if way_out := _way_out(head):
-        cause = way_out
-    elif b"\0" in head or "\ufffd" in head.decode(errors="replace"):
-        cause = "If it is text, save it again as UTF-8."
-    else:
-        cause = edr.why_unread(log, reading) or ""
-    start = (
-        f"no file here is a host log, such as {log.name}." if path.is_dir() else "not a host log as it is."
+    reading = Reading(timezone, date_order, tracker.native)
+    unread = _recognise(
+        path, files or open_files(path, encoding), known, mapped_fields(column_map or {}, known), reading
     )
-    return f"{start} {cause}".strip()
+
+    batches, found = Batches(reading), list[pl.DataFrame]()
+    for events in progress(_ahead(iter(batches)), f"Reading {path.name}, blocks"):
+        tracker.add(events)
+        found.append(_fields_found(events))
+    if batches.faults and (len(batches.faults) == len(reading.matches) == 1 or not found):
+        raise next(iter(batches.faults.values()))
+
+    notices = [*_lacking(reading, pl.concat(found) if found else None), *reading.notices()]
+    notices += [f"Could not read all of {fault}" for fault in batches.faults.values()]
+    for cause, names in unread.items():
+        notices.append(f"Skipped {first_few(names)}: {cause}")
+    read = [
+        {"file": reading.names[number], "layout": match.title, "fields": match.columns}
+        for number, matches in reading.matches.items()
+        for match in matches
+    ]
+    return replace(tracker.finish(path, reading.names, notices), files=read)
 
 
-def _way_out(head: bytes) -> str | None:
-    return next((way for sign, way in WAYS_OUT.items() if re.search(sign, head)), None)
+def _recognise(
+    path: Path, files: list[File], layouts: Layouts, column_map: Mapping[str, str], reading: Reading
+) -> dict[str, list[str]]:
+    """Put each log's matches in `reading`, and return the names of the other files by what they are."""
+    unread: dict[str, list[str]] = {}
+    others = []
+    for number, file in enumerate(files):
+        try:
+            if len(files) > 1 and (not file.head.strip() or _holds_labels(file)):
+                continue
+            matches = layouts.recognise(file, "hosts", column_map)
+        except UserError:
+            matches = []
+        for match in matches:
+            match.note()
+        if matches:
+            reading.matches[number], reading.names[number] = matches, file.name
+            continue
+        family, what = layouts.describe(file)
+        others.append((file, what := f"{what}{', which is a log of the network' * bool(family)}."))
+        if not family:
+            unread.setdefault(f"{what} {_way_out(file, what)}".strip(), []).append(file.name)
+
+    used = {name for matches in reading.matches.values() for match in matches for name in match.mapped}
+    for name in (name for name in column_map if name not in used):
+        _refuse_map(path, name, str(column_map[name]), files, reading)
+    if not reading.matches:
+        if not others:
+            raise UserError(f"{path}: not a host log, since it holds only labels or empty files.")
+        file, what = others[0]
+        start = f"no file here is a host log. {file.name} is" if len(files) > 1 else "not a host log. It is"
+        what = what.replace("the file is ", "", 1)
+        known = ", ".join(dict.fromkeys(one.name for one in layouts.layouts if one.family == "hosts"))
+        listed = f"The known layouts are ADAPT's matrices, {known}." * ("no known layout" in what)
+        raise UserError(" ".join(filter(None, [f"{path}: {start} {what}", _way_out(file, what), listed])))
+    return unread
 
 
-def _batches(logs: dict[ModuleType, list[Log]], reading: Reading) -> Iterator[pl.DataFrame]:
-    """Every format's events. The next batch is parsed while the caller works on this one."""
-    batches = (conform(events) for reader, group in logs.items() for events in reader.read(group, reading))
-    with ThreadPoolExecutor(1) as parser:
-        coming = parser.submit(next, batches, None)
+def _holds_labels(file: File) -> bool:
+    return plain_name(file).endswith((".csv", ".tsv")) and is_label_file(file.path)
+
+
+def _refuse_map(path: Path, field: str, column: str, files: list[File], reading: Reading) -> None:
+    """One map serves a source and a target, of which one may be in a vendor's layout and need none."""
+    matches = [match for found in reading.matches.values() for match in found]
+    if matches and all(match.layout.priority >= 0 and not match.mapped for match in matches):
+        return
+    try:
+        names = (matches[0].records if matches else open_records(files[0])).names
+    except UserError:
+        return
+    if column not in names:
+        raise UserError(
+            f"{path}: no column '{column}', which column_map.{field} names. {suggest(column, names[:40])}"
+        )
+
+
+def _way_out(file: File, what: str) -> str:
+    if "no known layout" not in what:
+        return ""
+    ways = (way for sign, way in WAYS_OUT.items() if re.search(sign, file.head))
+    return next(ways, NAME_THE_COLUMNS if "with the fields" in what else "")
+
+
+def _fields_found(events: pl.DataFrame) -> pl.DataFrame:
+    """For each file, whether its processes' events have what matters."""
+    started = events.select("place", "starts", "program", "command_line", "time").filter(
+        events["event"].is_not_null()
+    )
+    return started.group_by(FILE).agg(pl.col("starts").any(), pl.exclude("place", "starts").count() > 0)
+
+
+def _lacking(reading: Reading, found: pl.DataFrame | None) -> Iterator[str]:
+    lacking: dict[tuple[str, bool], list[str]] = {}
+    rows = (
+        ()
+        if found is None
+        else found.group_by("place").agg(pl.all().any()).sort("place").iter_rows(named=True)
+    )
+    for has in rows:
+        name, match = reading.names[has["place"]], reading.matches[has["place"]][0]
+        absent = [field for field in ("program", "command_line") if has["starts"] and not has[field]]
+        absent += ["time"] * (not has["time"])
+        if "reader" not in match.layout.options:
+            unused = len(set(match.columns.values())) < len(match.records.names)
+            acts = not match.columns.keys().isdisjoint({"object", "remote_address", "domain"})
+            if "event" not in match.columns and (acts or unused) and not match.layout.options.get("starts"):
+                absent.append("event")
+            absent += ["host"] * (unused and match.columns.keys().isdisjoint({"host", "host_id"}))
+            absent += ["parent_pid"] * (unused and has["starts"] and match.columns.keys().isdisjoint(_PARENT))
+        for field in absent:
+            has_column = field in match.columns or "reader" in match.layout.options
+            lacking.setdefault((field, has_column), []).append(name)
+    for (field, has_column), names in lacking.items():
+        if has_column:
+            yield f"Found no {field} in the records of any process ({first_few(names)})."
+        else:
+            yield no_column(field, names) + " Until then, rows are taken as starts." * (field == "event")
+
+
+def _ahead(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The next batch is made while the caller works on this one."""
+    with ThreadPoolExecutor(1) as maker:
+        coming = maker.submit(next, batches, None)
         while (events := coming.result()) is not None:
-            coming = parser.submit(next, batches, None)
+            coming = maker.submit(next, batches, None)
             yield events

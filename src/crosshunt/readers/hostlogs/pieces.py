@@ -21,6 +21,7 @@ _IDENTITY = [
     "original_name",
     "integrity",
     *_PARENT,
+    "parent_name",
 ]
 _SEEN = ["first_seen", "last_seen", "first_place", "last_place", "born"]
 _WHO = ["host", "pid"]
@@ -242,6 +243,6 @@ def _with_parents(processes: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
         parent_id="its_id",
         linked=(pl.col("parent_program").is_null() & pl.col("its_program").is_not_null())
         | (pl.col("parent_command_line").is_null() & pl.col("its_command").is_not_null()),
-        parent_program=pl.coalesce("parent_program", "its_program"),
+        parent_program=pl.coalesce("parent_program", "its_program", "parent_name"),
         parent_command_line=pl.coalesce("parent_command_line", "its_command"),
     )

@@ -18,6 +18,7 @@ from crosshunt.readers.text.columns import plain
 from crosshunt.readers.text.containers import Lines, Parquet, Unreadable, open_records
 from crosshunt.readers.text.delimited import Delimited
 from crosshunt.readers.text.files import BLOCK_BYTES, NAME_THE_ENCODING, File, open_files, to_text
+from crosshunt.readers.text.json_records import Json
 from crosshunt.readers.text.records import Block, Record, Records
 
 USERS_PRIORITY = 100
@@ -67,7 +68,7 @@ class Match:
         come back after a colon.
         """
         names, columns = self._plan(None if fields is None else frozenset(fields))
-        own = {f":{name}": spelt for name in also if (spelt := self.records.spelt(name))}
+        own = {f":{name}": spelt for name in also if (spelt := self.records.exactly(name))}
         block = self.records.parse(chunk, list(dict.fromkeys([*names, *own.values()])))
         frame = block.frame.with_row_index("\0row")
         if self.layout.where:
@@ -165,6 +166,10 @@ class Layouts:
             return None, f"not UTF-8 text. {NAME_THE_ENCODING.rstrip('.')}"
         if isinstance(records, Lines) or (isinstance(records, Delimited) and len(records.names) < 2):
             return None, "text of no known layout"
+        if isinstance(records, Json):  # the records that an API's answer lists
+            records = max(
+                (view for view, _, _ in views_of(records, self.envelopes)), key=lambda view: len(view.names)
+            )
         names = [name[:40] for name in records.names[:NAMES_SHOWN]] + ["..."] * (
             len(records.names) > NAMES_SHOWN
         )
@@ -244,14 +249,20 @@ def _found(layout: Layout, mapped: Mapping[str, str], records: Records) -> dict[
 def _explained(layout: Layout, view: Records, sample: list[Record], columns: Mapping[str, str]) -> set[int]:
     """The records of a sample that meet `where`, and have a value under one of the layout's telling names."""
     telling = [view.named(name) or "" for name in layout.has[0]] if layout.has else list(columns.values())
-    accepted = set(layout.accepted(view, sample))
+    accepted = set((replace(layout, where=layout.sign) if layout.sign else layout).accepted(view, sample))
     return {
         at for at in accepted if any(sample[at].get(name, "") not in ("", "-") for name in telling)
     } or accepted
 
 
 def _merit(match: Match) -> tuple[int, ...]:
-    return len(match.mapped), match.layout.priority, len(match.columns), -len(match.envelopes)
+    return (
+        len(match.mapped),
+        match.layout.priority,
+        sum(one.priority for one in match.envelopes),
+        len(match.columns),
+        -len(match.envelopes),
+    )
 
 
 @cache

@@ -26,6 +26,8 @@ class Field:
     join: str | None = None
     pattern: str | None = None
     values: dict[str, str] = field(default_factory=dict)
+    otherwise: bool = False
+    """Whether a value that `values` does not list stays as it is."""
     scale: float | None = None
     value: str | None = None
 
@@ -42,7 +44,7 @@ class Field:
             words = [
                 pl.when(_fits(column, pattern)).then(pl.lit(word)) for pattern, word in self.values.items()
             ]
-            column = pl.coalesce(words)
+            column = pl.coalesce(*words, *[column] * self.otherwise)
         if self.scale is not None:
             column = column.cast(pl.Float64, strict=False) * self.scale
         return column if self.value is None else column.fill_null(pl.lit(self.value))
@@ -60,9 +62,12 @@ class Signs:
 
     def shows_in(self, records: Records) -> bool:
         """Whether the records have the names."""
-        return all(any(map(records.named, names)) for names in self.has) and not any(
-            map(records.named, self.lacks)
-        )
+
+        def shows(name: str) -> bool:
+            """`process.command_line` is Elastic's, and no sign of Defender's `ProcessCommandLine`."""
+            return (found := records.named(name)) is not None and ("." in name or "." not in found)
+
+        return all(any(map(shows, names)) for names in self.has) and not any(map(shows, self.lacks))
 
     def tests(self, records: Records) -> list[tuple[list[str], str]]:
         """`where`, under the names that `records` gives the fields."""
@@ -100,6 +105,8 @@ class Layout(Case):
     priority: int = 0
     needs: list[list[str]] = field(default_factory=list)
     """One field of each list must be found, by the layout or by `column_map`."""
+    sign: Where = field(default_factory=dict)
+    """In place of `where`, what one of the first records must meet."""
     case: list[Case] = field(default_factory=list)
     advice: str = ""
     options: dict[str, Any] = field(default_factory=dict)
@@ -110,6 +117,8 @@ class Layout(Case):
 class Envelope(Signs):
     """What a shipper puts around a record."""
 
+    priority: int = 0
+    """Among views of one layout, the one through the envelopes of higher priority is read."""
     under: list[str] = field(default_factory=list)
     """Prefixes of the record's fields."""
     inside: list[str] = field(default_factory=list)

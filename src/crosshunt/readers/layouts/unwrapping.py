@@ -10,7 +10,7 @@ from crosshunt.readers.layouts.schema import Envelope
 from crosshunt.readers.text.files import BLOCK_BYTES
 from crosshunt.readers.text.forms import FORMS, Cells, Form, Pattern
 from crosshunt.readers.text.json_records import Items, Json
-from crosshunt.readers.text.records import Block, Record, Records, first_of, names_in
+from crosshunt.readers.text.records import WHOLE, Block, Record, Records, first_of, names_in
 
 MAX_ENVELOPES = 4
 # What the shipper says of a record goes with it through every envelope.
@@ -91,11 +91,15 @@ class Unwrapped(Records):
         return replace(block, frame=frame)
 
     def _below(self, name: str) -> list[str]:
-        if name in self.below:
+        if name == WHOLE and name not in self.below:
+            return self.inside[-1:] or [WHOLE]
+        if name in self.below and len(self.envelope.under) == 1:
             return self.below[name]
         name = name[:1].lower() + name[1:] if self.envelope.lower_first else name
         return list(
-            filter(None, (self.outer.spelt(f"{prefix}.{name}".lstrip(".")) for prefix in self.envelope.under))
+            filter(
+                None, (self.outer.exactly(f"{prefix}.{name}".lstrip(".")) for prefix in self.envelope.under)
+            )
         )
 
     def _kept(self, name: str) -> list[str]:
@@ -109,7 +113,11 @@ class Unwrapped(Records):
             texts = ["\n".join(record.get(name, "") for name in self.inside).strip() for record in around]
             inner = self.form.sample(texts)
         for record, own in zip(around, inner, strict=True):
-            for name, sources in (*self.below.items(), *self.kept.items()) if own or not self.form else ():
+            for name, sources in (
+                (*self.below.items(), *self.kept.items())
+                if own or not self.form or self.envelope.under
+                else ()
+            ):
                 for source in sources:
                     if source in record and not own.get(name):
                         own[name] = record[source]

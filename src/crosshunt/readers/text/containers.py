@@ -9,13 +9,14 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+import orjson
 import polars as pl
 
 from crosshunt.errors import UserError
 from crosshunt.readers.text.delimited import open_delimited
 from crosshunt.readers.text.files import BLOCK_BYTES, EVTX, HEAD_BYTES, MAX_LINE_BYTES, PARQUET, File
-from crosshunt.readers.text.json_records import Json, is_json
-from crosshunt.readers.text.records import SAMPLE_RECORDS, Block, Record, Records
+from crosshunt.readers.text.json_records import Json, is_json, load_object
+from crosshunt.readers.text.records import SAMPLE_RECORDS, WHOLE, Block, Record, Records
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -50,7 +51,7 @@ def open_records(file: File, is_header: Callable[[list[str]], bool] | None = Non
     if not head.strip():
         raise Unreadable(f"{file}: the file is empty.")
     if is_json(head):
-        return Json(file)
+        return EventJson(file) if re.match(rb'[\s\[]*\{\s*"Event"', head) else Json(file)
     if re.match(rb"\s*(<\?xml[^>]*>\s*)?(<\w+>\s*)?<Event[\s>]", head):
         return XmlEvents(file)
     for sign, what in UNREADABLE.items():
@@ -73,7 +74,11 @@ class Lines(Records):
     def parse(self, chunk: bytes, names: Collection[str]) -> Block:
         texts = pl.Series("text", self._texts(chunk), pl.String).str.strip_chars()
         lines = (texts != "").arg_true()
-        return Block(texts.gather(lines).to_frame(), len(texts), line=lines.__getitem__)
+        return Block(
+            texts.gather(lines).to_frame().with_columns(pl.first().alias(WHOLE)),
+            len(texts),
+            line=lines.__getitem__,
+        )
 
     def _texts(self, chunk: bytes) -> list[str]:
         text = chunk.decode(errors="replace")
@@ -106,8 +111,25 @@ class XmlEvents(Lines):
         return [text + "</Event>" for text in chunk.decode(errors="replace").split("</Event>")[:-1]]
 
 
-class Evtx(Json):
-    """Windows event logs in their own binary format, as the JSON that their XML maps to."""
+class EventJson(Json):
+    """Windows events as the JSON that their XML maps to, with every event's id and data in one place."""
+
+    def first_objects(self) -> Iterator[dict[str, Any]]:
+        return filter(None, map(load_object, next(filter(None, self.chunks(HEAD_BYTES)), b"").splitlines()))
+
+    def chunks(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+        for chunk in self._chunks(size):
+            lines = chunk.split(b"\n") if b'"#text"' in chunk or b'"UserData"' in chunk else [chunk]
+            yield b"\n".join(
+                _plain(line) if b'"#text"' in line or b'"UserData"' in line else line for line in lines
+            )
+
+    def _chunks(self, size: int) -> Iterator[bytes]:
+        return super().chunks(size)
+
+
+class Evtx(EventJson):
+    """Windows event logs in their own binary format."""
 
     kind, counts_in = ".evtx", "record"
 
@@ -115,7 +137,7 @@ class Evtx(Json):
         self.file, self.is_lines = file, False
         self._look()
 
-    def chunks(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+    def _chunks(self, size: int) -> Iterator[bytes]:
         """The file's own chunks stand alone, so the parser, which must seek, gets a few at a time."""
         from evtx import PyEvtxParser
 
@@ -164,7 +186,7 @@ class Parquet(Records):
             yield from map(_flat, parquet.iter_batches(PARQUET_ROWS, groups, names and sorted(names)))
 
     def parse(self, chunk: pa.Table, names: Collection[str]) -> Block:
-        frame = pl.DataFrame(chunk.select(list(names)))
+        frame = pl.DataFrame(chunk.select([name for name in names if name in self.names]))
         return Block(
             frame.with_columns(pl.selectors.list().cast(pl.List(pl.String)).list.join("\n")), len(chunk)
         )
@@ -194,6 +216,22 @@ def _flat(rows: Any) -> pa.Table:
     while any(map(pa.types.is_struct, table.schema.types)):
         table = table.flatten()
     return table
+
+
+def _plain(line: bytes) -> bytes:
+    try:
+        event = orjson.loads(line)["Event"]
+        if isinstance(number := event["System"]["EventID"], dict):
+            event["System"]["EventID"] = number["#text"]
+        data = event["EventData"] = event.get("EventData") or {}
+        for branch in (event.pop("UserData", None) or {}).values():
+            data |= branch
+        if isinstance(unnamed := data.get("Data"), dict):
+            texts = unnamed["#text"]
+            data["Data"] = "\n".join(map(str, texts)) if isinstance(texts, list) else texts
+        return orjson.dumps({"Event": event})
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return line
 
 
 def _sound_records(records: Iterator[Any]) -> Iterator[str]:

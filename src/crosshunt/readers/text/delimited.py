@@ -17,7 +17,7 @@ import polars as pl
 
 from crosshunt.errors import UserError
 from crosshunt.readers.text.files import BLOCK_BYTES, HEAD_BYTES, MAX_LINE_BYTES, File, open_file, to_text
-from crosshunt.readers.text.records import SAMPLE_RECORDS, Block, Record, Records, in_threads
+from crosshunt.readers.text.records import SAMPLE_RECORDS, WHOLE, Block, Record, Records, in_threads
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -95,10 +95,16 @@ class Delimited(Records):
         return super().count(b"".join(chunk.split(b'"')[::2]) if self.quoted else chunk)
 
     def parse(self, chunk: bytes, names: Collection[str]) -> Block:
-        columns = {self._positions[name]: name for name in names if name not in self.constants}
+        is_whole = WHOLE in names and WHOLE not in self.names
+        columns = {
+            self._positions[name]: name
+            for name in (self.names if is_whole else names)
+            if name not in self.constants
+        }
         cells, block = self._cells(chunk, columns or {0: "\0"})
         constants = {name: pl.lit(value) for name, value in self.constants.items() if name in names}
-        block.frame = pl.DataFrame(cells).with_columns(**constants)
+        whole = [pl.concat_str(pl.all(), separator=" ", ignore_nulls=True).alias(WHOLE)] * is_whole
+        block.frame = pl.DataFrame(cells).with_columns(*whole, **constants)
         return block
 
     def table(self, columns: Mapping[int, str]) -> pa.Table:
@@ -119,13 +125,6 @@ class Delimited(Records):
             tables.append(cells)
             line += block.line_count
         return pa.concat_tables(tables[1:] or tables)
-
-    def batches(self, columns: Mapping[int, str], *, on_bad_row: Callable[[str], None]) -> Iterator[pa.Table]:
-        for chunk in self.chunks():
-            cells, block = self._cells(chunk, columns)
-            for _, cause in block.bad:
-                on_bad_row(cause)
-            yield cells
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row's line number and cells, whatever their count. Empty rows are passed over."""

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 from tomllib import loads
+from typing import Any
 
 import polars as pl
 
@@ -123,7 +124,7 @@ class XmlEvent(Form):
     NAMES = (("Provider", "Provider_Name"), ("Execution", "ExecutionProcessID"), ("Security", "UserID"))
 
     def record(self, text: str) -> Record:
-        system, _, body = text.partition("</System>")
+        system, _, body = text.partition("</System>") if "</System>" in text else ("", "", text)
         body, _, rendered = body.partition("<RenderingInfo")
         record = dict(self.DATA.findall(body))
         if not record and (elements := self.ELEMENT.findall(body)):
@@ -139,14 +140,19 @@ class XmlEvent(Form):
 
 
 class Payload(Form):
-    """An event's data as the JSON that .NET makes of its XML, as EvtxECmd writes it."""
+    """An event's data as JSON: by name, or as the list that EvtxECmd makes of the XML."""
 
     def record(self, text: str) -> Record:
-        body = next(iter((load_object(text) or {}).values()), None)
-        inner = next(iter(body.values()), None) if isinstance(body, dict) else None
-        if isinstance(inner, dict) and "@Name" not in inner:  # UserData, with one element around its fields
-            return {name: value for name, value in inner.items() if isinstance(value, str)}
-        items = inner if isinstance(inner, list) else [inner]
+        data: Any = load_object(text) or {}
+        while (
+            isinstance(data, dict)
+            and len(data) == 1
+            and isinstance(inner := next(iter(data.values())), dict | list)
+        ):
+            data = inner  # EventData and Data, or UserData and the one element around its fields
+        if isinstance(data, dict) and "@Name" not in data:
+            return {name: str(value) for name, value in data.items() if value is not None}
+        items = data if isinstance(data, list) else [data]
         named = {
             str(item.get("@Name")): str(item.get("#text", "")) for item in items if isinstance(item, dict)
         }
@@ -166,6 +172,9 @@ class Message(Form):
 
     def record(self, text: str) -> Record:
         number, _, text = text.replace("\r", "").partition("\n")
+        return {"Message": text} | self._fields(number.strip(), text)
+
+    def _fields(self, number: str, text: str) -> Record:
         if "UtcTime: " in text and number not in _templates():
             pairs = self.SYSMON.findall(text)
             record = dict(reversed(pairs))
@@ -179,10 +188,26 @@ class Message(Form):
         return dict(zip(max(fitting, key=len, default=[]), map(str.strip, values), strict=False))
 
 
+class Classic(Message):
+    """Splunk's WinEventLog text: a `Key=value` on each line, and then the message."""
+
+    def record(self, text: str) -> Record:
+        head, _, message = text.partition("\nMessage=")
+        own = dict(re.findall(r"(?m)^(\w+)=([^\r\n]*)", head))
+        return own | super().record(f"{own.get('EventCode')}\n{message}")
+
+
 @cache
 def _templates() -> dict[str, list[list[str]]]:
     table = loads(Path(__file__).with_name("messages.toml").read_text())
     return {number: [names.split() for names in versions] for number, versions in table.items()}
 
 
-FORMS = {"json": JsonText, "xml": XmlEvent, "pairs": Pairs, "payload": Payload, "message": Message}
+FORMS = {
+    "json": JsonText,
+    "xml": XmlEvent,
+    "pairs": Pairs,
+    "payload": Payload,
+    "message": Message,
+    "classic": Classic,
+}

@@ -13,7 +13,7 @@ import polars as pl
 
 from crosshunt.errors import UserError
 from crosshunt.readers.text.files import BLOCK_BYTES, HEAD_BYTES, File
-from crosshunt.readers.text.records import SAMPLE_RECORDS, Block, Record, Records
+from crosshunt.readers.text.records import SAMPLE_RECORDS, WHOLE, Block, Record, Records
 
 MAX_DEPTH = 8
 MAX_RECORD_BYTES = 512 << 20  # an answer of an API, with all its results, is one record
@@ -49,9 +49,9 @@ class JsonFields:
         return flat
 
     def keys_of(self, name: str) -> list[Keys]:
-        """`a.b` may be one key or two."""
-        if name in self.paths or "." not in name:
-            return [self.paths.get(name, (name,))]
+        """`a.b` may be one key or two, and `a/b` is two."""
+        if name in self.paths or "." not in name or "/" in name:
+            return [self.paths.get(name, tuple(name.split("/")))]
         stem = max((stem for stem in self.branches if name.startswith(stem + ".")), key=len, default="")
         above, rest = self.branches.get(stem, ()), name[len(stem) + bool(stem) :]
         dotted = any("." in keys[-1] for keys in self.paths.values())
@@ -74,6 +74,9 @@ class JsonFields:
             damaged = [row for row, record in enumerate(objects) if record is None]
             mended = b"\n".join(orjson.dumps(record or {}) for record in objects)
             records = pl.read_ndjson(mended or b"{}", schema=schema, ignore_errors=True).head(len(objects))
+        if WHOLE in names and WHOLE not in self.paths:
+            texts = [line.decode(errors="replace") for line in lines.splitlines() if line.strip()]
+            columns[WHOLE] = pl.lit(pl.Series(texts, dtype=pl.String))
         return records.with_columns(**columns).select(names or records.columns), damaged
 
     def _plant(self, tree: dict[str, Any], keys: Keys) -> bool:

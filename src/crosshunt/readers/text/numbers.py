@@ -2,7 +2,7 @@
 
 import polars as pl
 
-ROUNDED = r"^\d[.,]\d{1,14}[eE]\+?(09|[1-9]\d)$"
+ROUNDED = r"^\d([.,]\d+)?[eE]\+(09|[1-9]\d)$"
 """A long number as a spreadsheet saves it, with its last digits lost."""
 
 

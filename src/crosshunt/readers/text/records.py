@@ -18,6 +18,8 @@ from crosshunt.readers.text.files import BLOCK_BYTES, File
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Record = dict[str, str]
+WHOLE = "_raw"
+"""The name under which `parse` gives the whole record as text, as in Splunk."""
 SAMPLE_RECORDS = 200
 MAX_THREADS = 8
 
@@ -77,6 +79,10 @@ class Records(ABC):
     def spelt(self, name: str) -> str | None:
         """What to ask `parse` for, if any record could have this field."""
         return self.named(name) or (name if self.is_open_ended else None)
+
+    def exactly(self, name: str) -> str | None:
+        """The same for a vendor's own spelling: beside `ProcessID`, a later record may have `ProcessId`."""
+        return name if self.is_open_ended else self.named(name) or (name if name == WHOLE else None)
 
     @property
     def container(self) -> Records:

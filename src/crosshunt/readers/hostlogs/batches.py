@@ -1,0 +1,147 @@
+"""From recognised files to batches of host events. Small files of one shape are parsed together."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from crosshunt.errors import UserError
+from crosshunt.readers.hostlogs.auditd import Auditd
+from crosshunt.readers.hostlogs.cdm import Cdm
+from crosshunt.readers.hostlogs.edr import Edr
+from crosshunt.readers.hostlogs.events import CUT_SHORT, Reader, Reading
+from crosshunt.readers.hostlogs.laurel import Laurel
+from crosshunt.readers.hostlogs.windows import Windows
+from crosshunt.readers.layouts import Match
+from crosshunt.readers.text.delimited import OPEN_QUOTE, Delimited
+from crosshunt.readers.text.records import Block, in_threads
+from crosshunt.records.host_events import RECORD_BITS, conform
+
+# By a layout's option `reader`. Code is for what a layout's data cannot say.
+READERS = {None: Edr, "windows": Windows, "auditd": Auditd, "laurel": Laurel, "cdm": Cdm}
+BLOCK_BYTES = 16 << 20
+SMALL_BYTES = 1 << 18
+_DAMAGED = {"JSON": "of damaged JSON", "delimited text": "with too few or too many cells"}
+
+
+@dataclass
+class _Part:
+    """A chunk of one file, or the whole of each of several."""
+
+    matches: list[Match]
+    chunks: dict[int, Any] = field(default_factory=dict)
+    size: int = 0
+
+    @cached_property
+    def counts(self) -> list[int]:
+        return [self.matches[0].records.count(chunk) for chunk in self.chunks.values()]
+
+
+class Batches:
+    """One pass over the files. One that is damaged goes into `faults`, and the others are still read."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        self.faults: dict[int, UserError] = {}
+        self._readers: dict[str | None, Reader] = {name: kind(reading) for name, kind in READERS.items()}
+        self._done: Counter[int] = Counter()
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        for parsed in in_threads(self._parse, self._parts()):
+            for part, blocks in parsed:
+                yield from map(conform, self._events(part, blocks))
+        for reader in self._readers.values():
+            yield from map(conform, reader.finish())
+
+    def _reader(self, match: Match) -> Reader:
+        return self._readers[match.layout.options.get("reader")]
+
+    def _parts(self) -> Iterator[_Part]:
+        waiting: dict[Hashable, _Part] = {}
+        for number, matches in sorted(self.reading.matches.items(), key=self._order):
+            joins = self._reader(matches[0]).joins_files
+            try:
+                for at, chunk in enumerate(matches[0].chunks(BLOCK_BYTES)):
+                    small = joins and not at and isinstance(chunk, bytes) and len(chunk) < SMALL_BYTES
+                    part = waiting.get(shape := tuple(match.shape for match in matches))
+                    if part and (number in part.chunks or part.size > BLOCK_BYTES // 2):
+                        yield waiting.pop(shape)
+                    part = waiting.setdefault(shape, _Part(matches)) if small else _Part(matches)
+                    part.chunks[number], part.size = chunk, part.size + len(chunk)
+                    if not small:
+                        yield part
+            except UserError as error:
+                self.faults[number] = error
+        yield from waiting.values()
+
+    def _order(self, log: tuple[int, list[Match]]) -> tuple[Any, ...]:
+        """A trace must be read in order: `trace.json`, then `trace.json.1`, and `.10` after `.9`."""
+        if not isinstance(self._reader(log[1][0]), Cdm):
+            return ()
+        name = self.reading.names[log[0]].removesuffix(".gz")
+        return self.reading.file_host(log[0]), len(name), name
+
+    def _parse(self, part: _Part) -> list[tuple[_Part, list[Block]]]:
+        """If joined files do not give a row for each of their lines, each is parsed alone."""
+        chunks = list(part.chunks.values())
+        ended = (chunk if chunk.endswith(b"\n") else chunk + b"\n" for chunk in chunks)
+        chunk = chunks[0] if len(chunks) == 1 else b"".join(ended)
+        try:
+            blocks = [match.read(chunk, *self._reader(match).asks(match)) for match in part.matches]
+            if len(chunks) == 1 or len(blocks[0].frame) + blocks[0].others == sum(part.counts):
+                return [(part, blocks)]
+        except UserError as error:
+            if len(chunks) == 1:
+                self.faults.setdefault(next(iter(part.chunks)), error)
+                return []
+        halves = (
+            list(part.chunks.items())[cut] for cut in (np.s_[: len(chunks) // 2], np.s_[len(chunks) // 2 :])
+        )
+        return [
+            one for half in halves for one in self._parse(_Part(self.reading.matches[half[0][0]], dict(half)))
+        ]
+
+    def _events(self, part: _Part, blocks: list[Block]) -> Iterator[pl.DataFrame]:
+        """Each record goes to the first match that takes it."""
+        places = self._places(part, blocks[0])
+        left = np.ones(len(places), bool)
+        for match, block in zip(part.matches, blocks, strict=True):
+            rows = block.frame["row"].to_numpy()
+            records = block.frame.with_columns(place=places[rows])
+            if not left[rows].all():
+                records = records.filter(left[rows])
+            left[rows] = False
+            reader, chunk = self._reader(match), next(iter(part.chunks.values()))
+            if match.records.kind == "lines of text" and not chunk.endswith((b"\n", b"\r")):
+                records = reader.without_cut(records)
+            if len(records):
+                yield from reader.read(records, match)
+        reason = part.matches[0].layout.options.get("others", "of other kinds")
+        self.reading.skip(reason, pl.DataFrame({"place": places[left]}))
+
+    def _places(self, part: _Part, block: Block) -> np.ndarray:
+        """The file's number and the record's, for each row. Records that could not be read are counted."""
+        numbers, records = list(part.chunks), part.matches[0].records
+        counts = part.counts if len(numbers) > 1 else [len(block.frame) + block.others]
+        starts = np.array([(number << RECORD_BITS) + self._done[number] for number in numbers])
+        places = np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(sum(counts))
+        self._done.update(dict(zip(numbers, counts, strict=True)))
+        for line, cause in block.bad:
+            is_last = line == block.line_count - 1 and not part.chunks[numbers[0]].endswith(b"\n")
+            reason = (
+                f"in which {cause}"
+                if cause == OPEN_QUOTE
+                else _DAMAGED.get(records.kind, "damaged or cut short")
+            )
+            sentence = "Skipped {count} {records} " + (CUT_SHORT if is_last else reason)
+            self.reading.counts.setdefault(sentence, Counter())[numbers[0]] += 1
+        if block.bad and not isinstance(records.container, Delimited):  # a damaged record keeps its number
+            places += np.searchsorted(
+                [line for line, _ in block.bad], list(map(block.line, range(len(places))))
+            )
+            self._done[numbers[0]] += len(block.bad)
+        return places
