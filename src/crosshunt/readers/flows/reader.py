@@ -31,7 +31,7 @@ from crosshunt.readers.text.containers import Parquet
 from crosshunt.readers.text.files import File
 from crosshunt.readers.text.times import Period, parse_times, with_year
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 8 << 20
 Part = range | None  # bytes of a plain file, or row groups; None is the whole file
 Piece = tuple[str, Any]  # a file's name, and a chunk of it
 Then = Callable[[pa.RecordBatch], Any] | None

@@ -100,11 +100,11 @@ class File:
         """The content from byte `start`, in blocks of whole lines. Only the last can lack a line ending."""
         with self.open() as stream:
             stream.read(start)
-            rest = b""
-            while chunk := stream.read(max(size, len(rest))):
+            rest, plain = b"", self.is_plain and self.disk.size > size
+            while chunk := stream.read(_to_line_end(stream, size) if plain else max(size, len(rest))):
                 # A final CR may be half of a CRLF, so it does not end a block.
                 if end := chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1:
-                    yield rest + memoryview(chunk)[:end]
+                    yield rest + memoryview(chunk)[:end] if rest else chunk[:end]
                     rest = chunk[end:]
                 else:
                     rest += chunk
@@ -203,6 +203,15 @@ def _unpack(file: File, encoding: str | None, nesting: int) -> list[File]:
     except (UserError, *packing.DAMAGE) as error:
         fault = error if isinstance(error, UserError) else packing.damaged(file.place, "archive's", error)
         return [File(file.name, file.place, file.disk, file.listing, partial(_raise, fault), is_packed=True)]
+
+
+def _to_line_end(stream: BinaryIO, size: int) -> int:
+    """`size`, and the rest of the line that it ends in. Reading just so much saves copying the block."""
+    start = stream.tell()
+    stream.seek(start + size)
+    more = len(stream.readline(HEAD_BYTES))
+    stream.seek(start)
+    return size + more
 
 
 def _is_aside(parts: tuple[str, ...]) -> bool:

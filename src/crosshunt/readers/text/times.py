@@ -76,10 +76,9 @@ def parse_times(
         if getattr(column.dtype, "time_zone", None):
             return column.dt.convert_time_zone("UTC").cast(UTC_TIME)
         return _localised(column.cast(pl.Datetime("us")), timezone)
-    text = column.cast(pl.String).replace(["", "-"], None)
+    text = column.cast(pl.String)
     times = _quickly(text, timezone)
-    if times.null_count() > text.null_count():
-        left = (times.is_null() & text.is_not_null()).arg_true()
+    if times.null_count() and len(left := (times.is_null() & ~text.is_in(["", "-"])).arg_true()):
         times = times.scatter(left, _any_spelling(_tidy(text.gather(left)), timezone, date_order, place))
     return times.alias(column.name)
 
@@ -214,6 +213,8 @@ def _localised(times: pl.Series, timezone: str) -> pl.Series:
         zoned = naive.dt.replace_time_zone(timezone, ambiguous="earliest", non_existent="null")
         return zoned.dt.convert_time_zone("UTC")
 
+    if timezone == "UTC":
+        return times.cast(UTC_TIME)
     result = in_zone(times)
     if result.null_count() > times.null_count():
         result = result.fill_null(in_zone(times.dt.offset_by("-1h")).dt.offset_by("1h"))
@@ -222,11 +223,12 @@ def _localised(times: pl.Series, timezone: str) -> pl.Series:
 
 def _quickly(text: pl.Series, timezone: str) -> pl.Series:
     """The whole column in the spelling of its first value, if that is one that tools write."""
-    head = text.drop_nulls().head(1)
-    if len(head) and re.fullmatch(r"\d{1,13}(\.\d*)?", head[0]):
+    sizes = text.str.len_bytes()
+    first = text[(sizes > 1).arg_max() or 0] or "" if len(text) else ""
+    if re.fullmatch(r"\d{1,13}(\.\d*)?", first):
         return _from_epoch(text.cast(pl.Float64, strict=False))
-    if len(head) and (found := _ISO.fullmatch(head[0])):
-        whole = text.set(text.str.len_bytes() < _SHORTEST_ISO, None)
+    if found := _ISO.fullmatch(first):
+        whole = text.set(short, None) if (short := sizes < _SHORTEST_ISO).any() else text
         whole = whole.str.replace_all("/", "-", literal=True) if found["mark"] == "/" else whole
         with suppress(pa.ArrowInvalid):  # some value is spelt otherwise
             times = pl.Series(whole.to_arrow().cast(pa.timestamp("ns", found["zone"] and "UTC")))
