@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 from scipy.sparse import csr_array
 
-from crosshunt.readers.hostlogs.evtx import CHUNK_BYTES, CHUNK_MAGIC, HEADER_BYTES
+from crosshunt.readers.text.containers import EVTX_CHUNK, EVTX_CHUNK_BYTES, EVTX_HEADER_BYTES
 from crosshunt.records.behaviours import Behaviours
 from crosshunt.records.labels import as_attacks
 from crosshunt.simulate.hosts import write_adapt
@@ -153,9 +153,11 @@ def write_repeated(path, samples, megabytes, *, heading=0, ending=0):
 def write_evtx(path, sample, megabytes):
     """The sample's chunks that are in use, over and over."""
     content = _content(sample)
-    chunks = [content[at : at + CHUNK_BYTES] for at in range(HEADER_BYTES, len(content), CHUNK_BYTES)]
-    body = b"".join(chunk for chunk in chunks if chunk.startswith(CHUNK_MAGIC))
-    path.write_bytes(content[:HEADER_BYTES] + body * round(megabytes * 1e6 / len(body)))
+    chunks = [
+        content[at : at + EVTX_CHUNK_BYTES] for at in range(EVTX_HEADER_BYTES, len(content), EVTX_CHUNK_BYTES)
+    ]
+    body = b"".join(chunk for chunk in chunks if chunk.startswith(EVTX_CHUNK))
+    path.write_bytes(content[:EVTX_HEADER_BYTES] + body * round(megabytes * 1e6 / len(body)))
 
 
 def write_table(path, table, label, copies=1):
