@@ -1,5 +1,6 @@
 """What `crosshunt --help` lists. Kedro is imported only once a command runs."""
 
+import secrets
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,39 @@ def commands() -> None:
     `crosshunt COMMAND --help` lists a command's options. `crosshunt --pipeline=JOB` is short for
     `crosshunt run --pipeline=JOB`.
     """
+
+
+@commands.command()
+@data_dir_option
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=0, help="The port on 127.0.0.1.  [default: any]"
+)
+@browser_option
+def triage(data_dir: Path | None, port: int, browser: bool) -> None:
+    """Review the newest results in your browser.
+
+    Each verdict is stored at once and ranks the list again, and the search covers every process and flow.
+    Only this machine can reach the page, and only by the address that is printed.
+    """
+    with _kedro().mistakes_in_one_line():
+        from kedro.io import DataCatalog
+
+        from crosshunt.incidents.verdict_file import VerdictFile
+        from crosshunt.pipeline_registry import JOBS
+        from crosshunt.pipelines.results import newest_review
+        from crosshunt.readers.text.files import VERDICTS_FILE
+        from crosshunt.settings import configuration
+        from crosshunt.triage.local import serve
+        from crosshunt.triage.server import triage_app
+
+        settings = configuration(data_dir)
+        folder, token = Path(settings["globals"]["data_dir"]), secrets.token_urlsafe(24)
+        report, review = newest_review(
+            list(JOBS.values()), DataCatalog.from_config(settings["catalog"]), folder
+        )
+        click.echo(f"Opening {report}")
+        app = triage_app(report, review, VerdictFile(folder / VERDICTS_FILE), token)
+        serve(app, port, f"/{token}/", browser=browser)
 
 
 @commands.command(add_help_option=False, context_settings={"ignore_unknown_options": True})

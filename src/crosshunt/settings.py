@@ -26,6 +26,12 @@ class ConfigLoader(OmegaConfigLoader):
         self["globals"] = {**self["globals"], "data_dir": data_dir.as_posix()}
 
 
+def configuration(data_dir: Path | None) -> ConfigLoader:
+    """What a run with this `data_dir`, or with the configured one, would see."""
+    given = {"data_dir": str(data_dir).replace("${", r"\${")} if data_dir else {}
+    return ConfigLoader(CONF_SOURCE, runtime_params=given, **CONFIG_LOADER_ARGS)
+
+
 # Kedro's notes to developers would bury the one line that a user's mistake puts on standard error.
 warnings.filterwarnings("ignore", r"register_new_resolver\(\) is deprecated")
 warnings.filterwarnings("ignore", "The node producing outputs .* 'partial' function")

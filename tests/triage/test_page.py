@@ -1,186 +1,131 @@
-"""The triage page, in Chromium."""
+"""Finding, reading and handing over behaviours, in Chromium."""
 
-import csv
-import json
+from copy import deepcopy
+from datetime import UTC, datetime
 
 import numpy as np
-import pandas as pd
 import polars as pl
-import pytest
 
-from crosshunt.explain.findings import ModelReading, explain
-from crosshunt.readers.hostlogs import read_host_logs
+from crosshunt.explain.findings import explain
 from crosshunt.records.behaviours import Behaviours
-from crosshunt.reports.frame import Report
-from crosshunt.simulate.hostlogs import write_sysmon
-from crosshunt.triage.page import triage_section
-
-MARKUP = '</script><img src=x onerror="window.ran=1"><script>window.ran=1</script><!--'
-FORMULA = "=1+1"
+from crosshunt.triage import hosts
+from crosshunt.triage.hosts import HostListing
+from crosshunt.triage.review import Review
 
 
-def write_page(path, target, score, reading=None):
-    findings = explain(target, pl.DataFrame({"score": score, "rarity": score}), {"rarity": "it is rare"})
-    findings.items[0].model_reading = reading
-    path.write_text(Report("Hunt", "", [triage_section(findings, target)]).to_html(), encoding="utf-8")
-    return path
+def programs(hunter):
+    return [title.split()[0].lower() for title in hunter.listed]
 
 
-@pytest.fixture(scope="module")
-def report(tmp_path_factory):
-    """The five processes of the simulated attack come first, and then one whose every field is hostile."""
-    folder = tmp_path_factory.mktemp("triage")
-    attackers = write_sysmon(folder / "sysmon.json", 300, hosts=2, attack=True)
-    fields = dict.fromkeys(["Hostname", "User", "ParentImage"], MARKUP) | {
-        "ProcessGuid": FORMULA,
-        "Image": "@a.exe",
-    }
-    odd = fields | {
-        "EventID": 1,
-        "UtcTime": "2025-03-03 07:00:00.000",
-        "CommandLine": f"a {MARKUP} \u202etxt.exe",
-    }
-    (folder / "odd.json").write_text(json.dumps(odd))
-    target = read_host_logs(folder)
-    score = sum((9.0 - at) * target.count_among([one]) for at, one in enumerate([*attackers, FORMULA]))
-    return write_page(folder / "report.html", target, score, ModelReading("small", MARKUP, [])), attackers
+def test_text_from_logs_and_from_a_model_stays_text(hunter, publish, host_review, office):
+    hunter.open(publish(host_review()))
+    assert "Written by a language model (small)" in hunter.text("detail .model")
+    assert office.markup in hunter.text("detail .model")
+    assert hunter.ask(search="onerror").text("detail pre") == f"a {office.markup} <U+202E>txt.exe"
+    assert hunter.page.locator("img").count() == 0
+    assert hunter.page.evaluate("window.ran") is None
 
 
-@pytest.fixture
-def page(browser):
-    """A page that must raise no error, and ask for nothing but its own file."""
-    page, faults = browser.new_page(viewport={"width": 1300, "height": 900}), []
-    page.on("pageerror", faults.append)
-    page.on("request", lambda request: request.is_navigation_request() or faults.append(request.url))
-    yield page
-    page.close()
-    assert faults == []
+def test_search_finds_any_process_by_its_command_pid_or_time(hunter, publish, host_review, office):
+    hunter.open(publish(host_review()))
+    assert programs(hunter.ask(search="DownloadString")) == ["powershell.exe"]  # only in the encoded argument
+    assert programs(hunter.ask(search="-nop hidden !winword !nltest !comsvcs")) == ["whoami.exe"]
+    assert programs(hunter.ask(search="", technique="T1482")) == ["nltest.exe"]
+
+    explained = [item.row for item in office.findings.items]
+    process = (
+        office.target.processes.filter(~pl.col("behaviour").is_in(explained))
+        .drop_nulls("command_line")
+        .row(-1, named=True)
+    )
+    own_id = office.target.behaviour_ids[process["behaviour"]]
+    for words in (process["command_line"], str(process["pid"]), f"{process['first_seen']:%Y-%m-%d %H:%M:%S}"):
+        assert own_id in hunter.ask(technique="", search=words).ids
+    assert process["process_id"] in hunter.click(f"li[data-id={own_id}]").text("detail")
+    assert "Nothing matches among all 4" in hunter.ask(search="no-such-word").text("detail")
 
 
-def listed(page):
-    return page.locator("#triage-list li > code").all_inner_texts()
+def test_a_host_and_an_hour_give_that_hosts_processes_in_that_hour(hunter, publish, host_review, office):
+    processes = office.target.processes
+    host = processes["host"].value_counts(sort=True)["host"][0]
+    start = processes.filter(host=host)["first_seen"].dt.truncate("1h").mode().min()
+    wanted = processes.filter(pl.col("first_seen").dt.truncate("1h") == start, host=host)
+    hunter.open(publish(host_review()))
+    assert len(hunter.texts("#triage-host option")) == processes["host"].n_unique() + 1 > 51
+
+    hunter.ask(host=host, since=f"{start:%Y-%m-%d %H:%M}", until=f"{start.hour + 1}:00")
+    assert set(hunter.ids) == set(office.target.behaviour_ids.gather(wanted["behaviour"]))
+    shown = [row["Process"] for own in hunter.ids for row in hunter.click(f"li[data-id={own}]").table()]
+    assert sorted(shown) == sorted(wanted["process_id"])
+    assert len(hunter.click("li.everything").table()) == len(wanted)
+    assert "Write a time as" in hunter.ask(since="3 March").text("lack")
 
 
-def exported(page, path):
-    with page.expect_download() as download:
-        page.click("#triage-export")
-    assert download.value.suggested_filename == "verdicts.csv"
-    download.value.save_as(path)
-    with path.open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
+def test_times_stand_in_the_list_the_heading_and_the_tree(hunter, publish, host_review, office):
+    hunter.open(publish(host_review())).press("j")
+    start = office.target.processes.filter(process_id=office.attackers[1])["first_seen"][0]
+    for place in ("list [aria-current=true]", "detail .facts"):
+        assert f"{start:%Y-%m-%d %H:%M:%S}" in hunter.text(place)
+    assert f"{start:%H:%M:%S}" in hunter.text("detail .tree .self")
+    members = [text.split()[0].lower().removesuffix(".exe") for text in hunter.texts(".tree code")]
+    assert members == ["explorer", "winword", "powershell", "whoami", "nltest", "rundll32"]
+
+    assert hunter.click(".tree button:has-text('nltest')").text("detail .sentence").startswith("nltest.exe")
+    hunter.page.go_back()
+    hunter.page.wait_for_selector("#triage-detail .sentence:text-matches('^powershell')")
+    hunter.page.click("#triage-timeline", position={"x": 2, "y": 50})
+    assert programs(hunter.settle()) == ["a"]
+    assert hunter.page.input_value("#triage-since") == "2025-03-03 07:00:00"
 
 
-def test_text_from_logs_and_from_a_model_stays_text(page, report):
-    page.goto(report[0].as_uri())
-    assert "Written by a language model (small)" in page.inner_text("#triage-detail .model")
-    assert MARKUP in page.inner_text("#triage-detail .model")
-    page.fill("#triage-search", "onerror")
-    assert page.inner_text("#triage-detail pre") == f"a {MARKUP} <U+202E>txt.exe"
-    assert page.locator("img").count() == 0
-    assert page.evaluate("window.ran") is None
+def test_one_finding_goes_to_a_colleague_as_a_link_or_as_text(hunters, publish, host_review):
+    hunter, colleague = hunters
+    hunter.open(publish(host_review())).ask(search="nltest")
+    text = hunter.press("c").clipboard()
+    assert all(
+        part in text for part in (hunter.ids[0], "/domain_trusts", "T1482", "2025-03-03", "sysmon.json")
+    )
+    assert "onerror" not in text
+    link = hunter.ask(search="whoami /all -nop").click("text=Copy link").clipboard()
+    assert "token" not in link
+    assert colleague.open(link).text("detail .sentence").startswith("whoami.exe")
 
 
-def test_keys_and_buttons_give_verdicts_that_outlast_a_reload(page, report, tmp_path):
-    page.goto(report[0].as_uri())
-    for key in "aabkujj":
-        page.keyboard.press(key)
-    page.click("#triage-detail button.attack")
-    page.click("#triage-detail button.benign")
-    page.locator("#triage-search").press_sequentially("ab")  # typing is not judging
-    page.reload()
-    rows = exported(page, tmp_path / "verdicts.csv")
-    first, second, _, _, fifth = report[1]
-    expected = [
-        (first, "attack"),
-        (second, "attack"),
-        (fifth, "attack"),
-        (f"'{FORMULA}", "benign"),
-    ]
-    assert [(row["process_id"], row["verdict"]) for row in rows] == expected
-    assert rows[-1]["description"].startswith("'@a.exe was started by")
+def test_words_acts_and_rules_are_shown(hunter, write_report, office):
+    findings = deepcopy(office.findings)
+    first = findings.items[0]
+    first.words, first.acts = ["invoice"], ["read the memory of lsass.exe"]
+    rule = {"title": "Odd Macro", "level": "high", "author": "A. Author", "false_positives": "Templates"}
+    first.matches = [rule | {"rule_id": "1", "fields": "Image: winword", "builtin": False, "count": 1}]
+    hunter.open(write_report(Review([HostListing(office.target, office.evidence, findings)])))
+    assert hunter.texts("#triage-detail mark") == ["invoice"]
+    assert all(text in hunter.text("detail") for text in (*rule.values(), "Image: winword", *first.acts))
+    assert hunter.ask(search="odd macro").ids == [first.behaviour_id]
 
 
-def test_search_filters_and_timeline_narrow_the_list(page, report):
-    page.goto(report[0].as_uri())
-    page.fill("#triage-search", "DownloadString")  # only in the encoded argument
-    assert [title.split()[0] for title in listed(page)] == ["powershell.exe"]
-    page.fill("#triage-search", "-nop hidden !winword !nltest !comsvcs")
-    assert listed(page) == ["whoami.exe /all"]
-    page.fill("#triage-search", "")
-    page.select_option("#triage-technique", "T1482")
-    assert listed(page) == ["nltest.exe /domain_trusts"]
-    page.select_option("#triage-technique", "")
-    page.select_option("#triage-host", index=1)
-    assert len(listed(page)) == 1
-    page.select_option("#triage-host", "")
-    page.click("#triage-timeline", position={"x": 2, "y": 55})
-    assert [title.split()[0] for title in listed(page)] == ["@a.exe"]
-    page.click("#triage-period")
-    page.select_option("#triage-verdict", "open")
-    page.keyboard.press("k")
-    before = listed(page)
-    page.keyboard.press("b")
-    assert listed(page)[:99] == before[:4] + before[5:]
-
-
-def test_the_tree_leads_to_a_processs_relatives(page, report):
-    page.goto(report[0].as_uri())
-    page.keyboard.press("j")
-    members = [text.split()[0].lower() for text in page.locator(".tree code").all_inner_texts()]
-    assert members == [
-        "explorer.exe",
-        "winword.exe",
-        "powershell.exe",
-        "whoami.exe",
-        "nltest.exe",
-        "rundll32.exe",
-    ]
-    page.click(".tree button:has-text('nltest')")
-    assert page.inner_text("#triage-detail .sentence").startswith("nltest.exe, started by powershell.exe")
-
-
-def test_a_million_processes_make_a_small_page(page, tmp_path):
-    kinds = 3000
+def test_a_file_too_small_for_the_logs_says_so_and_keeps_each_host_and_hour(
+    hunter, write_report, monkeypatch
+):
+    monkeypatch.setattr(hosts, "HELD", 3000)
+    kinds, number = 300, pl.int_range(100_000)
     pairs = pl.DataFrame(
         {"process": range(kinds), "view": "exec", "name": [f"/bin/p{n}" for n in range(kinds)]}
     )
-    few = Behaviours.from_pairs(pl.DataFrame({"process_id": range(kinds)}), pairs)
-    number = pl.int_range(1_000_000)
-    few.processes = pl.select(
+    target = Behaviours.from_pairs(pl.DataFrame({"process_id": range(kinds)}), pairs)
+    target.processes = pl.select(
         process_id=number.cast(pl.String),
         behaviour=(number % kinds).cast(pl.UInt32),
         parent_id=(number // 1000).cast(pl.String),  # the first is its own parent
         host=(number % 7).cast(pl.String),
-        first_seen=(number * 10**5).cast(pl.Datetime("us", "UTC")),
+        first_seen=datetime(2025, 3, 3, tzinfo=UTC) + pl.duration(milliseconds=200 * number),
     )
-    path = write_page(tmp_path / "report.html", few, -np.arange(kinds, dtype=float))
-    assert path.stat().st_size < 6e6
-    page.goto(path.as_uri())
-    assert "the top 1,000 of 3,000 behaviours of 1,000,000 processes" in page.inner_text("#triage-status")
-    assert len(listed(page)) == 100
-    assert "334 PROCESSES (8 SHOWN" in page.inner_text("#triage-detail")
-
-
-def test_what_is_cleared_on_the_page_stays_cleared_in_tomorrows_logs(page, run_job, tmp_path):
-    for day in (0, 1):
-        write_sysmon(tmp_path / f"day{day}.json", 200, hosts=2, day=day, attack=True)
-    today = run_job("transfer_p3", target=tmp_path / "day0.json")
-    page.goto(today.path("report.html").as_uri())
-    page.fill("#triage-search", "whoami /all -nop")
-    page.click("#triage-detail button.benign")
-    (cleared,) = exported(page, tmp_path / "verdicts.csv")
-
-    tomorrow = run_job(
-        "score_hosts",
-        target=tmp_path / "day1.json",
-        verdicts=tmp_path / "verdicts.csv",
-        data_dir=today.data_dir,
+    score = -np.arange(kinds, dtype=float)
+    evidence = pl.DataFrame({"score": score, "rarity": score})
+    listing = HostListing(target, evidence, explain(target, evidence, {"rarity": "it is rare"}, top=30))
+    path = write_report(Review([listing]))
+    assert path.stat().st_size < 300_000
+    assert "30 of 300 behaviours" in hunter.open(path).text("status")
+    assert "holds only 3,000 of the 100,000 processes" in hunter.ask(search="99999").text("lack")
+    assert hunter.ask(search="", host="6", since="04:00", until="05:00").ids[:30] == list(
+        target.behaviour_ids[:30]
     )
-    last = pd.read_csv(tomorrow.path("ranking.csv")).iloc[-1]
-    assert last["behaviour_id"] == cleared["behaviour_id"]
-    assert last["process_id"] != cleared["process_id"]
-    assert cleared["behaviour_id"] not in tomorrow.path("ecs.jsonl").read_text(encoding="utf-8")
-    assert json.loads(tomorrow.path("navigator.json").read_text(encoding="utf-8"))["techniques"]
-    page.goto(tomorrow.path("report.html").as_uri())
-    page.select_option("#triage-verdict", "benign")
-    assert listed(page) == ["whoami.exe /all"]

@@ -47,6 +47,13 @@ class Versioned(AbstractVersionedDataset):
         path = Path(self._get_load_path())
         return self.kept if self.kept is not None and path == self.own_path else self.read(path)
 
+    def load_as_of(self, version: str) -> Any:
+        """What the run of that version saved, or, if it resumed an earlier run, what it used."""
+        for path in saved_versions(Path(self._filepath)):
+            if path.parent.name <= version:
+                return self.read(path)
+        raise UserError(f"{self._filepath}: the run of {version} left nothing here. Run the job again.")
+
     def save(self, data: Any) -> None:
         if self.own_path.exists():  # a second save in one notebook session
             self._version, self._cached_save_version = Version(None, None), None

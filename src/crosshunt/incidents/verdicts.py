@@ -79,7 +79,7 @@ def on_alerts(stored: pl.DataFrame) -> pl.DataFrame:
     """A row for each flow alert that has a `verdict`."""
     last = stored.filter(col("behaviour_id").str.starts_with(ALERT_PREFIX))
     last = last.unique("behaviour_id", keep="last", maintain_order=True)
-    return last.filter(col("verdict") != WITHDRAWN).select(alert_id="behaviour_id", verdict="verdict")
+    return last.filter(col("verdict") != WITHDRAWN).select("verdict", "judged_at", alert_id="behaviour_id")
 
 
 def _with_processes(verdicts: pl.DataFrame, target: Behaviours) -> pl.DataFrame:

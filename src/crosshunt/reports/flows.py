@@ -1,4 +1,4 @@
-"""The flow dashboard: whom to look at, when and with whom they talked, and how far to trust the model."""
+"""The flow report around its triage list: whom to look at, what was read, and how far to trust the model."""
 
 from __future__ import annotations
 
@@ -17,19 +17,21 @@ from crosshunt.reports import charts
 from crosshunt.reports.frame import Block, Report, Section, Table
 
 TOP = 12
-TIMELINE_BARS = 150
 FAR = 0.5  # a Kolmogorov-Smirnov distance at which most of two distributions lie apart
-_SHOWN = ["score", "host", "peer", "port", "reason", "threat", "first_seen", "last_seen"]
 
 
 def dashboard(
-    flows: Flows, contacts: Contacts, findings: FlowFindings, detector: FlowDetector, metrics: dict[str, Any]
+    flows: Flows,
+    contacts: Contacts,
+    findings: FlowFindings,
+    detector: FlowDetector,
+    metrics: dict[str, Any],
+    triage: Section,
 ) -> Report:
-    """The whole page."""
+    """The whole page, which the list to review leads."""
     table = contacts.table.hstack(findings.contacts.select("alert"))
     sections = [
-        Section("Alerts", _alerts(findings, several=len(flows.captures) > 1)),
-        Section("Timeline", _timelines(table, contacts, findings.alerts)),
+        triage,
         Section("Hosts, peers and ports", _who(table, contacts, findings.alerts)),
         Section("Allow-list", _silenced(findings.silenced)),
         Section("Drift from the source", _drift(detector.drift(contacts))),
@@ -40,7 +42,7 @@ def dashboard(
         "Hunt in network flows",
         _headline(flows, findings, metrics),
         [section for section in sections if section.blocks],
-        _notices(flows, contacts, detector),
+        [*_idle_rules(findings), *_notices(flows, contacts, detector)],
         simulated=flows.simulated,
     )
 
@@ -52,9 +54,7 @@ def _count(number: int, noun: str) -> str:
 def _headline(flows: Flows, findings: FlowFindings, metrics: dict[str, Any]) -> str:
     own, outside = (findings.alerts.filter(origin=origin) for origin in ("home", "outside"))
     hosts = own.n_unique(["capture", "host"]) if len(own) else 0
-    found = (
-        f"{_count(len(own), 'incident')} on {hosts:,} of your hosts" if hosts else "no incident on your hosts"
-    )
+    found = f"{_count(len(own), 'alert')} on {hosts:,} of your hosts" if hosts else "no alert on your hosts"
     text = (
         f"{_count(len(flows), 'flow')}: {found}"
         + f", and {len(outside):,} from outside" * (len(outside) > 0)
@@ -68,6 +68,21 @@ def _headline(flows: Flows, findings: FlowFindings, metrics: dict[str, Any]) -> 
         text += f" Macro F1 is {metrics['macro_f1']:.3f} over flows"
         text += f" and {metrics['units']['macro_f1']:.3f} over units."
     return text
+
+
+def _idle_rules(findings: FlowFindings) -> list[str]:
+    """A row that silences nothing is most often mistyped."""
+    matched = set(findings.contacts["rule"].unique())
+    return [
+        f"The allow-list's row '{rule}' "
+        + (
+            "silenced no alert."
+            if number in matched
+            else "matches no flow, or none that the rows above it leave."
+        )
+        for number, (rule, flows) in enumerate(findings.silenced.iter_rows())
+        if not flows
+    ]
 
 
 def _notices(flows: Flows, contacts: Contacts, detector: FlowDetector) -> list[str]:
@@ -86,68 +101,6 @@ def _notices(flows: Flows, contacts: Contacts, detector: FlowDetector) -> list[s
     return notices
 
 
-def _alerts(findings: FlowFindings, *, several: bool) -> list[Block]:
-    shown = _SHOWN + ["capture"] * several
-    if (findings.alerts["threat"] == UNKNOWN).all():
-        shown.remove("threat")
-    own, outside = (findings.alerts.filter(origin=origin).select(shown) for origin in ("home", "outside"))
-    blocks: list[Block] = [
-        Table(own, "Your own hosts, worst first", 50)
-        if len(own)
-        else "None of your own hosts raised an alert."
-    ]
-    if len(findings.leads):
-        caption = "Leads: no alert, since the evidence is weak or such traffic was labelled benign"
-        blocks.append(Table(findings.leads.select(name for name in shown if name != "threat"), caption, 10))
-    if len(outside):
-        blocks.append(
-            Table(outside, "From outside, at half their score: any public address is scanned all day", 10)
-        )
-    return blocks
-
-
-def _timelines(table: pl.DataFrame, contacts: Contacts, alerts: pl.DataFrame) -> list[Block]:
-    """Unrelated captures can lie years apart, so each has a time axis of its own. The worst come first."""
-    names = list(dict.fromkeys([*alerts["capture"].unique(maintain_order=True), *contacts.captures]))
-    blocks: list[Block] = []
-    for name in names[:TOP]:
-        rows = table.filter(capture=contacts.captures.index(name)).select("window", "flows", "alert", "own")
-        if rows.is_empty():
-            continue
-        step = contacts.window_seconds
-        step *= 1 + int(
-            rows.select(col("window").max() - col("window").min()).item() // (step * TIMELINE_BARS)
-        )
-        kinds = {
-            "no alert": ~col("alert"),
-            "alerts from outside": col("alert") & ~col("own"),
-            "alerts on your hosts": col("alert") & col("own"),
-        }
-        counts = rows.group_by(time=pl.from_epoch(col("window") // step * step)).agg(
-            **{kind: (col("flows") * chosen).sum() for kind, chosen in kinds.items()}
-        )
-        traces = [
-            {
-                "type": "bar",
-                "name": kind,
-                "x": counts["time"],
-                "y": counts[kind],
-                "marker": {"color": colour},
-                "width": step * 1000,
-            }
-            for kind, colour in zip(kinds, ("#b8c4ce", charts.COLOURS[0], charts.COLOURS[1]), strict=True)
-        ]
-        legend = {"orientation": "h", "y": -0.25}
-        layout: dict[str, Any] = {
-            "barmode": "stack",
-            "height": 300,
-            "wide": len(names) == 1,
-            "legend": legend,
-        }
-        blocks.append(charts.figure(traces, charts.shorten(name), y=f"flows in {step / 60:g} min", **layout))
-    return blocks + [f"These are {TOP} of the {len(names)} captures."] * (len(names) > TOP)
-
-
 def _who(table: pl.DataFrame, contacts: Contacts, alerts: pl.DataFrame) -> list[Block]:
     if alerts.is_empty():
         return []
@@ -156,7 +109,7 @@ def _who(table: pl.DataFrame, contacts: Contacts, alerts: pl.DataFrame) -> list[
     alerts = own if len(own) else alerts
     hosts = alerts.group_by("capture", "host", maintain_order=True).agg(
         score=col("score").max(),
-        incidents=pl.len(),
+        alerts=pl.len(),
         flows=col("flows").sum(),
         behaviours=col("behaviour").unique(maintain_order=True).str.join(", "),
         first_seen=col("first_seen").min(),
@@ -180,7 +133,8 @@ def _who(table: pl.DataFrame, contacts: Contacts, alerts: pl.DataFrame) -> list[
         threat=pl.when(threat=UNKNOWN).then(pl.format("unknown ({})", "behaviour")).otherwise("threat")
     )
     return [
-        *[Table(hosts.select(pl.exclude("capture"), "capture"), "Hosts to look at", 25)] * (len(own) > 0),
+        *[Table(hosts.select(pl.exclude("capture"), "capture"), "Hosts to look at", len(hosts))]
+        * (len(own) > 0),
         most(alerting, "host", "Hosts"),
         most(alerting, "peer", "Peers"),
         most(alerting, "port", "Ports"),

@@ -1,24 +1,57 @@
-"""The node that draws the flow dashboard."""
+"""The node that writes the flow report."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kedro.pipeline import Node, Pipeline
 
+from crosshunt.pipelines.reporting.triage import Page
 
-def draw_dashboard(flows: Any, contacts: Any, findings: Any, detector: Any, metrics: Any) -> tuple[Any, ...]:
+if TYPE_CHECKING:
+    import polars as pl
+
+    from crosshunt.detectors.flows.contacts import Contacts
+    from crosshunt.detectors.flows.detector import FlowDetector
+    from crosshunt.explain.flows import FlowFindings
+    from crosshunt.records.flows import Flows
+    from crosshunt.reports.frame import Report
+    from crosshunt.triage.review import Review
+
+
+def review(flows: Flows, contacts: Contacts, findings: FlowFindings, verdicts: pl.DataFrame) -> Review:
+    """The one list of a flow job."""
+    from crosshunt.triage.flows import FlowListing
+    from crosshunt.triage.review import Review
+
+    return Review([FlowListing(flows, contacts, findings, verdicts)])
+
+
+PAGE = Page(review, ["target", "target_contacts", "findings", "flow_verdicts"])
+
+
+def draw_dashboard(
+    flows: Flows,
+    contacts: Contacts,
+    findings: FlowFindings,
+    verdicts: pl.DataFrame,
+    detector: FlowDetector,
+    metrics: dict[str, Any],
+) -> tuple[Report, str, pl.DataFrame, pl.DataFrame]:
     """The page, its headline, and the account of what was read."""
     from crosshunt.readers.flows.accounts import files_table, malformed_table
     from crosshunt.reports.flows import dashboard
+    from crosshunt.triage.page import triage_section
 
-    report = dashboard(flows, contacts, findings, detector, metrics)
-    return report, report.headline, files_table(flows.files, flows.skipped), malformed_table(flows.files)
+    triage = triage_section(review(flows, contacts, findings, verdicts))
+    report = dashboard(flows, contacts, findings, detector, metrics, triage)
+    headline = "\n".join([*report.notices, report.headline])
+    return report, headline, files_table(flows.files, flows.skipped), malformed_table(flows.files)
 
 
 def reporting(detector: str) -> Pipeline:
     """`detector` names the dataset that holds it."""
-    inputs = ["target", "target_contacts", "findings", detector, "evaluation"]
+    inputs = [*PAGE.datasets, detector, "evaluation"]
     return Pipeline(
         [Node(draw_dashboard, inputs, ["report", "headline", "files", "malformed"], name="draw_dashboard")]
     )

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from urllib.parse import urlsplit
 
 from kedro.pipeline import Node, Pipeline
@@ -17,10 +18,18 @@ if TYPE_CHECKING:
     from crosshunt.explain.findings import Findings
     from crosshunt.records.behaviours import Behaviours
     from crosshunt.reports.frame import Section
+    from crosshunt.triage.review import Review
 
 KEY_VARIABLE = "CROSSHUNT_LLM_KEY"  # not a parameter, because each run records its parameters
-REPORT_INPUTS = ["findings"]
+REPORT_INPUTS = ["findings", "standing_verdicts"]
 """The datasets that `sections` takes by name, beside `target` and `evidence`."""
+
+
+class Page(NamedTuple):
+    """How a job's triage page is made from its datasets, so that `crosshunt triage` can make it again."""
+
+    review: Callable[..., Review]
+    datasets: list[str]
 
 
 class Llm(Group):
@@ -82,11 +91,24 @@ def export_findings(
     return findings.to_frame(), ecs_lines(findings, target, top), navigator_layer(findings, top)
 
 
-def sections(target: Behaviours, evidence: pl.DataFrame, findings: Findings) -> list[Section]:
+def review(target: Behaviours, evidence: pl.DataFrame, findings: Findings, standing: pl.DataFrame) -> Review:
+    """The one list of a host job."""
+    from crosshunt.triage.hosts import HostListing
+    from crosshunt.triage.review import Review
+
+    return Review([HostListing(target, evidence, findings, standing)], notices=findings.notices)
+
+
+PAGE = Page(review, ["target", "evidence", *REPORT_INPUTS])
+
+
+def sections(
+    target: Behaviours, evidence: pl.DataFrame, findings: Findings, standing_verdicts: pl.DataFrame
+) -> list[Section]:
     """What stands first in the report."""
     from crosshunt.triage.page import triage_section
 
-    return [triage_section(findings, target)]
+    return [triage_section(review(target, evidence, findings, standing_verdicts))]
 
 
 def stage() -> Pipeline:

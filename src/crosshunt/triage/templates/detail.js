@@ -1,116 +1,105 @@
-const SIBLINGS = 4, DEPTH = 4;
-const heading = (text) => html("h3", {}, text);
-const bySuspicion = (a, b) => (a.finding ?? Infinity) - (b.finding ?? Infinity) || 0;
-const withoutFolder = (command) => command.replace(/^"?(?:[a-z]:|\\\?\?\\c:)?[\\/](?:[^"\\/]*[\\/])*?([^"\\/]*\.exe)"?/i, "$1");
-
-function badge(finding) {
-  return html("span", { class: `place ${verdictOf(finding) ?? "open"}` }, String(finding.finding + 1));
-}
-
-function evidence(finding) {
-  const largest = Math.max(...finding.parts.map(([, lift]) => Math.abs(lift)));
-  const parts = finding.parts.filter(([, lift]) => Math.abs(lift) >= Math.max(0.005, largest / 50));
-  return [
-    heading("Evidence"),
-    html("ul", {}, finding.rare.map((line) => html("li", {}, line))),
-    html("div", { class: "parts" }, parts.map(([name, lift]) => [
-      html("span", { class: "number" }, `${lift > 0 ? "+" : "−"}${Math.abs(lift).toFixed(2)}`),
-      html("span", {}, html("i", { class: lift > 0 ? "up" : "down", style: `width: ${(100 * Math.abs(lift)) / largest}%` })),
-      html("span", {}, html("b", {}, name), lift > 0 ? `: ${data.meanings[name]}` : " lowers its score"),
-    ])),
-    finding.nearest_attack && html("p", {},
-      html("b", {}, `Nearest known attack (similarity ${finding.nearest_attack_similarity.toFixed(2)}): `), finding.nearest_attack),
-  ];
-}
-
-function techniques(finding) {
-  const items = finding.techniques.map(({ id, name, reason, weak }) =>
-    html("li", {}, html("b", {}, `${id} ${name}`), `: it ${reason}`, weak && html("span", { class: "soft" }, " (a weak sign)")));
-  return [heading("Candidate ATT&CK techniques"), items.length ? html("ul", {}, items) : html("p", { class: "soft" }, "No rule matches.")];
-}
-
-function modelReading({ model, text, techniques }) {
-  return html("div", { class: "model" },
-    html("b", {}, `Written by a language model (${model}). It may be wrong, or misled by text in the logs.`),
-    html("p", {}, text), techniques.length > 0 && html("p", {}, `It suggests ${techniques.join(", ")}.`));
-}
-
-function tree(process, choose) {
-  const seen = new Set();
-  function line(member) {
-    const finding = data.findings[member.finding];
-    const text = html("code", { title: member.command }, withoutFolder(member.command ?? member.process_id));
-    const onclick = finding && (() => choose(finding, member));
-    return html(finding ? "button" : "div", { class: member === process ? "member self" : "member", onclick }, finding && badge(finding), text);
-  }
-  function branch(member, shown, depth) {
-    const hidden = (member.children ?? 0) - shown.length;
-    return html("li", {}, line(member), html("ul", {}, shown.map(depth),
-      hidden > 0 && html("li", { class: "soft" }, `${number(hidden)} more`)));
-  }
-  function descend(member, depth) {
-    const fresh = depth < DEPTH && !seen.has(member);
-    seen.add(member);
-    return branch(member, fresh ? member.below.toSorted(bySuspicion).slice(0, 12) : [], (child) => descend(child, depth + 1));
-  }
-
-  let top = process, drawn = descend(process, 0);
-  for (let parent; (parent = processes.get(top.parent_id)) && !seen.has(parent); top = parent) {
-    seen.add(parent);
-    // A parent with few children shows them all: they are likely one chain of commands.
-    const others = parent.children <= SIBLINGS + 1 ? parent.below : [top];
-    drawn = branch(parent, others, (child) => (child === top ? drawn : descend(child, DEPTH)));
-  }
-  if (top.parent_command) {
-    const root = html("div", { class: "member" }, html("code", {}, withoutFolder(top.parent_command)));
-    drawn = html("li", {}, root, html("ul", {}, drawn));
-  }
-  return [heading("Process tree"), html("ul", { class: "tree" }, drawn)];
-}
-
-function examples(finding, process, choose) {
-  const place = (own) => own.file && (own.last_file === own.file
-    ? `${own.file}, records ${own.first_record} to ${own.last_record}`
-    : `${own.file}, record ${own.first_record}, to ${own.last_file}, record ${own.last_record}`);
-  const columns = [
-    ["Process", (own) => own.process_id], ["Host", (own) => own.host], ["User", (own) => own.user],
-    ["First seen", (own) => own.first_seen != null && clock(own.first_seen)],
-    ["Last seen", (own) => own.last_seen != null && clock(own.last_seen)], ["In the log", place],
-  ];
-  const shown = finding.examples.map((id) => processes.get(id));
-  const filled = columns.filter(([, value]) => shown.some(value));
-  const more = finding.processes > shown.length ? ` (${shown.length} shown; ranking.csv has all)` : "";
-  return [
-    heading(counted(finding.processes, "process", "processes") + more),
-    html("table", {}, html("tr", {}, filled.map(([name]) => html("th", {}, name))), shown.map((own) =>
-      html("tr", { class: own === process ? "self" : null, onclick: () => choose(finding, own) },
-        filled.map(([, value]) => html("td", {}, value(own)))))),
-  ];
-}
-
-function drawDetail(finding, process, choose, judge) {
-  if (!finding) return part("detail").replaceChildren(html("p", { class: "soft" }, "No behaviour matches."));
-  process ??= processes.get(finding.examples[0]);
-  const verdict = verdictOf(finding);
+// The right-hand pane, and handing one finding to a colleague.
+function header(entry) {
+  const verdict = verdictOf(entry.id), all = entry.members?.length > 1 ? "All " : "";
+  // The second click of a double click would land on the next finding.
   const button = (value, label) => html("button", {
-    class: value, "aria-pressed": verdict === value, onclick: () => judge(verdict === value ? null : value),
-  }, label);
-  const related = process.parent_command || processes.has(process.parent_id) || process.below.length > 0;
-  part("detail").replaceChildren(html("div", {},
-    html("header", {}, badge(finding),
-      html("span", { class: "soft" }, `score ${finding.score.toFixed(2)} · process rank ${number(finding.rank)} · ${finding.behaviour_id}`),
-      button("attack", "Attack"), button("benign", "Benign")),
-    finding.verdict && html("p", { class: "soft" }, `Judged ${finding.verdict} before this run. To withdraw that, delete its row from verdicts.csv in data_dir.`),
-    html("p", { class: "sentence" }, finding.sentence),
-    process.command && html("pre", {}, process.command),
-    finding.decoded && [heading("Its encoded argument says"), html("pre", {}, finding.decoded)],
-    related && tree(process, choose),
-    evidence(finding),
-    techniques(finding),
-    finding.model_reading && modelReading(finding.model_reading),
-    examples(finding, process, choose),
-    heading("The rarest attributes of each view"),
-    html("dl", {}, Object.entries(finding.names).map(([view, names]) =>
-      [html("dt", {}, view), html("dd", {}, names.map((name) => html("code", {}, name)))])),
-  ));
+    class: value, "aria-pressed": verdict === value, onclick: (event) => event.detail < 2 && judge(value),
+  }, all ? all + label.toLowerCase() : label);
+  return html("header", {}, badge(entry.id), html("span", { class: "soft" }, tagsOf(entry), `score ${entry.score.toFixed(2)}`),
+    html("button", { class: "link", onclick: copyLink }, "Copy link"), html("button", { class: "link", onclick: copyText }, "Copy as text"),
+    verdict && html("button", { class: "link withdraw", onclick: (event) => event.detail < 2 && judge("withdrawn") }, "Withdraw"),
+    button("attack", "Attack"), button("benign", "Benign"));
+}
+
+function standing(entry) {
+  const incident = view.answer.incidents?.find(({ members }) => members.includes(entry.id));
+  const when = entry.judged_at ? ` on ${clock(entry.judged_at)}` : " before this run", verdict = verdictOf(entry.id);
+  return [
+    !given.has(entry.id) && !entry.members && verdict && html("p", { class: "soft" }, `Judged ${verdict}${when}.`),
+    !verdict && entry.earlier && html("p", { class: "notice" },
+      `You judged this command ${entry.earlier}${when}. It is back because of a notable act that the verdict did not cover.`),
+    incident && html("p", { class: "soft" }, "Part of ", html("button", { class: "link", onclick: () => jump(incident.id) }, `incident ${incident.place}`)),
+  ];
+}
+
+function everythingDetail() {
+  const { records, matched } = view.answer.lists[view.tab], shown = records.reduce((sum, { count }) => sum + count, 0);
+  const services = view.tab === "flows" && servicesOf(records), { host } = view.query;
+  const peers = services && new Set(services.map((own) => (own.peer === host ? own.host : own.peer))).size;
+  return [
+    html("p", { class: "sentence" }, host && html("b", {}, `${host}: `), counted(shown, ...NOUNS[view.tab].record),
+      services && ` with ${counted(peers, "peer")}`, shown < matched && `, of ${number(matched)} that match. Narrow the search to see the rest`, "."),
+    services ? trafficTable(services, { ranked: true }) : processTable(records, PEERS),
+  ];
+}
+
+function nothingDetail() {
+  const list = aboutOf(view.tab), elsewhere = tabs().filter((name) => name !== view.tab && (listedIn(name).length || view.answer.lists[name]?.matched));
+  const searched = list ? ` among ${list.held < list.totals.records && !served ? "what this file holds" : `all ${counted(list.totals.records, ...NOUNS[view.tab].record)}`}` : "";
+  const text = part("clear").disabled ? `There are no ${NOUNS[view.tab].finding[1] ?? `${NOUNS[view.tab].finding}s`}.` : `Nothing matches${searched}.`;
+  return html("p", { class: "soft empty" }, text, elsewhere.map((name) => [" ", html("button", { class: "link", onclick: () => showTab(name) }, `See ${NOUNS[name].tab}`)]));
+}
+
+async function drawDetail() {
+  const turn = ++view.opening, entry = known.get(view.chosen), list = aboutOf(entry?.list);
+  if (!list) return showDetail(entry, entry ? incidentDetail(entry) : view.chosen ? everythingDetail() : nothingDetail(), entry?.story);
+  const draw = (opened) => showDetail(known.get(entry.id),
+    (list.name === "hosts" ? behaviourDetail : alertDetail)(known.get(entry.id), opened, view.focus),
+    opened.records.map((own) => ({ time: own.first_seen, end: own[list.ends] })));
+  // The pane must never show one finding while the keys judge another, so it does not wait for a server.
+  if (served && entry.score != null && part("detail").dataset.id !== entry.id) {
+    draw({ detail: detailsOf(entry), records: [], family: familyOf([]), matched: 0 });
+  }
+  part("detail").setAttribute("aria-busy", true);
+  const opened = await source.open(list.name, entry.id, view.query, view.focus).catch((error) => warn(error.message));
+  if (turn !== view.opening) return;
+  if (opened) return draw(opened);
+  if (entry.score == null) showDetail(null, html("p", { class: "soft empty" }, `This run has no finding ${entry.id}.`));
+}
+
+function showDetail(entry, body, moments = []) {
+  const pane = part("detail"), isSame = pane.dataset.id === view.chosen;
+  pane.dataset.id = view.chosen ?? "";
+  pane.setAttribute("aria-busy", false);
+  pane.replaceChildren(html("div", {}, entry && header(entry), html("div", { class: "body" }, entry && standing(entry), body)));
+  if (!isSame) pane.scrollTop = 0;
+  view.moments = moments.filter(({ time }) => time != null).map(({ time, end }) => [time, end]);
+  drawTimeline();
+}
+
+// A served page's address holds its token and ends with the server, so a link leads to the report's file.
+const fragmentOf = (id) => `#finding=${encodeURIComponent(id)}`;
+const linkTo = (id) => (served?.content ?? location.href.split("#")[0]) + fragmentOf(id);
+
+function textOf(node, depth = 0) {
+  if (node.nodeType === Node.TEXT_NODE) return node.data;
+  if (node.matches("details, .more, .place, [hidden]")) return "";
+  const inner = [...node.childNodes].map((child) => textOf(child, depth + node.matches("li"))).join("");
+  if (node.matches("li")) return `\n${"  ".repeat(depth)}- ${inner.trim()}`;
+  if (node.matches("h3")) return `\n\n${inner}:`;
+  if (node.matches("td, th, dt, .member time")) return node.matches("dt") ? `\n${inner}: ` : node.matches(":first-child") ? inner : `  ${inner}`;
+  return node.matches("p, pre, tr") ? `\n${inner}` : inner;
+}
+
+async function copy(text, what) {
+  try {
+    await navigator.clipboard.writeText(text);
+    say(`Copied ${what}.`);
+  } catch {
+    const box = html("textarea", { readonly: "", rows: 6, onblur: () => box.remove() }, text);
+    part("detail").querySelector(".body").prepend(box);
+    box.select();
+    say("The browser will not copy. Press Ctrl-C.");
+  }
+}
+
+function copyLink() {
+  copy(linkTo(view.chosen), "the link");
+}
+
+function copyText() {
+  const entry = known.get(view.chosen);
+  if (!entry) return;
+  const heading = `crosshunt finding ${entry.id}: rank ${entry.place}, score ${entry.score.toFixed(2)}, ${verdictOf(entry.id) ?? "not reviewed"}. Times are UTC.`;
+  copy(`${heading}${textOf(part("detail").querySelector(".body"))}\n`, "the finding as text");
 }

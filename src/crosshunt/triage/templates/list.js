@@ -1,111 +1,105 @@
-const PAGE = 100;
-let listed = [], chosen = null, period = null, drawn = PAGE;
+// The tabs, the list and the line that says what is in it.
+const PAGE = 200;
+const EVERYTHING = "everything"; // in place of a finding's id: all the records that match
 
-function searchText(finding) {
-  const own = finding.examples.map((id) => processes.get(id)).flatMap((one) => [one.process_id, one.command]);
-  const named = finding.techniques.flatMap(({ id, name }) => [id, name]);
-  const words = [finding.behaviour_id, finding.sentence, finding.decoded, finding.host, finding.user, Object.values(finding.names)];
-  return [words, own, named].flat(Infinity).join("\n").toLowerCase();
+const detailsOf = (entry) => aboutOf(entry.list)?.details[entry.id];
+const titleOf = (entry) => entry.title ?? withoutFolder(entry.command) ?? detailsOf(entry)?.sentence ?? entry.process_id ?? entry.id;
+const isCode = (entry) => entry.list === "flows" || (entry.list === "hosts" && Boolean(entry.title ?? entry.command));
+const tag = (text, kind) => text && html("span", { class: `tag ${kind ?? text}` }, text);
+
+function badge(id, place = known.get(id)?.place) {
+  return place != null && html("span", { class: `place ${verdictOf(id) ?? "open"}` }, String(place));
 }
 
-function matches(finding, words) {
-  const [verdict, host, technique] = ["verdict", "host", "technique"].map((name) => part(name).value);
-  const holds = (word) => (finding.text ??= searchText(finding)).includes(word);
-  return (!verdict || (verdictOf(finding) ?? "open") === verdict)
-    && (!host || finding.host.includes(host))
-    && (!technique || finding.techniques.some(({ id }) => id === technique))
-    && (!period || finding.bins.some((bin) => bin >= period[0] && bin <= period[1]))
-    && words.every((word) => (word.length > 1 && word[0] === "!" ? !holds(word.slice(1)) : holds(word)));
+function tagsOf(entry) {
+  const verdict = verdictOf(entry.id), rule = detailsOf(entry)?.matches?.find(({ builtin }) => !builtin);
+  return [
+    tag(verdict), !verdict && entry.earlier && tag("back for review", "changed"), !verdict && view.risen.has(entry.id) && tag("rose", "changed"),
+    tag(entry.tag), rule && tag(`${rule.level} rule`, rule.level),
+  ];
 }
 
-function filter() {
-  const words = part("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  listed = data.findings.filter((finding) => matches(finding, words));
-  drawn = PAGE;
-  choose(listed.includes(chosen) ? chosen : listed[0]);
+function row(entry) {
+  const { record } = NOUNS[entry.list], detail = detailsOf(entry), title = titleOf(entry).slice(0, 400);
+  const where = entry.host_count > 1 ? counted(entry.host_count, "host") : entry.list !== "flows" && entry.host;
+  const count = record && entry.count > 1 && counted(entry.count, ...record);
+  // The title has named the program, so the row's little room goes to what it did.
+  const [, parent, did] = (entry.command && detail?.sentence.match(/^.*?(?:,| was) started by (.+?)(?:, |\. |\.$)(.*)/s)) || [];
+  const said = entry.reason ?? did ?? (detail?.sentence !== title && detail?.sentence);
+  return html("li", { class: verdictOf(entry.id), "data-id": entry.id, onclick: () => choose(entry.id) },
+    badge(entry.id, entry.place),
+    html(isCode(entry) ? "code" : "span", { class: "title" }, title),
+    said && html("span", { class: "said" }, said),
+    soft(tagsOf(entry), joined([clock(entry.first_seen), where, parent && `from ${parent}`, count, entry.members && counted(entry.members.length, "finding")])));
 }
 
-function row(finding) {
-  const hosts = finding.host_count > 1 ? counted(finding.host_count, "host") : finding.host[0];
-  const facts = [finding.processes > 1 && counted(finding.processes, "process", "processes"), hosts, finding.parent && `from ${finding.parent}`];
-  const verdict = verdictOf(finding);
-  return html("li", { class: verdict, "aria-current": finding === chosen, onclick: () => choose(finding) },
-    badge(finding),
-    finding.title ? html("code", {}, finding.title) : html("span", { class: "words" }, finding.sentence),
-    html("span", { class: "soft" }, verdict && html("b", {}, `${verdict} `), facts.filter(Boolean).join(" · ") || (finding.title && finding.sentence)));
+function everythingRow() {
+  const { matched } = view.answer.lists[view.tab];
+  return html("li", { class: "everything", "data-id": EVERYTHING, onclick: () => choose(EVERYTHING) },
+    `${matched > 1 ? "All " : ""}${counted(matched, ...NOUNS[view.tab].record)} that match${matched > 1 ? "" : "es"}, ranked or not`);
 }
 
 function drawList() {
-  part("list").replaceChildren(...listed.slice(0, drawn).map(row));
-  const count = (verdict) => data.findings.filter((finding) => verdictOf(finding) === verdict).length;
-  const { behaviours, processes } = data.totals;
-  const all = `${counted(behaviours, "behaviour")} of ${counted(processes, "process", "processes")}`;
-  const held = data.findings.length < behaviours ? `This page holds the top ${number(data.findings.length)} of ${all}` : all;
-  part("status").textContent = `${held}. ${number(listed.length)} listed, ${count("attack")} attack, ${count("benign")} benign.`;
+  const found = view.answer.lists[view.tab];
+  const hasMore = view.drawn < view.listed.length || found?.found > found?.entries.length;
+  part("list").replaceChildren(...[
+    isNarrow(view.query) && found?.matched > 0 && everythingRow(),
+    ...view.listed.slice(0, view.drawn).map(row),
+    hasMore && html("li", { class: "more", onclick: showMore }, "Show more"),
+  ].filter(Boolean));
+  markChosen();
 }
 
-function choose(finding, process) {
-  const moved = finding !== chosen;
-  chosen = finding;
-  drawn = Math.max(drawn, listed.indexOf(chosen) + 1);
-  drawList();
-  drawDetail(chosen, process, choose, judge);
-  drawTimeline(listed, chosen, period, choose, setPeriod);
-  if (moved) part("detail").scrollTop = 0;
-  // Only the list scrolls, not the page around it.
+function markChosen() {
+  for (const item of part("list").children) item.setAttribute("aria-current", item.dataset.id === view.chosen);
+}
+
+// Only the list scrolls, not the page around it.
+function scrollToChosen() {
   const list = part("list"), own = list.querySelector("[aria-current=true]");
-  if (own) list.scrollTop = Math.min(own.offsetTop, Math.max(list.scrollTop, own.offsetTop + own.offsetHeight - list.clientHeight));
+  const below = own && own.offsetTop + 2 * own.offsetHeight - list.clientHeight;
+  if (own) list.scrollTop = own === list.firstChild ? 0 : Math.min(own.offsetTop, Math.max(list.scrollTop, below));
 }
 
-const move = (by) => choose(listed[listed.indexOf(chosen) + by] ?? chosen);
-
-function judge(verdict) {
-  if (!chosen) return;
-  setVerdict(chosen, verdict);
-  if (verdict && listed.includes(chosen)) chosen = listed[listed.indexOf(chosen) + 1] ?? chosen;
-  part("verdict").value ? filter() : choose(chosen);
-  part("detail").scrollTop = 0;
+function showMore() {
+  view.drawn += PAGE;
+  if (!served || view.drawn <= view.listed.length) return drawList();
+  view.most += 5 * PAGE;
+  refresh({ keep: true });
 }
 
-function setPeriod(bins) {
-  period = bins;
-  const { start, step } = data.timeline;
-  part("period").hidden = !period;
-  if (period) part("period").textContent = `${clock(start + period[0] * step)} to ${clock(start + (period[1] + 1) * step)} ✕`;
-  filter();
+// Paper has no tabs and no scrolling, so it gets every row of every list.
+function drawForPrint() {
+  part("list").replaceChildren(...tabs().flatMap((name) => [html("li", { class: "heading" }, NOUNS[name].tab), ...listedIn(name).map(row)]));
 }
 
-function offer(name, options) {
-  const sorted = [...new Map(options)].sort();
-  part(name).append(...sorted.map(([value, label]) => html("option", { value }, label)));
-  part(name).hidden = !sorted.length;
+function drawStatus() {
+  part("tabs").replaceChildren(...tabs().map((name) =>
+    html("button", { role: "tab", "aria-selected": name === view.tab, onclick: () => showTab(name) },
+      NOUNS[name].tab, " ", soft(number(listedIn(name).length)))));
+  const total = aboutOf(view.tab)?.totals.findings ?? view.answer.incidents.length, judged = (verdict) => view.listed.filter(({ id }) => verdictOf(id) === verdict).length;
+  const listed = `${view.listed.length < total ? `${number(view.listed.length)} of ` : ""}${counted(total, ...NOUNS[view.tab].finding)}`;
+  part("status").textContent = `${listed}: ${judged("attack")} attack, ${judged("benign")} benign.`;
+  part("undo").hidden = !undone.length;
+  part("export").textContent = waiting() ? `Export ${counted(waiting(), "new verdict")}` : "Export verdicts.csv";
+  part("clear").disabled = FILTERS.every((name) => !part(name).value);
+  part("list").setAttribute("aria-busy", view.asking > 0 || Boolean(served && given.size));
 }
-offer("host", data.findings.flatMap(({ host }) => host.map((name) => [name, name])));
-offer("technique", data.findings.flatMap(({ techniques }) => techniques.map(({ id, name }) => [id, `${id} ${name}`])));
 
-part("search").oninput = filter;
-for (const name of ["verdict", "host", "technique"]) part(name).onchange = (event) => (event.target.blur(), filter());
-part("period").onclick = () => setPeriod(null);
-part("export").onclick = exportVerdicts;
-part("list").onscroll = ({ target }) => {
-  if (drawn >= listed.length || target.scrollTop + 2 * target.clientHeight < target.scrollHeight) return;
-  drawn += PAGE;
-  drawList();
-};
-addEventListener("resize", () => drawTimeline(listed, chosen, period, choose, setPeriod));
+// What a search could not have found.
+function lack() {
+  if (document.querySelector("#triage [aria-invalid]")) return "Write a time as 2025-03-03 14:00, in UTC. A date or a time alone will do.";
+  const partial = data.lists.filter(({ name, held, totals }) => held < totals.records && [name, "incidents"].includes(view.tab));
+  const shares = partial.map(({ name, held, totals }) => `${number(held)} of the ${counted(totals.records, ...NOUNS[name].record)}`);
+  return !served && isNarrow(view.query) && partial.length > 0
+    && `This file holds only ${shares.join(" and ")}, so more may match. Run crosshunt triage to search them all.`;
+}
 
-const keys = {
-  j: () => move(1), k: () => move(-1), a: () => judge("attack"), b: () => judge("benign"), u: () => judge(null),
-  e: exportVerdicts, "/": () => part("search").focus(),
-};
-addEventListener("keydown", (event) => {
-  if (event.target.matches("input, select")) return void (["Enter", "Escape"].includes(event.key) && event.target.blur());
-  const { top, bottom } = part("detail").getBoundingClientRect();
-  const inSight = top < innerHeight && bottom > 0;
-  // A key held down must not clear a whole list.
-  const repeatsVerdict = event.repeat && "ab".includes(event.key);
-  if (!inSight || repeatsVerdict || event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(keys, event.key)) return;
-  event.preventDefault();
-  keys[event.key]();
-});
-filter();
+function warn(text) {
+  part("lack").hidden = !text;
+  part("lack").textContent = text || "";
+}
+
+function say(text) {
+  part("said").textContent = visible(text);
+}

@@ -1,19 +1,90 @@
-// Verdicts given on this page, by behaviour. They outlast a reload where the browser allows it.
-const storageKey = `crosshunt-${data.key}`;
-let given = {};
-try {
-  given = JSON.parse(localStorage.getItem(storageKey)) ?? {};
-} catch {}
+// Verdicts given on this page. In a file they wait in the browser until they are exported; a server stores each at once.
+const known = new Map(); // every finding that the page has heard of, by id
+const given = new Map(); // by id: `verdict` (attack, benign or withdrawn), the time `at`, and whether it is `exported`
+const undone = []; // for each step, what `given` held before it
+let storing = Promise.resolve();
 
-const verdictOf = (finding) => given[finding.behaviour_id] ?? finding.verdict;
+function learn(list, entries) {
+  for (const entry of entries) known.set(entry.id, { ...entry, list });
+}
 
-function setVerdict(finding, verdict) {
-  given[finding.behaviour_id] = verdict;
+function verdictOf(id) {
+  const members = known.get(id)?.members?.map(verdictOf);
+  if (members) return members.includes("attack") ? "attack" : members.every((one) => one === "benign") ? "benign" : null;
+  const verdict = given.get(id)?.verdict ?? known.get(id)?.verdict;
+  return verdict === "withdrawn" ? null : verdict ?? null;
+}
+
+// Each verdict has a place of its own in the browser, under this run's key, so that two tabs never wipe each other's.
+const storageKey = `crosshunt ${data.key} `;
+
+function recall() {
   try {
-    localStorage.setItem(storageKey, JSON.stringify(given));
+    const keys = Object.keys(localStorage).filter((key) => key.startsWith(storageKey));
+    given.clear();
+    for (const key of keys) given.set(key.slice(storageKey.length), JSON.parse(localStorage.getItem(key)));
+  } catch {}
+}
+
+function keep(id, row) {
+  row ? given.set(id, row) : given.delete(id);
+  if (served) return;
+  try {
+    row ? localStorage.setItem(storageKey + id, JSON.stringify(row)) : localStorage.removeItem(storageKey + id);
   } catch {
-    window.onbeforeunload = () => true;
+    window.onbeforeunload = () => (waiting() ? true : null);
   }
+}
+
+const waiting = () => [...given.values()].filter(({ exported }) => !exported).length;
+
+// A verdict is always later than the one that it replaces, whatever this machine's clock says.
+const stamped = (id, verdict) => ({ verdict, at: Math.max(Date.now(), (given.get(id)?.at ?? known.get(id)?.judged_at ?? 0) + 1) });
+
+function give(subject, verdict) {
+  const ids = (known.get(subject).members ?? [subject]).filter((id) => (verdictOf(id) ?? "withdrawn") !== verdict);
+  if (!ids.length) return;
+  undone.push({ subject, before: ids.map((id) => ({ id, row: given.get(id), verdict: verdictOf(id) ?? "withdrawn" })) });
+  for (const id of ids) keep(id, stamped(id, verdict));
+  if (served) store(ids);
+}
+
+// What has left the page cannot be forgotten: the verdict before it is given anew.
+function takeBack() {
+  const step = undone.pop();
+  for (const { id, row, verdict } of step?.before ?? []) {
+    const hasLeft = served || given.get(id)?.exported;
+    keep(id, hasLeft ? stamped(id, verdict) : row);
+  }
+  if (step && served) store(step.before.map(({ id }) => id));
+  return step?.subject;
+}
+
+function asRow(id) {
+  const entry = known.get(id) ?? {}, { verdict, at } = given.get(id);
+  const sentence = aboutOf(entry.list)?.details[id]?.sentence ?? entry.title;
+  const description = [sentence, entry.command && `Command: ${entry.command.slice(0, 300)}`].filter(Boolean).join(" ");
+  return {
+    process_id: entry.process_id, verdict, behaviour_id: id,
+    description: visible(description).replace(/\s+/g, " ").toWellFormed(), judged_at: new Date(at).toISOString(),
+  };
+}
+
+// Verdicts go out in order, and none waits for the new ranking after the one before it.
+function store(ids) {
+  const rows = ids.map(asRow), sent = ids.map((id) => given.get(id));
+  async function settle(error) {
+    if (!error) await refresh({ reranked: true });
+    ids.forEach((id, at) => {
+      if (!error && known.has(id)) Object.assign(known.get(id), { verdict: sent[at].verdict, judged_at: sent[at].at });
+      if (given.get(id) === sent[at]) given.delete(id);
+    });
+    if (!error) return drawStatus();
+    drawAll();
+    say("");
+    warn(`Your verdict was not stored. ${error.message}`);
+  }
+  storing = storing.then(() => ask("verdicts", {}, rows)).then(() => void settle(), settle);
 }
 
 function csvCell(value) {
@@ -22,12 +93,14 @@ function csvCell(value) {
   return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
+// Only what was judged on this page goes out, each with its time, so that an export never reverts a later verdict.
 function exportVerdicts() {
-  const columns = ["process_id", "verdict", "behaviour_id", "description"];
-  const decided = data.findings.map((finding) => ({ ...finding, verdict: verdictOf(finding) })).filter((row) => row.verdict);
-  const rows = decided.map((row) => columns.map((name) => csvCell(row[name])));
-  const text = [columns, ...rows].map((cells) => `${cells.join(",")}\n`).join("");
-  const href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
-  html("a", { href, download: "verdicts.csv" }).click();
-  window.onbeforeunload = null;
+  if (served) return;
+  if (!given.size) return say("No verdict has been given on this page.");
+  const rows = [...given.keys()].sort((a, b) => given.get(a).at - given.get(b).at).map(asRow);
+  const text = [Object.keys(rows[0]), ...rows.map((row) => Object.values(row).map(csvCell))].map((cells) => `${cells.join(",")}\n`);
+  html("a", { href: URL.createObjectURL(new Blob(text, { type: "text/csv" })), download: "verdicts.csv" }).click();
+  for (const [id, row] of given) keep(id, { ...row, exported: true });
+  say(`Exported ${counted(rows.length, "verdict")}.`);
+  drawStatus();
 }
