@@ -83,3 +83,14 @@ def test_writers_at_once_lose_nothing(path):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda number: VerdictFile(path).add(verdict(f"b{number}")), range(2, 10)))
     assert len(VerdictFile(path).read()) == 9
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_that_a_spreadsheet_saved_keeps_its_letters_or_is_refused(path, encoding):
+    path.write_text("Behaviour_ID;Verdict;Note\r\nb1;attack;café\r\n", encoding)
+    if encoding == "cp1252":
+        with pytest.raises(UserError, match="Save it again as CSV in UTF-8"):
+            VerdictFile(path).add(verdict("b2"))
+    else:
+        VerdictFile(path).add(verdict("b2"))
+        assert pl.read_csv(path)["note"].to_list() == ["café", None]

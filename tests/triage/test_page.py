@@ -42,7 +42,9 @@ def test_search_finds_any_process_by_its_command_pid_or_time(hunter, publish, ho
     for words in (process["command_line"], str(process["pid"]), f"{process['first_seen']:%Y-%m-%d %H:%M:%S}"):
         assert own_id in hunter.ask(technique="", search=words).ids
     assert process["process_id"] in hunter.click(f"li[data-id={own_id}]").text("detail")
-    assert "Nothing matches among all 4" in hunter.ask(search="no-such-word").text("detail")
+    assert f"among all {len(office.target.processes)} processes" in hunter.ask(search="no-such-word").text(
+        "detail"
+    )
 
 
 def test_a_host_and_an_hour_give_that_hosts_processes_in_that_hour(hunter, publish, host_review, office):

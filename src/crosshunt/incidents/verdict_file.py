@@ -59,7 +59,12 @@ class VerdictFile:
         return not (self.path.exists() and self.path.read_bytes().strip(b"\xef\xbb\xbf \r\n"))
 
     def _rows(self) -> pl.DataFrame:
-        return pl.DataFrame(schema=VERDICTS) if self._is_blank() else read_verdicts(self.path)
+        try:
+            return pl.DataFrame(schema=VERDICTS) if self._is_blank() else read_verdicts(self.path)
+        except UserError as error:
+            if isinstance(error.__cause__, UnicodeError):  # `encoding` is that of the logs, not of this file
+                raise UserError(f"{self.path}: not UTF-8 text. Save it again as CSV in UTF-8.") from error
+            raise
 
     def _write(self, table: pl.DataFrame) -> None:
         # A file that may only be read is refused here, before there is a copy to finish.

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import polars as pl
 
 from crosshunt.errors import UserError
 from crosshunt.readers.text.delimited import Delimited, open_delimited
-from crosshunt.readers.text.files import find_files, plain_name
+from crosshunt.readers.text.files import File, find_files, open_files, plain_name
 from crosshunt.records.labels import ATTACK, BENIGN, SCHEMA, VERDICTS, WITHDRAWN
 
 logger = logging.getLogger(__name__)
@@ -30,19 +30,19 @@ _HIDDEN_ROW = (
 _LOG_COLUMNS = re.compile("time"), re.compile("program|image|exe|command|cmd|process.?(name|path)")
 
 
-def is_label_file(path: Path) -> bool:
+def is_label_file(file: File | Path) -> bool:
     """Whether this is a CSV of ground truth (`uuid,label`) or verdicts (`process_id,verdict`), and no log."""
-    header = _header_with_labels(path)
+    header = _header_with_labels(file)
     return bool(header) and not _is_log(header)
 
 
-def find_labels(path: Path, *, exports: bool = True) -> pl.DataFrame:
+def find_labels(path: Path, encoding: str | None = None, *, exports: bool = True) -> pl.DataFrame:
     """The labels of every label file in a folder, and of any log whose verdicts are attack and benign.
 
     Without `exports`, what crosshunt wrote is left out: a hunter's verdicts are no ground truth.
     """
     frames = [_as_labels(_frame([]))]
-    for file in find_files(path):
+    for file in open_files(path, encoding):
         if not (header := _header_with_labels(file)) or (_is_ours(header) and not exports):
             continue
         try:
@@ -63,27 +63,27 @@ def find_verdicts(path: Path) -> pl.DataFrame:
     return _frame(files)
 
 
-def read_labels(path: Path) -> pl.DataFrame:
+def read_labels(path: Path, encoding: str | None = None) -> pl.DataFrame:
     """The labels of one file, or of a folder's files, later ones last."""
-    return _as_labels(read_verdicts(path))
+    return _as_labels(read_verdicts(path, encoding))
 
 
-def read_verdicts(path: Path) -> pl.DataFrame:
+def read_verdicts(path: Path, encoding: str | None = None) -> pl.DataFrame:
     """The same rows, with all the columns of `VERDICTS`."""
-    return _frame(find_files(path))
+    return _frame(open_files(path, encoding))
 
 
-def open_labels(path: Path) -> Delimited:
+def open_labels(file: File | Path) -> Delimited:
     """A label file's table."""
-    return open_delimited(path, _is_header)
+    return open_delimited(file, _is_header)
 
 
-def _header_with_labels(path: Path) -> list[str]:
+def _header_with_labels(file: File | Path) -> list[str]:
     """In lower case, or else empty. Verdicts may have notes beside them, but a `label` may not."""
-    if not plain_name(path).endswith((".csv", ".tsv")):
+    if not plain_name(file).endswith((".csv", ".tsv")):
         return []
     try:
-        header = [name.lower() for name in open_labels(path).header]
+        header = [name.lower() for name in open_labels(file).header]
     except UserError:  # whoever reads the file next reports it
         return []
     return header if _is_header(header) and ("verdict" in header or len(header) <= 3) else []
@@ -108,7 +108,7 @@ def _as_labels(verdicts: pl.DataFrame) -> pl.DataFrame:
     return standing.with_columns(attack=pl.col("verdict") == ATTACK).select(*SCHEMA)
 
 
-def _frame(files: list[Path]) -> pl.DataFrame:
+def _frame(files: Sequence[File | Path]) -> pl.DataFrame:
     return pl.DataFrame([row for file in files for row in _rows(open_labels(file))], schema=VERDICTS)
 
 
@@ -116,7 +116,7 @@ def _rows(table: Delimited) -> Iterator[dict[str, Any]]:
     value = table.find(*_VALUES)
     places = {"process_id": table.find(*_PROCESS_IDS), "behaviour_id": table.find(*_FINDING_IDS)}
     if value is None or set(places.values()) == {None}:
-        raise UserError(f"{table.path}: the header needs the columns process_id and verdict.")
+        raise UserError(f"{table.file}: the header needs the columns process_id and verdict.")
     places |= {name: table.find(name) for name in ("description", "judged_at")}
     _check_quotes(table, table.first_line - 1 - "".join(table.header).count("\n"), table.header)
     for line, cells in table.rows():
@@ -128,14 +128,14 @@ def _rows(table: Delimited) -> Iterator[dict[str, Any]]:
         if not word or (word not in _WORDS and word.startswith("adm") and word.endswith("::node")):
             continue
         if word not in _WORDS:
-            raise UserError(f"{table.path}, line {line}: '{cells[value][:40]}' is neither attack nor benign.")
+            raise UserError(f"{table.file}, line {line}: '{cells[value][:40]}' is neither attack nor benign.")
         # An apostrophe in front is how a CSV keeps a spreadsheet from running a cell.
         row = {
             name: text
             for name, at in places.items()
             if at is not None and at < len(cells) and (text := cells[at].strip().removeprefix("'"))
         }
-        yield _typed(row, f"{table.path}, line {line}") | {"verdict": _WORDS[word]}
+        yield _typed(row, f"{table.file}, line {line}") | {"verdict": _WORDS[word]}
 
 
 def _typed(cells: dict[str, str], place: str) -> dict[str, Any]:
@@ -158,5 +158,5 @@ def _check_quotes(table: Delimited, line: int, cells: list[str]) -> None:
     hidden = _HIDDEN_ROW.format(re.escape(table.separator))
     if any(re.search(hidden, cell) for cell in cells if "\n" in cell or "\r" in cell):
         raise UserError(
-            f"{table.path}, line {line}: a quote is left open, and hides the rows below. Close it."
+            f"{table.file}, line {line}: a quote is left open, and hides the rows below. Close it."
         )

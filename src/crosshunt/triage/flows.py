@@ -9,7 +9,7 @@ from crosshunt.detectors.flows.cascade import UNKNOWN
 from crosshunt.detectors.flows.contacts import Contacts
 from crosshunt.explain.flow_verdicts import protocol_name
 from crosshunt.explain.flows import FlowFindings
-from crosshunt.explain.techniques import rules
+from crosshunt.explain.techniques import known_techniques
 from crosshunt.incidents.verdicts import on_alerts
 from crosshunt.records.flows import Flows
 from crosshunt.triage.activity import activity
@@ -147,7 +147,7 @@ def _title() -> pl.Expr:
 
 
 def _plain(alert: dict[str, Any]) -> dict[str, Any]:
-    names = {rule.id: rule.name for rule in rules()}
+    names = {one: name for one, (name, _) in known_techniques().items()}
     shown = ("host", "peer", "peers", "name", "peer_hosts", "behaviour", "bytes_out", "bytes_in", "capture")
     return {name: alert[name] for name in shown} | {
         "sentence": alert["reason"],
