@@ -10,12 +10,21 @@ import pyarrow.compute as pc
 from numba import uint64
 
 from crosshunt.errors import UserError
-from crosshunt.kernels.compiled import count_ones, inlined, kernel, non_digits, trailing_zeros, word_at
+from crosshunt.kernels.compiled import (
+    count_ones,
+    inlined,
+    kernel,
+    non_digits,
+    prefetch,
+    trailing_zeros,
+    word_at,
+)
 from crosshunt.kernels.keys import number_rows, spans_of
 
 ADDRESS = pa.list_(pa.uint64(), 2)
 IPV4 = np.uint64(0xFFFF << 32)
 _ZERO, _DOT, _COLON, _PERCENT = b"0.:%"
+_ROWS_AHEAD = 32
 Network = IPv4Network | IPv6Network
 
 
@@ -76,11 +85,18 @@ def within(addresses: np.ndarray, networks: Iterable[Network]) -> np.ndarray:
     return inside
 
 
+@inlined
+def look_ahead(data: np.ndarray, starts: np.ndarray, row: int) -> None:
+    """Fetch a later span. A column's cells lie a row apart, too far for the CPU to foresee."""
+    prefetch(data, np.int64(starts[uint64(min(row + _ROWS_AHEAD, len(starts) - 1))]))
+
+
 @kernel
 def parse_spans(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The address in each span of bytes, and whether there is one."""
     addresses, valid = np.empty((len(starts), 2), np.uint64), np.empty(len(starts), np.bool_)
     for row in range(len(starts)):
+        look_ahead(data, starts, row)
         value = _ipv4(data, np.int64(starts[row]), np.int64(ends[row]))
         addresses[row, 0], addresses[row, 1], valid[row] = 0, IPV4 | uint64(value), value >= 0
     groups = np.zeros(8, np.int64)

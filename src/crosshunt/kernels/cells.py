@@ -12,19 +12,23 @@ import numpy as np
 import pyarrow as pa
 from numba import uint64
 
+from crosshunt.kernels.addresses import look_ahead
 from crosshunt.kernels.compiled import (
     count_ones,
     equal_bytes,
     inlined,
     kernel,
     non_digits,
+    prefetch,
     trailing_zeros,
     word_at,
 )
-from crosshunt.kernels.keys import hash_spans, number_rows, spans_of
+from crosshunt.kernels.keys import hash_span, hash_spans, number_rows, spans_of
 
 _LF, _CR, _QUOTE, _HASH, _SPACE, _ZERO, _DOT, _DASH = b'\n\r"# 0.-'
 _NO_BREAK = tuple("\u00a0\u202f".encode())  # spreadsheets put these between thousands, and before PM
+_CELLS_A_LINE = 16  # of the CPU's cache
+_FEW, _SLOTS = 1000, 4096  # distinct words, and the size of their table
 _NO_BYTE = 0xFF  # UTF-8 never has it
 _POWERS = 10.0 ** np.arange(19)
 UNREAD = -1.0
@@ -56,7 +60,9 @@ class Cells(NamedTuple):
 
     def words(self) -> tuple[np.ndarray, list[str]]:
         """The distinct texts, and each cell's place among them."""
-        places, firsts = number_rows(hash_spans(*self).reshape(-1, 1))
+        places, firsts = _number_few(*self)
+        if len(firsts) > _FEW:
+            places, firsts = number_rows(hash_spans(*self).reshape(-1, 1))
         spans = zip(self.starts[firsts].tolist(), self.ends[firsts].tolist(), strict=True)
         return places, [
             self.data[start:end].tobytes().decode(errors="replace").strip() for start, end in spans
@@ -154,6 +160,10 @@ def _cut(data: np.ndarray, separator: int, quote: int, width: int, wanted: np.nd
                     filled |= end - start
             if filled:
                 lines[rows], rows = line, rows + 1
+                if not rows % _CELLS_A_LINE:  # the CPU cannot foresee so many columns' writes by itself
+                    for slot in range(len(wanted)):
+                        prefetch(starts, slot * room + rows + 2 * _CELLS_A_LINE)
+                        prefetch(ends, slot * room + rows + 2 * _CELLS_A_LINE)
             elif at - first >= cells:
                 odd.append((line, first, at, cells))
             if at + 1 < size and data[at] == _CR and data[at + 1] == _LF:
@@ -189,9 +199,29 @@ def _closing_quote(data: np.ndarray, opening: int, separator: int) -> tuple[int,
 
 
 @kernel
+def _number_few(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `number_rows`, in a table that stays in the CPU's cache. It gives up past `_FEW` distinct texts."""
+    places, firsts, count = np.empty(len(starts), np.int64), np.empty(_FEW + 1, np.int64), 0
+    keys, numbers = np.empty(_SLOTS, np.uint64), np.full(_SLOTS, -1, np.int16)
+    for row in range(len(starts)):
+        look_ahead(data, starts, row)
+        key = hash_span(data, np.int64(starts[row]), np.int64(ends[row]))
+        slot = key % uint64(_SLOTS)
+        while numbers[slot] >= 0 and keys[slot] != key:
+            slot = (slot + uint64(1)) % uint64(_SLOTS)
+        if numbers[slot] < 0:
+            keys[slot], numbers[slot], firsts[count], count = key, count, row, count + 1
+            if count > _FEW:
+                break
+        places[row] = numbers[slot]
+    return places, firsts[:count]
+
+
+@kernel
 def _numbers(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, whole: bool) -> np.ndarray:
     values = np.empty(len(starts), np.float64)
     for row in range(len(starts)):
+        look_ahead(data, starts, row)
         start, end = starts[row] + 0, ends[row] + 0  # as 64 bits
         word = word_at(data, start)
         spare = uint64(64 - 8 * min(max(end - start, 1), 8))
@@ -228,6 +258,7 @@ def _copy(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tuple[np.nd
         offsets[row + 1] = offsets[row] + ends[row] - starts[row]
     copied = np.empty(offsets[-1], np.uint8)
     for row in range(len(starts)):
+        look_ahead(data, starts, row)
         source, target = uint64(starts[row]), uint64(offsets[row])
         for step in range(ends[row] - starts[row]):
             byte = data[source + uint64(step)]

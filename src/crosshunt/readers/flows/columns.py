@@ -59,7 +59,7 @@ class Columns:
 
     def cells(self, field: str, rows: np.ndarray | None = None) -> Cells:
         """A column, or some of its rows, as text."""
-        column = self.columns.get(field, pa.nulls(self.rows))
+        column = self.columns[field] if field in self else pa.nulls(self.rows)
         if isinstance(column, Cells):
             return column if rows is None else column.only(rows)
         return Cells.of(column if rows is None else column.take(rows))
@@ -69,15 +69,14 @@ class Columns:
         if field not in self._words:
             distinct, rows = self._distinct(field)
             places, texts = distinct.words()
-            self._words[field] = places if rows is None else places[rows], texts
+            self._words[field] = places if rows is None else places.take(rows), texts
         return self._words[field]
 
     def meaning(self, field: str, read: Callable[[str], Any], dtype: Any = bool) -> np.ndarray:
         """What `read` makes of each row's word. A field that is not there has empty ones."""
-        if field not in self:
-            return np.full(self.rows, read(""), dtype)
-        places, distinct = self.words(field)
-        return np.array([read(word) for word in distinct], dtype).take(places)
+        places, distinct = self.words(field) if field in self else (None, [""])
+        meanings = np.array([read(word) for word in distinct or [""]], dtype)
+        return np.full(self.rows, meanings[0]) if (meanings == meanings[0]).all() else meanings.take(places)
 
     def addresses(self, field: str) -> tuple[np.ndarray, np.ndarray]:
         """Packed addresses, and which rows have one."""
@@ -87,7 +86,7 @@ class Columns:
 
     def times(self, field: str, clock: Clock) -> pl.Series:
         """What `clock` makes of a column. It gets numbers if that is all there are."""
-        column = self.columns.get(field, pa.nulls(self.rows, pa.float64()))
+        column = self.columns[field] if field in self else pa.nulls(self.rows, pa.float64())
         if not isinstance(column, Cells):
             return clock(pl.Series(column))
         if UNREAD in column.only(np.s_[:1]).numbers() or UNREAD in (numbers := column.numbers()):
@@ -109,7 +108,7 @@ class Columns:
         if (column := self.columns.get(field)) is None:
             return np.full(self.rows if rows is None else len(rows), np.nan)
         if isinstance(column, pa.NumericArray) and not pa.types.is_temporal(column.type):
-            return (column if rows is None else column.take(rows)).to_numpy(False).astype(np.float64)
+            return column.to_numpy(False)[np.s_[:] if rows is None else rows].astype(np.float64)
         cells = self.cells(field, rows)
         values = cells.numbers(whole=whole)
         if len(odd := np.flatnonzero(values == UNREAD)):
@@ -131,5 +130,7 @@ class Columns:
             column = column.dictionary_encode()
         if not isinstance(column, pa.DictionaryArray):
             return self.cells(field), None
+        if not column.null_count:
+            return Cells.of(column.dictionary), column.indices.to_numpy()
         distinct = pa.concat_arrays([column.dictionary, pa.nulls(1, column.dictionary.type)])
         return Cells.of(distinct), column.indices.cast(pa.int32()).fill_null(len(distinct) - 1).to_numpy()

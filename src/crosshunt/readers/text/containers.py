@@ -21,7 +21,7 @@ from crosshunt.readers.text.records import SAMPLE_RECORDS, WHOLE, Block, Record,
 if TYPE_CHECKING:
     import pyarrow as pa
 
-PARQUET_ROWS = 1 << 16
+PARQUET_ROWS, PARQUET_SAMPLE = 1 << 17, 50
 EVTX_HEADER_BYTES, EVTX_CHUNK_BYTES, EVTX_CHUNK = 4096, 65536, b"ElfChnk\0"
 # What a refusal calls a file that cannot be read, by its first bytes, and what to do with it.
 UNREADABLE = {
@@ -170,7 +170,8 @@ class Parquet(Records):
 
     def sample(self) -> list[Record]:
         with self._opened() as parquet:
-            rows = [_flat(batch).to_pylist() for batch in islice(parquet.iter_batches(SAMPLE_RECORDS), 1)]
+            batches = parquet.iter_batches(PARQUET_SAMPLE, use_threads=False)
+            rows = [_flat(batch).to_pylist() for batch in islice(batches, 1)]
         return [{key: str(value) for key, value in row.items() if value is not None} for row in sum(rows, [])]  # noqa: RUF017
 
     def chunks(
