@@ -4,12 +4,12 @@ from typing import Literal
 
 from pydantic import PositiveInt
 
-from crosshunt.pipelines.parameters import Common, Joined, Text
+from crosshunt.pipelines.parameters import Common, Files, Joined, Text
 
 Preset = Literal["default", "paper"]
 
 
-class Columns(Common):
+class Columns(Files):
     """How a table is read."""
 
     label: Text | None

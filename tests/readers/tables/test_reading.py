@@ -1,4 +1,5 @@
 import gzip
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -251,3 +252,51 @@ def test_a_length_of_time_is_a_number_and_a_time_of_day_is_not(tmp_path):
     table, _ = read(tmp_path, "\n".join(["Session Duration,hold,Start Time,at,label", *rows]))
     assert table.features.to_dict("list") == {"Session Duration": [42, 3600.5], "hold": [60, 120]}
     assert table.left_out == {"Start Time": "a time", "at": "a time"}
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding", "labelled"),
+    [
+        ("table.xlsx", None, 24),
+        ("table.csv.zip", None, 24),
+        ("table_cp1252.csv", "cp1252", 24),
+        ("table_no_label.csv", None, 12),
+    ],
+)
+def test_the_made_up_exports(shared, name, encoding, labelled):
+    table, labels = read_table(shared / "exports" / name, encoding=encoding)
+    assert table.features.shape == (24, 4)
+    assert [(labels.attack == side).sum() for side in (0, 1)] == [labelled / 2] * 2
+
+
+def test_a_damaged_file_is_left_out_but_another_encoding_is_asked_for(tmp_path, caplog):
+    (tmp_path / "a.csv").write_text(CLEAN)
+    (tmp_path / "b.csv.gz").write_bytes(gzip.compress(CLEAN.encode())[:-12])
+    assert len(read_table(tmp_path)[0]) == 3
+    assert "b.csv.gz: the gzip data is damaged" in caplog.text
+    (tmp_path / "c.csv").write_text(CLEAN.replace("None", "é"), encoding="cp1252")
+    with pytest.raises(UserError, match=r"c\.csv.*encoding=cp1252"):
+        read_table(tmp_path)
+    assert "é" in read_table(tmp_path, encoding="cp1252")[0].features["cipher"].tolist()
+
+
+def test_a_workbooks_notes_are_not_its_table(tmp_path):
+    with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:  # sheets come as members of this name
+        archive.writestr("book.xlsx/About.csv", "Made by,on\nus,Monday\n")
+        archive.writestr("book.xlsx/Monday.csv", CLEAN)
+        archive.writestr("book.xlsx/Tuesday.csv", CLEAN)
+    assert read_table(tmp_path / "t.zip")[0].features["size"].tolist() == [1200, 30, 7] * 2
+
+
+def test_a_users_layout_names_the_label_and_what_columns_mean(tmp_path):
+    (tmp_path / "ours.toml").write_text(
+        '[[layout]]\nname = "ours"\nfamily = "tables"\nhas = ["ms", "result"]\n[layout.options]\n'
+        'labels = ["result"]\nbenign = ["fine"]\nmeanings = { duration = ["ms", 0.001] }\n'
+    )
+    table, labels = read(tmp_path, "ms,result\n5,fine\n7,worm\n", layouts=tmp_path / "ours.toml")
+    assert (table.meanings, labels.attack.tolist()) == ({"duration": ("ms", 0.001)}, [0, 1])
+
+
+def test_a_quoted_cell_may_have_lines_and_many_commas(tmp_path):
+    table, _ = read(tmp_path, 'x,note,label\n1,"a,b,c,d\ne,f,g,h",0\n2,z,1\n')
+    assert table.features["note"].tolist() == ["a,b,c,d\ne,f,g,h", "z"]

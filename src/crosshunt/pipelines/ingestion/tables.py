@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _NAMING = ("keep_columns", "drop_columns", "category_columns")
 SOURCE_COLUMNS, TARGET_COLUMNS = (
-    ("label", "benign", f"{side}_label", f"{side}_benign", "decimal_mark", *_NAMING)
+    ("label", "benign", f"{side}_label", f"{side}_benign", "decimal_mark", "encoding", "layouts", *_NAMING)
     for side in ("source", "target")
 )
 SIMULATED_LABELS = 10  # a class
@@ -31,6 +31,8 @@ class Columns(TypedDict, total=False):
     target_label: str | None
     target_benign: list[str] | None
     decimal_mark: str | None
+    encoding: str | None
+    layouts: Path | None
     keep_columns: list[str] | None
     drop_columns: list[str] | None
     category_columns: list[str] | None
@@ -66,6 +68,8 @@ def read(
         drop=columns["drop_columns"] or (),
         categories=columns["category_columns"] or (),
         kinds=kinds,
+        encoding=columns["encoding"],
+        layouts=columns["layouts"],
         shared_settings=shared_settings,
     )
 

@@ -74,8 +74,10 @@ class Columns:
 
     def meaning(self, field: str, read: Callable[[str], Any], dtype: Any = bool) -> np.ndarray:
         """What `read` makes of each row's word. A field that is not there has empty ones."""
-        places, distinct = self.words(field) if field in self else (None, [""])
-        meanings = np.array([read(word) for word in distinct or [""]], dtype)
+        if field not in self or not self.rows:
+            return np.full(self.rows, read(""), dtype)
+        places, distinct = self.words(field)
+        meanings = np.array([read(word) for word in distinct], dtype)
         return np.full(self.rows, meanings[0]) if (meanings == meanings[0]).all() else meanings.take(places)
 
     def addresses(self, field: str) -> tuple[np.ndarray, np.ndarray]:

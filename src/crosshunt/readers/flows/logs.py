@@ -30,7 +30,7 @@ from crosshunt.records.flows import LABEL_SCHEMA, SCHEMA, UNLABELLED, FileAccoun
 
 MAX_FLOWS_IN_MEMORY = 20_000_000
 JOINED_BYTES = 1 << 20  # smaller files are parsed together, up to this size
-# Once glibc has seen so much freed, it reuses the blocks' memory and does not map it anew. That saves a sixth.
+# Once glibc has seen so much freed, it reuses the blocks' memory and maps none anew, which saves a sixth.
 REUSED_BYTES = 31 << 20
 _DAY_OR_MONTH_FIRST = re.compile(r"\D*\d\d?[/.-]\d\d?[/.-]\d\d")
 _FIVE_DIGITS = re.compile(r"\d{5}([.,]\d+)?")

@@ -1,10 +1,9 @@
-"""Join a table's files, delimited or Parquet, into one Arrow table with a name for each column."""
+"""Join a table's files, delimited, Parquet or a workbook's sheets, into one Arrow table."""
 
 import logging
 import re
-from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -13,68 +12,99 @@ import pyarrow.compute as pc
 
 from crosshunt.errors import UserError
 from crosshunt.readers.tables.cells import decimal_mark_of
-from crosshunt.readers.tables.known import known_header
+from crosshunt.readers.tables.known import Layout, known_header
 from crosshunt.readers.text.columns import first_few
-from crosshunt.readers.text.delimited import open_delimited
-from crosshunt.readers.text.files import find_files, plain_name
+from crosshunt.readers.text.containers import Parquet, open_records
+from crosshunt.readers.text.delimited import Delimited, open_delimited, unique_names
+from crosshunt.readers.text.files import File, open_files, plain_name
+from crosshunt.readers.text.records import in_threads
 from crosshunt.readers.text.words import Mark
-from crosshunt.records.table import name_key
+from crosshunt.records.table import find_column
 
 logger = logging.getLogger(__name__)
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".parquet", ".pq")
 MAX_COLUMNS = 5_000
 _NOTES = re.compile(r"(readme.*|licen[cs]e.*)\.txt")
+_SHEET = re.compile(r"(?i).*\.(xls[xmb]|ods)/[^/]*")
 _TOTAL = r"(?i)^ *(grand )?(totals?|sum):? *$"
 
 
-class _Part(NamedTuple):
+class Part(NamedTuple):
+    """One file's rows."""
+
+    file: File
     cells: pa.Table
     is_named: bool
     mark: Mark
 
 
-def read_cells(path: Path) -> tuple[pa.Table, list[tuple[int, Mark]]]:
-    """The rows of the files in name order, and each file's count of rows and decimal mark."""
-    files = found = find_files(path)
-    if path.is_dir():
+def read_cells(path: Path, encoding: str | None, known: Mapping[str, Layout]) -> tuple[pa.Table, list[Part]]:
+    """The rows of the files in name order, and those files. A damaged one among others is left out."""
+
+    def read(file: File) -> Part | UserError:
+        try:
+            return _read_file(file, known)
+        except UserError as error:
+            if isinstance(error.__cause__, UnicodeError):  # which `encoding` mends
+                raise
+            file.note(skipped=str(error))
+            return error
+
+    files = found = open_files(path, encoding)
+    if len(found) > 1 or path.is_dir():
         files = [f for f in found if plain_name(f).endswith(SUFFIXES) and not _NOTES.fullmatch(plain_name(f))]
     if not files:
-        raise UserError(f"{path}: the folder holds no table. Its files must end in {', '.join(SUFFIXES)}.")
-    if others := sorted({file.name for file in set(found) - set(files)}):
+        raise UserError(f"{path}: holds no table. Its files must end in .xlsx, {', '.join(SUFFIXES)}.")
+    results = list(in_threads(read, files))
+    parts = _without_other_sheets([part for part in results if isinstance(part, Part)])
+    for error in (error for error in results if isinstance(error, UserError)):
+        if not parts:
+            raise error
+        logger.warning("Skipped %s", error)
+    if others := sorted(file.name for file in set(found) - set(files)):
         logger.info("%s: passed over %s.", path, first_few(others))
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        parts = dict(zip(files, pool.map(lambda file: _read_file(file, path), files), strict=True))
-    first = next((file for file, part in parts.items() if part.is_named), files[0])
-    model, tables = parts[first].cells, []
-    for file, (cells, is_named, _) in parts.items():
-        if not is_named and not (parts[first].is_named and cells.num_columns == model.num_columns):
-            raise UserError(f"{file}: the first row holds values, not column names. Add a header row.")
-        tables.append(
-            _align(cells, file, model, first) if is_named else cells.rename_columns(model.column_names)
-        )
-    table = _concatenate(tables)
+    model = next((part for part in parts if part.is_named), parts[0])
+    table = _concatenate([_align(part, model) for part in parts])
     if not table.num_rows:
         raise UserError(f"{path}: the table has a header but no rows.")
-    return table, [(len(part.cells), part.mark) for part in parts.values()]
+    return table, parts
 
 
-def _read_file(file: Path, root: Path) -> _Part:
-    with file.open("rb") as stream:
-        if stream.read(4) == b"PAR1":
-            return _Part(_with_partitions(_read_parquet(file), file.relative_to(root)), True, "point")
-    found = open_delimited(file)
-    _check_width(file, len(found.header))
+def _read_file(file: File, known: Mapping[str, Layout]) -> Part:
+    found = open_records(file)
+    if len(found.names) > MAX_COLUMNS:
+        raise UserError(
+            f"{file}: {len(found.names):,} columns, which is past a table's limit of {MAX_COLUMNS:,}."
+        )
+    if isinstance(found, Parquet):
+        return Part(
+            file, _with_partitions(_flattened(found.table()), PurePosixPath(file.name)), True, "point"
+        )
+    if not isinstance(found, Delimited):
+        raise UserError(f"{file}: {found.kind}, which is no table. Save it as CSV, Parquet or .xlsx.")
     names: list[str] | None = found.header
     if _holds_values(found.header):
-        found = open_delimited(file, headerless=True)
-        names = known_header(len(found.header))
-    table = found.table(dict(enumerate(_unique(names or [""] * len(found.header)))))
+        found, names = open_delimited(file, headerless=True), known_header(len(found.header), known)
+    table = found.table(dict(enumerate(unique_names(names or [""] * len(found.header)))))
     table = _without_totals(_without_filler(table, found.header if names is found.header else []))
-    return _Part(table, names is not None, decimal_mark_of(table, found.separator))
+    return Part(file, table, names is not None, decimal_mark_of(table, found.separator))
 
 
-def _with_partitions(table: pa.Table, place: Path) -> pa.Table:
+def _without_other_sheets(parts: list[Part]) -> list[Part]:
+    """A workbook keeps notes and summaries beside its table, which is the largest sheet."""
+    largest = max(parts, key=lambda part: part.cells.num_rows * part.cells.num_columns, default=None)
+    others = [
+        part.file
+        for part in parts
+        if _SHEET.fullmatch(part.file.name) and _differences(part, largest or part)
+    ]
+    if others:
+        logger.warning("Skipped %s: a sheet with other columns.", first_few([file.name for file in others]))
+    return [part for part in parts if part.file not in others]
+
+
+def _with_partitions(table: pa.Table, place: PurePosixPath) -> pa.Table:
     """Add the columns that a partitioned data set keeps in its folders' names, such as `label=1`."""
     for name, _, value in (map(unquote, folder.partition("=")) for folder in place.parent.parts):
         if value and name not in table.column_names:
@@ -91,26 +121,15 @@ def _without_totals(table: pa.Table) -> pa.Table:
     return table[:-1] if pc.sum(pc.match_substring_regex(first, _TOTAL)).as_py() == 1 else table
 
 
-def _read_parquet(file: Path) -> pa.Table:
-    import pyarrow.parquet as parquet
-
-    try:
-        table = parquet.ParquetFile(file).read()
-    except (pa.ArrowException, OSError) as error:
-        raise UserError(f"{file}: the Parquet data is damaged or cut short. Copy it again.") from error
-    _check_width(file, table.num_columns)
+def _flattened(table: pa.Table) -> pa.Table:
+    """Lists, structures and bytes as text."""
     columns = [
         pa.array([str(value) for value in column.to_pylist()], pa.string())
         if pa.types.is_nested(column.type) or "binary" in str(column.type)
         else column
         for column in table.columns
     ]
-    return pa.table(columns, names=_unique([name.strip() for name in table.column_names]))
-
-
-def _check_width(file: Path, width: int) -> None:
-    if width > MAX_COLUMNS:
-        raise UserError(f"{file}: {width:,} columns, which is past a table's limit of {MAX_COLUMNS:,}.")
+    return pa.table(columns, names=unique_names([name.strip() for name in table.column_names]))
 
 
 def _holds_values(row: list[str]) -> bool:
@@ -118,20 +137,6 @@ def _holds_values(row: list[str]) -> bool:
     numbers = [cell for cell in row if cell.lstrip("-").replace(".", "").replace(",", "").isdecimal()]
     counted = any(numbers == [str(i + start) for i in range(len(numbers))] for start in (0, 1))
     return 2 * len(numbers) > len(row) and not (counted and len(numbers) > 2)
-
-
-def _unique(names: list[str]) -> list[str]:
-    """Name the unnamed and number the repeats as pandas does, so that its copy of a file reads the same."""
-    seen: Counter[str] = Counter()
-    unique = []
-    for position, name in enumerate(names):
-        name = stem = name or f"Unnamed: {position}"
-        while name in seen:
-            name = f"{stem}.{seen[stem]}"
-            seen[stem] += 1
-        seen[name] += 1
-        unique.append(name)
-    return unique
 
 
 def _without_filler(table: pa.Table, header: list[str]) -> pa.Table:
@@ -148,18 +153,25 @@ def _without_filler(table: pa.Table, header: list[str]) -> pa.Table:
     return table
 
 
-def _align(table: pa.Table, file: Path, model: pa.Table, model_file: Path) -> pa.Table:
-    if table.column_names == model.column_names:
-        return table
-    own, wanted = ({name_key(name): name for name in part.column_names} for part in (table, model))
-    if odd := [name for key, name in (wanted | own).items() if (key in own) != (key in wanted)]:
-        raise UserError(
-            f"{file}: its columns differ from those of {model_file.name} in {', '.join(odd[:5])}. "
-            "A folder must hold one table: move the other files out, or name one file."
-        )
-    return table.select([own[name_key(name)] for name in model.column_names]).rename_columns(
-        model.column_names
-    )
+def _differences(part: Part, model: Part) -> list[str]:
+    """The columns that only one of two files has."""
+    own, wanted = part.cells.column_names, model.cells.column_names
+    pairs = () if own == wanted else ((wanted, own), (own, wanted))
+    return [name for names, others in pairs for name in names if not find_column(name, others)]
+
+
+def _align(part: Part, model: Part) -> pa.Table:
+    table, wanted = part.cells, model.cells.column_names
+    if not part.is_named and not (model.is_named and table.num_columns == len(wanted)):
+        raise UserError(f"{part.file}: the first row holds values, not column names. Add a header row.")
+    if part.is_named and (own := table.column_names) != wanted:
+        if odd := _differences(part, model):
+            raise UserError(
+                f"{part.file}: its columns differ from those of {model.file.name} in {', '.join(odd[:5])}. "
+                "A folder must hold one table: move the other files out, or name one file."
+            )
+        table = table.select([find_column(name, own) for name in wanted])
+    return table.rename_columns(wanted)
 
 
 def _concatenate(tables: list[pa.Table]) -> pa.Table:

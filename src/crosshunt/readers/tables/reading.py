@@ -1,20 +1,22 @@
-"""Read a table of features, and its labels, from CSV, gzip or Parquet files or a folder of them."""
+"""Read a table of features, and its labels, from CSV, Parquet or .xlsx, packed or in a folder."""
 
 import logging
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 
 from crosshunt.errors import UserError, suggest
 from crosshunt.readers.tables import roles
 from crosshunt.readers.tables.cells import typed_column
 from crosshunt.readers.tables.files import read_cells
-from crosshunt.readers.tables.known import Layout, layout_of
+from crosshunt.readers.tables.known import Layout, known_layouts, layout_of
 from crosshunt.readers.tables.labels import in_words, read_label_column
+from crosshunt.readers.text.records import in_threads
+from crosshunt.readers.text.times import parse_times
 from crosshunt.readers.text.words import Mark
 from crosshunt.records.table import Kind, Labels, Table, find_column
 
@@ -33,6 +35,8 @@ def read_table(
     decimal_mark: Mark = None,
     kinds: Mapping[str, Kind] | None = None,
     shared_settings: bool = False,
+    encoding: str | None = None,
+    layouts: str | Path | None = None,
 ) -> tuple[Table, Labels]:
     """Read the features and, apart from them, the labels. An empty label means that a row is unlabelled.
 
@@ -41,11 +45,12 @@ def read_table(
     Identifiers, addresses, times and other label columns are left out, unless named in `keep`. `drop` leaves
     out more, and `categories` names columns of numbers that are names. `kinds`, such as a model's `kinds_`,
     makes just those columns the features, of those kinds. With `shared_settings`, the settings were given
-    for two tables at once, so this one need not have what they name.
+    for two tables at once, so this one need not have what they name. `encoding` is for text that is not
+    UTF-8 and has no byte-order mark, and `layouts` names layout files of the user's own.
     """
-    origin = str(path)
-    cells, marks = read_cells(Path(path))
-    columns, layout = cells.column_names, layout_of(cells.column_names)
+    origin, candidates = str(path), known_layouts(layouts)
+    cells, parts = read_cells(Path(path), encoding, candidates)
+    columns, layout = cells.column_names, layout_of(cells.column_names, candidates)
     kept, dropped, named = (
         _named(names, columns, origin, shared_settings) for names in (keep, drop, categories)
     )
@@ -68,7 +73,7 @@ def read_table(
         known, kept = known | wanted_kinds, list(wanted_kinds)
         unused = [name for name in columns if name not in kept]
         reasons = {name: reasons.get(name, "not used by the model") for name in unused}
-    marks = [(len(cells), decimal_mark)] if decimal_mark else marks
+    marks = [(len(part.cells), decimal_mark or part.mark) for part in parts]
     frame = _typed(cells, origin, marks, known, unused, layout)
 
     if label_column is None and must_have:
@@ -106,9 +111,16 @@ def read_table(
         layout=layout.name,
         origin=origin,
     )
+    for part in parts:
+        part.file.note(layout=layout.name or "table", fields={"label": label_column}, left_out=reasons)
     left_out = f" Left out: {', '.join(reasons)}." if reasons else ""
     logger.info(
-        "%s: %d rows, %d features, %s.%s", origin, len(table), features.shape[1], in_words(labels), left_out
+        "%s: %d rows, %d features, %s.%s",
+        origin + f" ({layout.name})" * bool(layout.name),
+        len(table),
+        features.shape[1],
+        in_words(labels),
+        left_out,
     )
     return table, labels
 
@@ -117,18 +129,13 @@ def read_times(
     table: Table, column: str | None = None, timezone: str = "UTC", date_order: str | None = None
 ) -> np.ndarray:
     """(rows,) datetime64 in UTC, from `column` or else the table's first column of times."""
-    import polars as pl
-
-    from crosshunt.readers.text.times import parse_times
-
     if not (column := column or table.time_column):
         raise UserError(f"{table.origin}: no column of times was found. Name one with time_column.")
     frame = table.all_columns
     (name,) = _named([column], list(frame), table.origin, may_lack=False)
     order = date_order or ("dmy" if table.day_first else None)
-    times = parse_times(
-        pl.Series(frame[name]), timezone, date_order=order, place=f"{table.origin}, column '{name}'"
-    )
+    place = f"{table.origin}, column '{name}'"
+    times = parse_times(pl.Series(frame[name]), timezone, date_order=order, place=place, spreadsheet=True)
     if times.is_null().all():
         raise UserError(f"{table.origin}: column '{name}' holds no dates. Name another with time_column.")
     return times.dt.replace_time_zone(None).to_numpy()
@@ -188,9 +195,8 @@ def _typed(
             return np.where(values == unknown[name], np.nan, values)
         return values
 
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        columns = dict(zip(cells.column_names, pool.map(convert, cells.column_names), strict=True))
-    return pd.DataFrame(columns, copy=False)
+    names = cells.column_names
+    return pd.DataFrame(dict(zip(names, in_threads(convert, names), strict=True)), copy=False)
 
 
 def _repeats(frame: pd.DataFrame) -> dict[str, str]:

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from crosshunt.readers.text.times import SPREADSHEET_DAYS
 from crosshunt.records.encoding import is_number
 from crosshunt.records.table import Labels, name_key, value_key
 
@@ -92,7 +93,7 @@ def _by_numbers(spelt: str, values: np.ndarray) -> str | None:
     if TIME_NAME.fullmatch(spelt) and (known := values[~np.isnan(values)]).size:
         low, high = known.min(), known.max()
         since_1970 = any(6e8 * unit < low and high < 4e9 * unit for unit in (1, 1e3, 1e6, 1e9))
-        if since_1970 or (low > 36_526 and high < 54_789):  # a spreadsheet's days, from 2000 to 2049
+        if since_1970 or SPREADSHEET_DAYS[0] < low <= high < SPREADSHEET_DAYS[1]:
             return TIME
     counts_rows = (
         len(values) >= ENOUGH_ROWS and values[1] - 1 == values[0] and (values[1:] - 1 == values[:-1]).all()
