@@ -1,6 +1,7 @@
 """A Sigma detection, as pySigma parses it, turned into a `Test`."""
 
 import re
+from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
 from math import prod
 from typing import Any
@@ -17,13 +18,14 @@ LONGEST_CONDITION = 4000
 MOST_SPELLINGS = 5000  # of one value, where modifiers or placeholders multiply them
 # pySigma spells out every mix of dashes, five times as many for each option. This mark takes its place.
 _WINDASH = " (windash)"
+_NEQ = " (neq)"  # pySigma gives a plain negation for it, which a missing field would satisfy
 _WILD = {types.SpecialChars.WILDCARD_MULTI: Wild.ANY, types.SpecialChars.WILDCARD_SINGLE: Wild.ONE}
 _COST = {"has": 0, "null": 0}  # tests that are answered for all rows at once go first
 
 Placeholders = Mapping[str, Sequence[str]]
 
 
-def to_test(detection: Mapping[str, Any], placeholders: Placeholders) -> Test:
+def to_test(detection: Mapping[str, Any], placeholders: Placeholders, is_filter: bool) -> Test:
     """Raises `ValueError`, or one of pySigma's errors, if the detection cannot run."""
     if len(str(detection.get("condition"))) > LONGEST_CONDITION:
         raise ValueError(f"its condition is longer than {LONGEST_CONDITION:,} characters")
@@ -32,6 +34,7 @@ def to_test(detection: Mapping[str, Any], placeholders: Placeholders) -> Test:
     test = _linked("or", (walk(tree, placeholders) for tree in parsed))
     if test is None:
         raise ValueError("its condition names no selection")
+    test = _demanding(test, everywhere=not any(leaves(test, negated=False)) and not is_filter)
     for leaf in leaves(test):
         if leaf[0] in ("re", "like", "words"):
             _check_regex(leaf[-1])
@@ -66,6 +69,9 @@ def _marked(selection: Any) -> Any:
     marked = {}
     for key, values in selection.items():
         field, *modifiers = str(key).split("|")
+        field += _NEQ * bool(field and "neq" in modifiers)
+        if modifiers[:1] == ["utf16"] and (encoding := " ".join(modifiers[1:2])).startswith("base64"):
+            modifiers, values = modifiers[2:], _in_base64(_listed(values), encoding == "base64offset")
         spellings = 3 ** modifiers.count("base64offset")
         if modifiers.count("windash") == 1 and not re.search("base64|wide|utf16", "".join(modifiers)):
             modifiers.remove("windash")
@@ -77,6 +83,28 @@ def _marked(selection: Any) -> Any:
             raise ValueError(f"the modifiers of {field} give too many spellings")
         marked["|".join([field, *modifiers])] = values
     return marked
+
+
+def _in_base64(texts: list[Any], shifted: bool) -> list[str]:
+    """Sigma's `utf16`. pySigma writes its byte-order mark in UTF-8."""
+    found = []
+    for content in (b"\xff\xfe" + str(text).encode("utf-16-le") for text in texts):
+        for shift in range(3 if shifted else 1):
+            coded = b64encode(bytes(shift) + content).decode()
+            found.append(coded[(4 * shift + 2) // 3 : 4 * (shift + len(content)) // 3] if shifted else coded)
+    return found
+
+
+def _demanding(test: Test, everywhere: bool) -> Test:
+    """Where a negation is itself the sign, and no exclusion from another, its field must be there."""
+    if test[0] in ("and", "or"):
+        return [test[0], [_demanding(part, everywhere) for part in test[1]]]
+    kind, marked, *rest = test[1] if test[0] == "not" else test
+    leaf = [kind, marked.removesuffix(_NEQ), *rest]
+    if test[0] != "not":
+        return leaf
+    demanded = everywhere or leaf[1] != marked
+    return ["and", [["not", ["null", leaf[1]]], ["not", leaf]]] if demanded else ["not", leaf]
 
 
 def _listed(values: Any) -> list[Any]:

@@ -20,7 +20,7 @@ def correlate(correlation: Correlation, names: list[str], hits: pl.DataFrame) ->
     """The `hits` that complete a window in which the condition holds, with the `measure` that was compared.
 
     `hits` has `time`, `place`, `step` (the place in `names` of the rule that matched), and `group` and
-    `value` as text. Windows that are reported do not overlap.
+    `value` as text. Those that are `reported` have windows that do not overlap.
     """
     hits = hits.drop_nulls(["time", "group"]).sort("group", "time", "step", "place")
     if correlation.kind.startswith("value"):
@@ -30,7 +30,7 @@ def correlate(correlation: Correlation, names: list[str], hits: pl.DataFrame) ->
     if not correlation.kind.startswith("temporal"):  # an event counts once, though it match several rules
         hits = hits.unique(["group", "place"], keep="first", maintain_order=True)
     if hits.is_empty():
-        return hits.with_columns(measure=pl.lit(0.0))
+        return hits.with_columns(measure=0.0, reported=True)
 
     # One clock for all groups: a gap longer than the window, or a change of group, counts as just longer.
     span = correlation.seconds * 1000
@@ -50,12 +50,11 @@ def correlate(correlation: Correlation, names: list[str], hits: pl.DataFrame) ->
     if correlation.kind == "temporal_ordered":
         holds &= _in_order(steps, starts, ends)
 
-    reported, free = [], 0
-    for window in np.flatnonzero(holds).tolist():
-        if starts[window] >= free:
-            reported.append(window)
-            free = ends[window]
-    return hits[ends[reported] - 1].with_columns(measure=pl.Series(measure[reported], dtype=pl.Float64))
+    reported, free = np.zeros(holds.sum(), bool), 0
+    for number, (start, end) in enumerate(zip(starts[holds].tolist(), ends[holds].tolist(), strict=True)):
+        if start >= free:
+            reported[number], free = True, end
+    return hits[ends[holds] - 1].with_columns(measure=measure[holds].astype(float), reported=reported)
 
 
 def _only_grows(correlation: Correlation) -> bool:

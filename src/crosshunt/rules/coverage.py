@@ -27,7 +27,7 @@ def coverage(scan: Scan) -> pl.DataFrame:
         else:
             missing = fields_of(rule.test) - scan.fields_seen[rule.source]
             names = ", ".join(sorted(missing))
-            can_fire = scan.counts[at] or _can_hold(rule.test, missing)
+            can_fire = scan.counts[at] or _can_hold(rule.test, missing, scan.sources_seen[rule.source])
             outcomes.append((RAN, names and f"without {names}") if can_fire else (NO_FIELD, names))
     rows = [
         (rule.id, rule.title, rule.level, rule.author, str(rule.source), *outcome, rule.file)
@@ -38,7 +38,8 @@ def coverage(scan: Scan) -> pl.DataFrame:
     )
 
 
-def _can_hold(test: Test, missing: set[str]) -> bool:
+def _can_hold(test: Test, missing: set[str], complete: bool) -> bool:
     if test[0] in ("and", "or"):
-        return (all if test[0] == "and" else any)(_can_hold(part, missing) for part in test[1])
-    return missing.isdisjoint(fields_of(test))
+        return (all if test[0] == "and" else any)(_can_hold(part, missing, complete) for part in test[1])
+    holds_if_missing = complete and (test[1][0] != "null" if test[0] == "not" else test[0] == "null")
+    return holds_if_missing or missing.isdisjoint(fields_of(test))

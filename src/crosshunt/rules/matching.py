@@ -4,7 +4,8 @@ A set of rows is a Python integer with a bit for each, so that `and` and `or` co
 read only when a rule gets as far as it. Then one pass over its distinct values finds every rule's needles.
 Costlier tests see only the values of the rows that are still in question.
 
-A test of a missing value neither holds nor fails, so its negation does not hold either.
+A test of a missing value fails. Its negation holds only where the event is known to be complete. Where
+another format may just not have logged the field, neither holds.
 """
 
 import html
@@ -81,11 +82,12 @@ class Matcher:
         column = self.column(leaf[1])
         if leaf[0] == "null":
             return among & column.present if kind == "not" else among & column.complete & ~column.present
-        among &= column.present & column.complete if kind == "not" else column.present
-        if among and leaf[0] == "same":
-            among &= self.column(leaf[2]).present
-        found = among and self._leaf(leaf, column, among)
-        return among ^ found if kind == "not" else found
+        present, complete = among & column.present, among & column.complete
+        if leaf[0] == "same":
+            other = self.column(leaf[2])
+            present, complete = present & other.present, complete & other.complete
+        found = present and self._leaf(leaf, column, present)
+        return complete & ~found if kind == "not" else found
 
     def column(self, field: str) -> "_Column":
         """One field of all rows."""

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache
 
+import numpy as np
 import polars as pl
 
 from crosshunt.rules.loading import builtin_rules
@@ -38,8 +39,8 @@ class _Table:
             return with_decoded(self.frame["CommandLine"])
         return self.frame.get_column(field, default=pl.Series(dtype=pl.String).clear(len(self)))
 
-    def incomplete(self, field: str, values: pl.Series) -> None:
-        return None
+    def incomplete(self, field: str, values: pl.Series) -> np.ndarray:
+        return values.is_null().to_numpy()
 
 
 def named_matches(behaviours: Sequence[Names], system: str | None, starts: bool) -> list[list[Rule]]:

@@ -117,7 +117,9 @@ def _rule(file: str, document: dict[str, Any], placeholders: Placeholders) -> Ru
             refers_to = [name for name in _texts(detection.pop("rules", None)) if name != "any"]
             rule = replace(rule, is_filter=True, refers_to=refers_to)
         parts = (str(source.get(part) or "").lower() for part in ("product", "category", "service"))
-        return replace(rule, source=_log_source(*parts), test=to_test(detection, placeholders))
+        return replace(
+            rule, source=_log_source(*parts), test=to_test(detection, placeholders, rule.is_filter)
+        )
     except Exception as error:  # pySigma raises errors of every kind on malformed rules
         return replace(rule, fault=_cause(error))
 

@@ -29,7 +29,8 @@ class Scan:
 
     def __init__(self, rules: list[Rule], workspace: Path | None = None) -> None:
         self.rules = rules
-        self.sources_seen: set[LogSource] = set()
+        self.sources_seen: dict[LogSource, bool] = {}
+        """Those that had events, and whether any were their own and not translated."""
         self.fields_seen: dict[LogSource, set[str]] = defaultdict(set)
         self.counts = np.zeros(len(rules), np.int64)
         """Of each rule's matches."""
@@ -65,7 +66,9 @@ class Scan:
         self._macs: set[str] = set()
         self._hits = Spill(_HIT, workspace)
         self._correlated = {
-            at: Spill(_HIT | {_column(field): pl.String for field in fields}, workspace)
+            at: Spill(
+                _HIT | {"reported": pl.Boolean} | {_column(field): pl.String for field in fields}, workspace
+            )
             for at, fields in self._wanted.items()
         }
         self._tallies = [pl.DataFrame(schema=_TALLY)]
@@ -79,7 +82,9 @@ class Scan:
         joined = pl.col("is_joined").fill_null(False)
         hits = hits.with_columns(fresh=~joined | joined.all().over("script", "rule"))
         for rule, values in wanted.items():
-            self._correlated[rule].add(hits.filter(rule=rule).with_columns(values).filter("fresh"))
+            self._correlated[rule].add(
+                hits.filter(rule=rule).with_columns(values, reported=True).filter("fresh")
+            )
         self._keep(hits.filter("fresh"))
         return np.bincount(hits["row"].to_numpy(), minlength=len(events)) > 0
 
@@ -109,7 +114,7 @@ class Scan:
                 found = found.with_columns(rule=pl.lit(at, pl.UInt32), fields=text)
                 if at in self._correlated:
                     self._correlated[at].add(found)
-                self._keep(found)
+                self._keep(found.filter("reported"))
         self._tallies = [_merged(pl.concat(self._tallies))]
         return self._tallies[0]["key"]
 
@@ -186,7 +191,7 @@ class Scan:
         if source not in self._needles:
             self._needles[source] = needles_of([self.rules[at].test or [] for at in self._members[source]])
         matcher, seen = Matcher(events, self._needles[source]), self.fields_seen[source]
-        self.sources_seen.add(source)
+        self.sources_seen[source] = self.sources_seen.get(source) or events.own > 0
         seen |= {
             name
             for name in self._fields[source] - seen
@@ -234,7 +239,10 @@ class Scan:
             )
 
         shown = [f"{name}: " + field(name).str.head(200) + "\n" for name in correlation.group_by]
-        rows = self._correlated[step].rows()
+        # A burst counts once, but another event may follow any moment of it.
+        rows = (
+            self._correlated[step].rows().filter(pl.col("reported") | correlation.kind.startswith("temporal"))
+        )
         return rows.select(
             *_HIT,
             *(field(name).alias(_column(name)) for name in self._wanted.get(at, ())),

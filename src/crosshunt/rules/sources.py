@@ -100,9 +100,8 @@ FIELDS: dict[str, pl.Expr] = {
     }.items()
     for name in names.split()
 }
-_ENVELOPE = {"EventID": "event_id", "Channel": "channel"} | dict.fromkeys(
-    ["Computer", "ComputerName"], "host"
-)
+_ENVELOPE = {"EventID": "event_id", "Channel": "channel", "EventLog": "channel"}
+_ENVELOPE |= {"Computer": "host", "ComputerName": "host"}
 # Fields of a start that Winlogbeat moves out of the record.
 _MOVED = {"NewProcessName": "Image", "CommandLine": "CommandLine", "ParentProcessName": "ParentImage"}
 # The names under which records hold a field, where that is not Sigma's name alone.
@@ -112,10 +111,8 @@ SPELLINGS = {
     "LogonId": ["LogonId", "SubjectLogonId"],
     "Command": ["Payload"],
     "Origin": ["Origin", "IpAddress", "Workstation"],
-    "SourceName": ["Source Name", "SourceName"],
-    "Feature_Name": ["Feature Name"],
-    **{name.replace(" ", ""): [name.replace(" ", ""), name] for name in ("Threat Name", "Process Name")},
-    **{name.replace(" ", ""): [name.replace(" ", ""), name] for name in ("New Value", "Old Value")},
+    "Execution_ProcessID": ["ExecutionProcessID"],
+    "Security_UserID": ["UserID"],
 }
 _HEX_IN_AUDIT = {"name", "exe", "comm", "cwd", "proctitle", "key", "cmd", "acct"}
 _MACOS = r"^/(System/Library|Applications)/|^/sbin/launchd$"
@@ -123,7 +120,13 @@ _MACOS = r"^/(System/Library|Applications)/|^/sbin/launchd$"
 
 def native_names(source: LogSource, field: str) -> list[str]:
     """What the readers must give for one field."""
-    return [RAW] if not field or source.channels == ("auditd",) else SPELLINGS.get(field, [field])
+    if not field or source.channels == ("auditd",):
+        return [RAW]
+    if field in _ENVELOPE and field != "Channel":  # a cleared log's record names another channel
+        return []
+    if source.service == "windefend":  # its names have spaces, which rules leave out
+        return list(dict.fromkeys([re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", field), field]))
+    return SPELLINGS.get(field, [field])
 
 
 def can_occur(source: LogSource) -> bool:
