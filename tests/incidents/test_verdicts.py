@@ -1,9 +1,13 @@
+import json
 from datetime import UTC, datetime
+from pathlib import Path
 
 import polars as pl
 import pytest
 
+from crosshunt.incidents.verdict_file import VerdictFile
 from crosshunt.incidents.verdicts import on_alerts, on_behaviours, take_in
+from crosshunt.readers.hostlogs import read_host_logs
 from crosshunt.records.behaviours import Behaviours
 from crosshunt.records.labels import VERDICTS
 
@@ -104,3 +108,38 @@ def test_alerts_share_the_store():
     stored = rows(("p", "attack", PLAIN), (None, "benign", one), (None, "attack", two))
     stored = after(stored, None, [(None, "withdrawn", two, at(1))])
     assert on_alerts(stored).select("alert_id", "verdict").rows() == [(one, "benign")]
+
+
+def write_log(path, day):
+    """Three runs of one command that each load a library, and two of another that each open a process."""
+    system = "C:\\Windows\\System32\\"
+    acts = [
+        ("rundll32.exe", {"EventID": 7, "ImageLoaded": "C:\\Windows\\Temp\\own.dll", "Signed": "false"}),
+        ("rundll32.exe", {"EventID": 7, "ImageLoaded": system + "shell32.dll", "Signed": "true"}),
+        ("rundll32.exe", {"EventID": 7, "ImageLoaded": "C:\\Users\\Public\\b.dll", "Signed": "false"}),
+        ("tool.exe", {"EventID": 8, "TargetImage": system + "notepad.exe"}),
+        ("tool.exe", {"EventID": 8, "TargetImage": system + "winlogon.exe"}),
+    ]
+    with path.open("w") as file:
+        for number, (program, act) in enumerate(acts):
+            own = {
+                "ProcessGuid": f"{{0000000{day}-0000-0000-0000-00000000000{number}}}",
+                "Image": system + program,
+            }
+            common = {"Hostname": "ws1", "UtcTime": f"2025-03-0{day} 10:00:0{number}.000"}
+            actor = {f"Source{name}": value for name, value in own.items()} if act["EventID"] == 8 else own
+            for event in (own | {"EventID": 1, "CommandLine": program}, actor | act):
+                print(json.dumps(common | event), file=file)
+    return path
+
+
+def test_a_file_that_0_2_0_wrote(tmp_path):
+    """It cleared the first process of `write_log` and confirmed the fourth. Never write it again."""
+    written = Path(__file__).with_name("verdicts-0.2.0.csv").read_text()
+    (path := tmp_path / "verdicts.csv").write_text(written)
+    store = VerdictFile(path)
+    for day in (1, 2):
+        target = read_host_logs(write_log(tmp_path / "sysmon.json", day))
+        store.add(take_in(store.read(), rows(), rows(), target))
+        assert standing(store.read(), target) == ["benign", "benign", "(benign)", "attack", "attack"]
+    assert all(line in path.read_text() for line in written.splitlines())
