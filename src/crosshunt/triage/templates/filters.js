@@ -57,8 +57,7 @@ function setUpFilters() {
   offer("technique", explained.flatMap(({ techniques }) => techniques.map(({ id, name }) => [id, `${id} ${name ?? ""}`])).sort());
   part("since").hidden = part("until").hidden = !data.lists.some(({ activity }) => activity);
 
-  let typing;
-  part("search").oninput = () => (clearTimeout(typing), served ? (typing = setTimeout(refresh, 150)) : refresh());
+  part("search").oninput = () => refresh();
   for (const name of FILTERS.slice(1)) part(name).onchange = ({ target }) => (target.matches("select") && target.blur(), refresh());
   part("clear").onclick = () => (setFilters(noFilters()), refresh());
 }

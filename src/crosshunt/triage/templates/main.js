@@ -3,7 +3,7 @@ let source;
 const view = {
   tab: data.incidents?.length ? "incidents" : data.lists[0].name,
   query: {}, answer: null, listed: [], chosen: null, focus: null, moments: [],
-  drawn: PAGE, most: 5 * PAGE, risen: new Set(), asked: 0, asking: 0, opening: 0,
+  drawn: PAGE, most: 5 * PAGE, risen: new Set(), asked: 0, asking: 0, opening: 0, waiting: Promise.resolve(),
 };
 const tabs = () => [...(data.incidents ? ["incidents"] : []), ...data.lists.map(({ name }) => name)];
 
@@ -17,7 +17,9 @@ async function refresh({ reranked = false, keep = reranked } = {}) {
   const turn = ++view.asked, query = currentQuery(), before = new Map(view.listed.map(({ id, place }) => [id, place]));
   view.asking++;
   part("list").setAttribute("aria-busy", true);
-  const answer = await source.find(query, view.most).catch((error) => warn(error.message));
+  // One question at a time: of those that came while it waited, as in typing, only the last is asked.
+  view.waiting = view.waiting.then(() => turn === view.asked && source.find(query, view.most)).catch((error) => warn(error.message));
+  const answer = await view.waiting;
   view.asking--;
   if (turn !== view.asked || !answer) return view.answer && drawStatus();
   Object.assign(view, { query, answer });

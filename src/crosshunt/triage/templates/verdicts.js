@@ -73,13 +73,12 @@ function asRow(id) {
 // Verdicts go out in order, and none waits for the new ranking after the one before it.
 function store(ids) {
   const rows = ids.map(asRow), sent = ids.map((id) => given.get(id));
-  async function settle(error) {
-    if (!error) await refresh({ reranked: true });
+  function settle(error) {
     ids.forEach((id, at) => {
       if (!error && known.has(id)) Object.assign(known.get(id), { verdict: sent[at].verdict, judged_at: sent[at].at });
       if (given.get(id) === sent[at]) given.delete(id);
     });
-    if (!error) return drawStatus();
+    if (!error) return refresh({ reranked: true });
     drawAll();
     say("");
     warn(`Your verdict was not stored. ${error.message}`);
