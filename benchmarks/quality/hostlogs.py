@@ -1,81 +1,144 @@
-"""How well the attacks in public Sysmon recordings rank."""
+"""How well attacks are found in real Windows logs. What is tested is left out of the prior that scores it."""
 
-import gzip
-import json
-import tempfile
-from pathlib import Path
+import time
+from dataclasses import replace
+from functools import cache, reduce
+from itertools import permutations
 
 import numpy as np
-from sklearn.metrics import ndcg_score
+import polars as pl
+from sklearn.metrics import average_precision_score
 
 from benchmarks.harness import DATA
-from crosshunt.detectors.ranker import TransferRanker
-from crosshunt.readers.hostlogs import read_host_logs
-from crosshunt.readers.hosts import read_hosts
-from crosshunt.readers.labels import find_labels
-from crosshunt.simulate.hostlogs import write_sysmon
+from benchmarks.quality import hunts as data
+from crosshunt import TransferRanker, read_hosts
+from crosshunt.detectors.prior.wording import Wording
+from crosshunt.records.behaviours import Behaviours
+from crosshunt.rules.evidence import LEVEL_WEIGHTS
 
-# The programs that the attack started in each recording: model-labelled, from the process trees.
-RECORDINGS = {
-    "otrf-empire_launcher_vbs.json.gz": ["wscript", "powershell", "whoami"],
-    "otrf-psh_mshta_html_application_execution.json.gz": ["mshta", "cmd", "calc"],
-    "otrf-cmd_dumping_ntds_dit_file_ntdsutil.json.gz": ["cmd", "ntdsutil"],
-}
+RULES = {"none": pl.lit(False), "built-in": pl.col("builtin"), "all": pl.lit(True)}
+TOP_BEHAVIOURS = 100
 
 
-def attack_ids(recording):
-    """The `ProcessGuid` of each attack process, read without crosshunt."""
-    with gzip.open(recording) as lines:
-        starts = [e for e in map(json.loads, lines) if e["EventID"] == 1 and "Sysmon" in e["Channel"]]
-    named = {Path(e["Image"].replace("\\", "/")).stem.lower(): e["ProcessGuid"] for e in starts}
-    return [named[program] for program in RECORDINGS[recording.name]]
+def scores(target, prior="builtin", rules="built-in", source=(None, None)):
+    """By default as `transfer_p3` scores a target alone."""
+    target = replace(target, matches=target.matches.filter(RULES[rules]))
+    return TransferRanker(prior=prior).fit(*source, target).score(target)
 
 
-def mixed(recording, folder, seed):
-    """The recording among 5,000 simulated benign processes."""
-    write_sysmon(folder / "office.json", 5000, seed=seed)
-    (folder / "recording.json.gz").write_bytes(recording.read_bytes())
-    return read_host_logs(folder)
+def by_level(target):
+    """SigmaHQ's rules alone, as a tool that sorts matches by level would rank them."""
+    matches, score = target.matches.filter(builtin=False), np.zeros(len(target))
+    levels = matches["level"].replace_strict(LEVEL_WEIGHTS, return_dtype=pl.Float64).to_numpy()
+    np.maximum.at(score, target.row_of[matches["process"].to_numpy()], levels)
+    return score
 
 
-def worst_ranks(target, score, process_ids):
-    """Each process's rank among all processes, behind every one that ties with it."""
-    scores = score[target.row_of]
-    return [int((scores >= scores[target.is_among([one])][0]).sum()) for one in process_ids]
+def unadapted(target, prior):
+    wording, score = Wording.of(target), np.full(len(target), -np.inf)
+    np.maximum.at(score, wording.owners, prior.log_odds(wording.features.matrix)[wording.features.row_of])
+    return score
 
 
-def adapt_source(data):
-    """Pandex's Windows host, and the attack processes of each of its behaviours."""
-    source = read_hosts(folder := data / "adapt/pandex/5dir")
-    return source, source.count_among(find_labels(folder).filter("attack")["process_id"])
+def show(name, scoring, prior_of=data.prior_without, seed=0):
+    """A row of the six hunts. `scoring` takes a target, and the prior that has seen neither of its labs."""
+    shares = []
+    for pair in data.PAIRS:
+        prior = prior_of(data.labs_of(*pair))
+        shares.append(data.found(data.hunts(*pair, seed), lambda target, prior=prior: scoring(target, prior)))
+    print(
+        f"| {name} | {' | '.join(f'{share:.2f}' for share in shares)} | {np.mean(shares):.3f} |", flush=True
+    )
 
 
-def scored(target, source=(None, None)):
-    return TransferRanker().fit(*source, target).score(target)
+def six_hunts():
+    print(f"| Found | {' | '.join(f'{b}: {a}' for b, a in data.PAIRS)} | Mean |\n|{'---|' * 8}")
+    show("Default", scores)
+    show("With SigmaHQ's rules", lambda target, prior: scores(target, prior, "all"))
+    show("Without the built-in rules", lambda target, prior: scores(target, prior, "none"))
+    show("SigmaHQ's rules alone, by level", lambda target, _: by_level(target))
+    show("Neither prior nor rules", lambda target, _: scores(target, "none", "none"))
+    show("The regression alone", unadapted)
+    show("The regression, adapted", lambda target, prior: prior.opinion(target).signals["prior"])
+    show("Default, trained without Sigma's examples", scores, lambda names: data.prior_without(names, False))
+    print(
+        f"\nThe shipped prior, desktop with atomic: {data.found(data.hunts('desktop', 'atomic'), scores):.2f}"
+    )
+
+
+@cache
+def families():
+    return {lab.name: lab for lab in data.labs() if lab.name in data.FAMILIES}
+
+
+def one_target(rules="built-in"):
+    """All of OTRF at once. A behaviour takes the lowest score from the priors without its families."""
+    labs = list(families().values())
+    target = reduce(Behaviours.joined, [lab.behaviours for lab in labs])
+    family = np.repeat(np.arange(len(labs)), [len(lab.attack) for lab in labs])
+    each = np.array([scores(target, data.prior_without(frozenset([lab.name])), rules) for lab in labs])
+    score = np.full(len(target), np.inf)
+    np.minimum.at(score, target.row_of, each[family, target.row_of])
+    attack = np.concatenate([lab.attack for lab in labs])
+    top = np.argsort(-score, kind="stable")[:TOP_BEHAVIOURS]
+    return target, score, attack, int(attack[np.isin(target.row_of, top)].sum())
+
+
+@cache
+def without_a_start():
+    """The recordings whose attack starts no process, each with the ids of its attack processes."""
+    truth = pl.read_csv(DATA / "hostlogs/otrf-truth.csv").filter(label="attack")
+    chosen = truth.filter(~pl.col("starts_in_log").any().over("recording")).sort("recording")
+    return [
+        (name, read_hosts(DATA / "hostlogs/otrf" / name), rows["process_id"])
+        for (name,), rows in chosen.group_by("recording", maintain_order=True)
+    ]
+
+
+def places_without_a_start(rules="built-in"):
+    """The place of each one's best attack behaviour, behind all that tie with it."""
+    places = []
+    for name, target, attacks in without_a_start():
+        score = scores(target, data.prior_without(frozenset([data.family_of(name)])), rules)
+        places.append(int((score >= score[target.count_among(attacks) > 0].max()).sum()))
+    return places
+
+
+def source_gains(source_seen):
+    """Average precision without and with another family as the source, which the prior may have seen."""
+    for source, target in permutations(families().values(), 2):
+        prior = data.prior_without(frozenset([target.name] + [source.name] * (not source_seen)))
+        labels = np.bincount(source.behaviours.row_of, source.attack, len(source.behaviours)).astype(int)
+        known = target.attack | target.benign
+        precisions = [
+            average_precision_score(
+                target.attack[known],
+                scores(target.behaviours, prior, source=given)[target.behaviours.row_of][known],
+            )
+            for given in ((None, None), (source.behaviours, labels))
+        ]
+        yield source.name, target.name, *precisions
+
+
+def added_time():
+    target = data.hunts("desktop", "atomic")[0].target
+    seconds = {}
+    for prior in ("builtin", "none"):
+        start = time.perf_counter()
+        scores(target, prior)
+        seconds[prior] = time.perf_counter() - start
+    return len(target.processes), seconds["builtin"] - seconds["none"]
 
 
 def quality():
-    """Offices 10 to 17 were used while the ranker was designed, so these are others."""
-    recordings = [DATA / "hostlogs/sysmon" / name for name in RECORDINGS]
-    print("| Target | Source | Worst ranks of the attack processes | nDCG |\n|---|---|---|---|")
-    for path, attacks in [
-        *((recording, attack_ids(recording)) for recording in recordings),
-        (recordings[0].parent, [one for recording in recordings for one in attack_ids(recording)]),
-    ]:
-        target = read_host_logs(path)
-        for name, source in (("none", (None, None)), ("Pandex Windows", adapt_source(DATA))):
-            score = scored(target, source)
-            ndcg = ndcg_score([target.is_among(attacks)], [score[target.row_of]])
-            print(
-                f"| {path.name} | {name} | {worst_ranks(target, score, attacks)} | {ndcg:.2f} |", flush=True
-            )
-
-    print("\n| Office | Behaviours | Worst ranks, by recording | In the top 20 |\n|---|---|---|---|")
-    for seed in range(5):
-        ranks = []
-        for recording in recordings:
-            with tempfile.TemporaryDirectory() as folder:
-                target = mixed(recording, Path(folder), seed)
-            ranks.append(worst_ranks(target, scored(target), attack_ids(recording)))
-        found = (np.concatenate(ranks) <= 20).sum()
-        print(f"| {seed} | {len(target):,} | {ranks} | {found} of 8 |", flush=True)
+    six_hunts()
+    for rules in ("built-in", "none"):
+        places, in_top = places_without_a_start(rules), one_target(rules)[-1]
+        print(f"\nRules: {rules}. Attack processes in OTRF's top {TOP_BEHAVIOURS} behaviours: {in_top}")
+        print(f"Attacks that start no process, in the top 3: {sum(p <= 3 for p in places)}, of {places}")
+    for source_seen in (False, True):
+        print(f"\nThe prior has{' not' * (not source_seen)} seen the source.\n")
+        print("| Source | Target | Alone | With it |\n|---|---|---|---|")
+        for source, target, alone, helped in source_gains(source_seen):
+            print(f"| {source} | {target} | {alone:.3f} | {helped:.3f} |", flush=True)
+    print("\nThe prior adds, for {:,} processes, {:.2f} s".format(*added_time()))

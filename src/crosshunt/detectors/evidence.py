@@ -1,7 +1,7 @@
 """The default ranker's evidence, and how it adds up to a score."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,15 +23,21 @@ PARTS = {
     "offspring": "it started a suspect process",
     "namesakes": "the same program does other suspect things",
     "feedback": "your verdicts bear on it",
+    "prior": "its words are like those of attacks elsewhere, and unlike the target's own",
+    "acts": "it did several suspect things",
+    "rules": "it matched a rule that seldom fires here",
+    "regression": "it has the attributes that mark the source's attacks",
+    "intel": "it touched something on your list of indicators",
+    "memory": "earlier hunts did not see it",
 }
 """The columns that add up to a score, each with what a high value means."""
 
-SOURCE_PARTS = ("novelty", "likeness", "alignment", "misfit")
+SOURCE_PARTS = ("novelty", "likeness", "regression", "alignment", "misfit")
 NOTABLE = 1.0  # standard deviations
 MIN_SPREAD = 0.02  # evidence that hardly varies is not stretched into a ranking
 
 
-@dataclass(frozen=True)
+@dataclass
 class Signals:
     """Each kind of evidence on a target's behaviours, before weighting."""
 
@@ -39,6 +45,11 @@ class Signals:
     trust: float
     """From 0 to 1: how far the source is like the target, and so how far its evidence counts."""
     kinship: "Kinship"
+    added: dict[str, np.ndarray] = field(default_factory=dict)
+    """Parts that are in the score's units already."""
+    learnt: np.ndarray | bool = False
+    """The behaviours to which a prior applies. Their own parts are all `added`, and `values` do not count."""
+    learnt_weights: Mapping[str, float] = field(default_factory=dict)
 
 
 def rarity(target: Behaviours) -> np.ndarray:
@@ -67,14 +78,17 @@ def fuse(signals: Signals, weights: Mapping[str, float]) -> dict[str, np.ndarray
         for name, values in signals.values.items()
     }
     spread = max(np.sum(list(own.values()), axis=0).std(), MIN_SPREAD)
-    parts = {name: values / spread for name, values in own.items()}
+    parts = {name: np.where(signals.learnt, 0, values / spread) for name, values in own.items()}
+    parts |= {name: parts.get(name, 0) + values for name, values in signals.added.items()}
     kin = signals.kinship
     # A logged tree passes suspicion on undiluted, so only what is notable may travel along it.
-    suspicion = (np.sum(list(parts.values()), axis=0) - (NOTABLE if kin.is_logged else 0)).clip(0)
+    suspicion = (np.sum(list(parts.values()), axis=0) - NOTABLE * (signals.learnt | kin.is_logged)).clip(0)
     passed = {"lineage": kin.from_ancestors, "offspring": kin.from_children, "namesakes": kin.from_namesakes}
-    return parts | {
-        name: weights[name] * source(suspicion) for name, source in passed.items() if weights.get(name)
-    }
+    for name, relatives in passed.items():
+        weight = np.where(signals.learnt, signals.learnt_weights.get(name, 0), weights.get(name, 0))
+        if weight.any():
+            parts[name] = weight * relatives(suspicion)
+    return parts
 
 
 def row_max(matrix: csr_array, values: np.ndarray) -> np.ndarray:

@@ -1,19 +1,21 @@
 """Measures of a host ranking, and of how well the networks aligned a source with a target."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
-import torch
 
 from crosshunt.bundle import Storable
 from crosshunt.detectors.ranker.likeness import unit
-from crosshunt.detectors.ranker.transfer import SiameseTransfer
 from crosshunt.metrics.ranking import auc, ndcg
-from crosshunt.networks.siamese import Pairs
-from crosshunt.networks.training import seeded
 from crosshunt.records.behaviours import Behaviours
 from crosshunt.records.labels import attack_ids, count_attacks
+
+if TYPE_CHECKING:
+    from crosshunt.detectors.ranker.transfer import SiameseTransfer
 
 SAMPLE_ROWS = 3000  # of each side. Rows are in the order of their hashes, so the first are a fair sample
 
@@ -82,7 +84,11 @@ def embeddings(before: SiameseTransfer, after: SiameseTransfer, sides: dict[str,
 
 def measure_alignment(embedded: pl.DataFrame, seed: int) -> Alignment:
     """From the frame that `embeddings` returns."""
+    import torch
     from scipy.spatial import KDTree
+
+    from crosshunt.networks.siamese import Pairs
+    from crosshunt.networks.training import seeded
 
     outputs, groups = embedded["siamese"].to_numpy(), embedded["group"].to_numpy()
     in_target = (embedded["side"] == "target").to_numpy()

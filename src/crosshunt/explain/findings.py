@@ -162,6 +162,10 @@ class Explainer:
             strict=True,
         ):
             notable = self._in_words(acts[first])
+            if indicators := found.get("indicators"):
+                rare.insert(
+                    0, f"It touched {shortened(indicators, LONGEST_NAME)}, from your list of indicators."
+                )
             command_line = example.get("command_line") or ""
             decoded = decoded_text(command_line)
             finding = Finding(

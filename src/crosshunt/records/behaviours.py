@@ -1,7 +1,7 @@
 """Processes as the distinct rows of a process x attribute matrix."""
 
 from binascii import hexlify
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import blake2b
@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csr_array
+from scipy.sparse import block_diag, csr_array
 
 from crosshunt.bundle import Storable
 
@@ -126,9 +126,24 @@ class Behaviours(Storable):
 
     @classmethod
     def empty(cls) -> Self:
-        """No processes, which stands for a source that was not given. It is false in a condition."""
+        """No processes."""
         pairs = pl.DataFrame(schema={"process": pl.UInt32, "view": pl.String, "name": pl.String})
         return cls.from_pairs(pl.DataFrame(schema={"process_id": pl.String}), pairs)
+
+    @classmethod
+    def joined(cls, one: Self, other: Self) -> Self:
+        """The processes of both, in that order."""
+        shifted = other.processes.with_columns(pl.col("behaviour") + len(one))
+        both = cls.from_matrix(
+            pl.concat([one.processes, shifted], how="diagonal_relaxed"),
+            block_diag([one.matrix, other.matrix], format="csr"),
+            pl.concat([one.attributes, other.attributes]),
+            simulated=one.simulated or other.simulated,
+        )
+        later = pl.col("process") + len(one.processes)
+        both.matches = pl.concat([one.matches, other.matches.with_columns(later)])
+        both.acts = pl.concat([one.acts, other.acts.with_columns(later)])
+        return both
 
     def __len__(self) -> int:
         """The number of distinct behaviours."""
@@ -143,6 +158,15 @@ class Behaviours(Storable):
     def counts(self) -> np.ndarray:
         """(behaviours,) how many processes have each."""
         return np.bincount(self.row_of, minlength=len(self))
+
+    @cached_property
+    def occasions(self) -> np.ndarray:
+        """(processes,) a number for each hour on each host. A process with no time has one of its own."""
+        own = pl.int_range(pl.len())
+        if "first_seen" not in self.processes.columns:
+            return self.processes.select(own).to_series().to_numpy()
+        hour = pl.col("first_seen").dt.truncate("1h").to_physical().fill_null(own)
+        return self.processes.select(pl.struct("host", hour).hash()).to_series().to_numpy()
 
     @cached_property
     def first_processes(self) -> np.ndarray:
@@ -175,6 +199,11 @@ class Behaviours(Storable):
     def attribute_keys(self) -> np.ndarray:
         """(attributes,) uint64, which stand for the names where no text may be kept."""
         return attribute_keys(self.attributes)
+
+    @property
+    def is_from_logs(self) -> bool:
+        """Whether event logs describe its processes, as matrices do not."""
+        return "command_line" in self.processes.columns
 
     @property
     def views(self) -> list[str]:
@@ -217,9 +246,8 @@ class Behaviours(Storable):
 
     def anonymous(self) -> Self:
         """The same behaviours and counts, without what the logs say of each process."""
-        return replace(
-            self, processes=self.processes.select("behaviour").sort("behaviour"), notices=[], files=[]
-        )
+        processes = self.processes.select("behaviour").sort("behaviour")
+        return type(self)(self.matrix, self.attributes, self.ids, processes, simulated=self.simulated)
 
     def aligned(self, attributes: pl.DataFrame | np.ndarray) -> csr_array:
         """The matrix under other columns, given by view and name or by key. The rest are dropped."""
@@ -265,11 +293,11 @@ class Behaviours(Storable):
             names[view].append(name)
         return {view: found for view, found in names.items() if found}
 
-    def summary(self, row: int, most: int = 3) -> str:
-        """One line on a behaviour: the rarest few attributes of each view."""
+    def summary(self, row: int, most: int = 3, worded: Callable[[str], str] = str) -> str:
+        """One line on a behaviour: the rarest few attributes of each view, each as `worded` gives it."""
         parts = []
         for view, names in self.describe(row).items():
-            shown = ", ".join(name[:120] or "(unnamed)" for name in names[:most])
+            shown = ", ".join(worded(name)[:120] or "(unnamed)" for name in names[:most])
             parts.append(f"{view}: {shown}" + (f" and {len(names) - most} more" if len(names) > most else ""))
         return "; ".join(parts) or "no attributes"
 
@@ -303,6 +331,31 @@ class Behaviours(Storable):
             processes.drop("process_id", "behaviour"),
         ]
         return pl.DataFrame([column for frame in columns for column in frame])
+
+
+@dataclass
+class Lab(Storable):
+    """The logs of one place, which a prior learns from."""
+
+    name: str
+    behaviours: Behaviours
+    attack: np.ndarray
+    benign: np.ndarray
+    """(processes,) as is `attack`. A process that is neither is left out."""
+    labelled: bool = True
+    """False where attacks lie unmarked among the rest."""
+
+    def having(self, processes: np.ndarray) -> np.ndarray:
+        """(behaviours,) whether any process under this mask has it."""
+        return np.bincount(self.behaviours.row_of, processes, len(self.behaviours)) > 0
+
+    def mixed_with(self, other: "Lab", processes: np.ndarray) -> "Lab":
+        """This lab, and the other's processes under this mask."""
+        both = Behaviours.joined(self.behaviours, other.behaviours.take(processes))
+        attack, benign = (
+            np.append(getattr(self, name), getattr(other, name)[processes]) for name in ("attack", "benign")
+        )
+        return Lab(self.name, both, attack, benign, self.labelled)
 
 
 def id_key(ids: Ids) -> Ids:

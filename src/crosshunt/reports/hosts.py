@@ -1,5 +1,9 @@
 """The sections and figures of a host ranking's report, other than the triage list."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 import polars as pl
 
@@ -11,9 +15,12 @@ from crosshunt.records.behaviours import Behaviours
 from crosshunt.reports import charts
 from crosshunt.reports.charts import Figure
 from crosshunt.reports.frame import Block, Section, Table
-from crosshunt.selection.attributes import AttributeSelection
+
+if TYPE_CHECKING:
+    from crosshunt.selection.attributes import AttributeSelection
 
 TOP_SHOWN = 20
+MOSTLY_TRUSTED = 0.9
 
 
 def headline(target: Behaviours, quality: RankingQuality) -> str:
@@ -68,7 +75,9 @@ def attacks_section(target: Behaviours, evidence: pl.DataFrame, quality: Ranking
             "marker": {"size": 11, "symbol": "x"},
         },
     ]
-    figure = charts.figure(traces, "Score by rank", "rank", "score", xaxis={"type": "log"}, wide=True)
+    figure = charts.figure(
+        traces, "Score by rank", "rank (log scale)", "score", xaxis={"type": "log", "dtick": 1}, wide=True
+    )
     note = "The ground truth played no part in the ranking. Equal behaviours tie, and share a rank."
     return Section("The attacks' places", [note, figure, Table(places)])
 
@@ -128,7 +137,14 @@ def selection_section(selection: AttributeSelection, scores: Figure) -> Section:
 def curves_figure(curves: dict[str, list[float]]) -> Figure:
     """The loss of each training step."""
     series = {name: (range(1, len(losses) + 1), losses) for name, losses in curves.items()}
-    return charts.lines(series, "Learning curves", "epoch", "loss", yaxis={"type": "log"}, showlegend=True)
+    return charts.lines(
+        series,
+        "Learning curves",
+        "epoch",
+        "loss (log scale)",
+        yaxis={"type": "log", "dtick": 1},
+        showlegend=True,
+    )
 
 
 def embeddings_figure(embedded: pl.DataFrame, column: str, title: str) -> Figure:
@@ -171,19 +187,19 @@ def _labels(attributes: pl.DataFrame) -> list[str]:
 def method_notices(ranker: TransferRanker, target: Behaviours, evidence: pl.DataFrame) -> list[str]:
     """What the ranking rests on, where that is less or other than a labelled source."""
     trust, notices = evidence["source_trust"][0], []
+    has_prior = (evidence["prior"] != 0).any()
     if not ranker.fuses:
         notices.append("The score is the autoencoder's reconstruction error alone, as in the paper.")
-    elif not ranker.has_source_:
+    elif ranker.source_ is None and not has_prior:
         notices.append("There is no source, so the ranking rests on evidence that needs no labels.")
-    elif trust < 1:
-        share = f"{trust:.0%} of its usual weight" if trust else "nothing"
-        notices.append(
-            f"Few of the target's behaviours resemble the source's, so the source counts for {share}."
-        )
-    elif not ranker.attacks_.any():
+    elif ranker.source_ is not None and not ranker.source_.attacks.any():
         notices.append(
             "No process of the source is labelled an attack, so the source shows only what is normal."
         )
+    if trust is not None and trust < MOSTLY_TRUSTED and not has_prior:
+        notices.append(f"The source is unlike the target, so it counts for {trust:.0%} of its usual weight.")
+    if has_prior and getattr(ranker.prior_, "simulated", False) and not target.simulated:
+        notices.append("The prior was trained on simulated data.")
     if ranker.simulated and not target.simulated:
         notices.append("The model was trained on simulated data.")
     if judged := evidence["verdict"].count():

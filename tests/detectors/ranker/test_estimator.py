@@ -16,7 +16,7 @@ from crosshunt.detectors.ranker.likeness import nearest
 from crosshunt.detectors.ranker.recipes import PAPER
 from crosshunt.detectors.ranker.transfer import SiameseTransfer
 from crosshunt.metrics.ranking import ndcg
-from crosshunt.records.behaviours import Behaviours
+from crosshunt.records.behaviours import Behaviours, attribute_keys
 from crosshunt.records.labels import count_attacks
 from crosshunt.simulate.hosts import simulate_host
 
@@ -87,10 +87,10 @@ def test_selection_follows_the_papers_equations_and_spares_the_targets_own_attri
     )
     kept = scores.filter("kept")["score"]
     assert kept[:-1].sum() < 0.6 * scores["score"].sum() <= kept.sum()
-    columns = set(networks.pretrain(source, target, selection).columns_.rows())
-    own = set(target.attributes.rows()) - set(source.attributes.rows())
+    columns = set(networks.pretrain(source, target, selection).columns_)
+    own = set(target.attribute_keys) - set(source.attribute_keys)
     assert own
-    assert columns == own | set(scores.filter("kept").select("view", "name").rows())
+    assert columns == own | set(attribute_keys(scores.filter("kept")))
 
 
 @pytest.mark.parametrize("processes", [1, 2])

@@ -1,43 +1,97 @@
 """What a hunter's verdicts say about the behaviours that are still unjudged."""
 
+from collections.abc import Mapping
+from functools import cached_property
+
 import numpy as np
 import polars as pl
+from scipy.sparse import csr_array
 
+from crosshunt.detectors.evidence import PARTS, row_max
+from crosshunt.detectors.prior.wording import Wording
 from crosshunt.detectors.ranker import likeness
-from crosshunt.detectors.ranker.kinship import Kinship, row_max
+from crosshunt.detectors.ranker.kinship import Kinship
 from crosshunt.records.behaviours import Behaviours
 
 # The lift, in the score's standard deviations, from each relation to a confirmed attack.
 LIFTS = {"descends": 16.0, "started": 8.0, "resembles": 5.0, "shares": 4.0}
 CLEARED_WEIGHT = (
-    3  # how many unjudged behaviours one cleared behaviour counts as, among those that share an attribute
+    3  # the unjudged behaviours that a cleared one counts as, among those that share an attribute
 )
+DECIMALS = 5
 
 
-def feedback(target: Behaviours, score: np.ndarray, judged: pl.Series, kinship: Kinship) -> np.ndarray:
-    """What to add to `score`. Confirmed attacks go above all else, and cleared behaviours below.
+class Feedback:
+    """Applies verdicts to a target's evidence. It needs no model, and each call after the first is quick."""
 
-    `judged` is true for an attack, false for benign and null for the rest.
-    """
-    attack, benign = (flags.fill_null(False).to_numpy().astype(float) for flags in (judged, ~judged))
-    vectors = likeness.unit_vectors([target], target.views)[0]
+    def __init__(self, target: Behaviours, kinship: Kinship | None = None) -> None:
+        self.target, self.kinship = target, kinship or Kinship(target)
 
-    def resemblance(rows: np.ndarray) -> np.ndarray:
-        if not rows.any():
-            return rows
-        references = vectors[likeness.commonest(rows * target.counts, len(target))]
-        return 1 - likeness.nearest(vectors, references)[0]
+    def applied(self, evidence: pl.DataFrame, verdicts: Mapping[str, bool] | None) -> pl.DataFrame:
+        """`evidence` under these verdicts alone, which say of each `behaviour_id` whether it is an attack."""
+        judged = self.target.behaviour_ids.replace_strict(
+            dict(verdicts or {}), default=None, return_dtype=pl.Boolean
+        )
+        score = pl.sum_horizontal(name for name in PARTS if name in evidence.columns)
+        evidence = evidence.with_columns(feedback=0.0)
+        if judged.is_not_null().any():
+            change = self._change(evidence.select(score).to_series().to_numpy(), judged)
+            evidence = evidence.with_columns(feedback=change.round(DECIMALS) + 0.0)
+        words = judged.replace_strict({True: "attack", False: "benign"}, default=None, return_dtype=pl.String)
+        return evidence.with_columns(score=score.round(DECIMALS), verdict=words)
 
-    matrix, like_benign = target.matrix, resemblance(benign)
-    guilt = attack @ matrix / (1 + (1 + CLEARED_WEIGHT * benign) @ matrix)
-    relations = {
-        "descends": kinship.from_ancestors(attack),
-        "started": np.sqrt(kinship.from_children(attack)),
-        "resembles": (resemblance(attack) ** 4 - like_benign**4).clip(0),
-        "shares": np.sqrt(row_max(matrix, guilt[matrix.indices])),
-    }
-    change = (
-        np.sum([LIFTS[name] * values for name, values in relations.items()], axis=0)
-        - score.clip(0) * like_benign
-    )
-    return change + (np.ptp(score + change) + 1) * (attack - benign)
+    def _change(self, score: np.ndarray, judged: pl.Series) -> np.ndarray:
+        """What to add to `score`. Confirmed attacks go above all else, and cleared behaviours below."""
+        attack, benign = (flags.fill_null(False).to_numpy().astype(float) for flags in (judged, ~judged))
+        like_attack, like_benign = self._resemblance(attack) ** 4, self._resemblance(benign)
+        resembles = (like_attack - like_benign**4).clip(0)
+        if (wording := self._wording) is not None:
+            # One phrase like an attack's is enough, but a behaviour is cleared only as far as all of its are.
+            least, most = np.ones(len(score)), np.zeros(len(score))
+            cleared, confirmed = (self._phrase_resemblance(wording, rows) ** 2 for rows in (benign, attack))
+            np.minimum.at(least, wording.owners, cleared)
+            np.maximum.at(most, wording.owners, confirmed - cleared)
+            like_benign[wording.owners], resembles = least[wording.owners], np.maximum(resembles, most)
+        matrix = self.target.matrix
+        guilt = attack @ matrix / (1 + (1 + CLEARED_WEIGHT * benign) @ matrix)
+        relations = {
+            "descends": self.kinship.from_ancestors(attack),
+            "started": np.sqrt(self.kinship.from_children(attack)),
+            "resembles": resembles,
+            "shares": np.sqrt(row_max(matrix, guilt[matrix.indices])),
+        }
+        change = np.sum([LIFTS[name] * values for name, values in relations.items()], axis=0)
+        change -= score.clip(0) * like_benign
+        return change + (np.ptp(score + change) + 1) * (attack - benign)
+
+    def _resemblance(self, rows: np.ndarray) -> np.ndarray:
+        """(behaviours,) the cosine with the nearest of these."""
+        return _nearest_cosine(self._vectors, rows * self.target.counts) if rows.any() else rows.copy()
+
+    def _phrase_resemblance(self, wording: Wording, behaviours: np.ndarray) -> np.ndarray:
+        """(phrases,) the cosine with the nearest phrase of these behaviours."""
+        rows = wording.rows_of(behaviours).astype(float)
+        return (_nearest_cosine(self._phrase_vectors, rows) if rows.any() else rows)[wording.features.row_of]
+
+    @cached_property
+    def _vectors(self) -> csr_array:
+        return likeness.unit_vectors([likeness.Hashed.of(self.target)], self.target.views)[0]
+
+    @cached_property
+    def _wording(self) -> Wording | None:
+        return Wording.of(self.target)
+
+    @cached_property
+    def _phrase_vectors(self) -> csr_array:
+        """Rows of length 1, in which rare features count for more."""
+        assert self._wording is not None
+        matrix = self._wording.features.matrix
+        _, columns, having = np.unique(matrix.indices, return_inverse=True, return_counts=True)
+        weights = np.sqrt(np.log1p(matrix.shape[0] / having)).astype(np.float32)[columns]
+        row = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+        weights /= np.sqrt(np.bincount(row, weights**2))[row]
+        return csr_array((weights, columns.astype(np.int32), matrix.indptr), (matrix.shape[0], len(having)))
+
+
+def _nearest_cosine(vectors: csr_array, counts: np.ndarray) -> np.ndarray:
+    return 1 - likeness.nearest(vectors, vectors[likeness.commonest(counts, len(counts))])[0]

@@ -1,36 +1,72 @@
 """How alike behaviours are: the cosine over their attributes, in which rare ones count for more."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from crosshunt.records.behaviours import ALL_VIEWS, Behaviours, pooled_attributes
+from crosshunt.bundle import Storable
+from crosshunt.records.behaviours import ALL_VIEWS, Behaviours
 
 ONE_SIDED_WEIGHT = 0.5  # a name that only one side has may be just a local detail, such as a port
-COMPARISONS = (
-    200_000_000  # of a behaviour with a reference; past this, the commonest references stand for all
-)
+# Of a behaviour with a reference. Past this, the commonest references stand for all.
+COMPARISONS = 200_000_000
+SLACK, LATENT_SLACK = 0.03, 0.07  # keep tiny distances from deciding which side a behaviour is nearer to
 MIN_REFERENCES = 256
 DENSE_COLUMNS = 256
 CHUNK_CELLS = 1 << 20
 
 
-def unit_vectors(sides: list[Behaviours], views: Collection[str]) -> list[csr_array]:
+@dataclass
+class Hashed(Storable):
+    """Behaviours over their attributes and the words in them, with hashes in place of the names."""
+
+    matrix: csr_array
+    counts: np.ndarray
+    keys: np.ndarray
+    views: np.ndarray
+    """(columns,) a place in `ALL_VIEWS`."""
+
+    @classmethod
+    def of(cls, side: Behaviours) -> Self:
+        """Leave the names behind."""
+        worded = side.with_words
+        views = worded.attributes["view"].cast(pl.Enum(ALL_VIEWS)).to_physical().to_numpy()
+        return cls(worded.matrix, side.counts, worded.attribute_keys, views)
+
+    @property
+    def view_names(self) -> list[str]:
+        """The views that have attributes."""
+        return [ALL_VIEWS[view] for view in np.unique(self.views)]
+
+
+def unit_vectors(sides: list[Hashed], views: Collection[str]) -> list[csr_array]:
     """Each side's behaviours in one space. A behaviour's views weigh the same, however full they are."""
-    sides = [side.with_words for side in sides]
-    columns = pooled_attributes(*sides).filter(pl.col("view").is_in(list(views)))
-    weights = np.log1p(sum(len(side.processes) for side in sides) / columns["processes"].to_numpy())
-    weights = (weights * np.where(columns["sides"] == len(sides), 1, ONE_SIDED_WEIGHT)).astype(np.float32)
-    view = columns["view"].cast(pl.Enum(ALL_VIEWS)).to_physical().to_numpy()
+    kept = [np.flatnonzero(np.isin(side.views, [ALL_VIEWS.index(view) for view in views])) for side in sides]
+    cells = [side.matrix[:, own] for side, own in zip(sides, kept, strict=True)]
+    keys, own_views = (
+        np.concatenate([getattr(side, name)[own] for side, own in zip(sides, kept, strict=True)])
+        for name in ("keys", "views")
+    )
+    _, first, column, having = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    processes = np.bincount(
+        column, np.concatenate([side.counts @ own for side, own in zip(sides, cells, strict=True)])
+    )
+    weights = np.log1p(sum(side.counts.sum() for side in sides) / processes)
+    weights = (weights * np.where(having == len(sides), 1, ONE_SIDED_WEIGHT)).astype(np.float32)
+    view = own_views[first]
     squares = np.eye(len(ALL_VIEWS), dtype=np.float32)[view] * weights[:, None] ** 2
     vectors = []
-    for side in sides:
-        matrix = side.aligned(columns)
+    for own, columns in zip(
+        cells, np.split(column.astype(np.int32), np.cumsum([len(own) for own in kept])), strict=False
+    ):
+        matrix = csr_array((own.data, columns[own.indices], own.indptr), (own.shape[0], len(weights)))
         lengths = matrix @ squares
         lengths = np.sqrt(lengths * (lengths > 0).sum(axis=1, keepdims=True, dtype=np.float32))
-        rows = np.repeat(np.arange(len(side), dtype=np.int32), np.diff(matrix.indptr))
+        rows = np.repeat(np.arange(own.shape[0], dtype=np.int32), np.diff(matrix.indptr))
         matrix.data = weights[matrix.indices] / lengths[rows, view[matrix.indices]]
         vectors.append(matrix)
     return vectors
@@ -73,8 +109,8 @@ def _cosines(vectors: csr_array | np.ndarray, references: csr_array | np.ndarray
         yield part[:, head].toarray() @ dense + (part[:, tail] @ sparse).toarray()
 
 
-def nearer_to_attack(to_attack: np.ndarray, to_benign: np.ndarray, slack: float = 0.03) -> np.ndarray:
-    """From 0, at a benign behaviour, to 1, at an attack. `slack` keeps tiny distances from deciding it."""
+def nearer_to_attack(to_attack: np.ndarray, to_benign: np.ndarray, slack: float = SLACK) -> np.ndarray:
+    """From 0, at a benign behaviour, to 1, at an attack."""
     return (to_benign + slack) / (to_attack + to_benign + 2 * slack)
 
 

@@ -25,10 +25,19 @@ def measure_ranking(
 
 
 def measure_alignment(
-    before: SiameseTransfer, after: SiameseTransfer, source: Behaviours, target: Behaviours, seed: int
-) -> tuple[pl.DataFrame, Alignment]:
+    before: SiameseTransfer | None,
+    after: SiameseTransfer | None,
+    source: Behaviours | None,
+    target: Behaviours,
+    seed: int,
+) -> tuple[pl.DataFrame, Alignment | None]:
+    """Nothing where the networks were not trained."""
+    import polars as pl
+
     from crosshunt.evaluation import hosts
 
+    if before is None or after is None:
+        return pl.DataFrame(schema={"side": pl.String}), None
     embedded = hosts.embeddings(before, after, {"source": source or target, "target": target})
     return embedded, hosts.measure_alignment(embedded, seed)
 

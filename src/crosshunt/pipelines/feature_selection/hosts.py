@@ -10,15 +10,19 @@ if TYPE_CHECKING:
     from crosshunt.detectors.ranker import TransferRanker
     from crosshunt.records.behaviours import Behaviours
     from crosshunt.selection.attributes import AttributeSelection
+    from crosshunt.simulate.synthetic import Augmentation
 
 
-def score_attributes(ranker: TransferRanker, source: Behaviours, target: Behaviours) -> AttributeSelection:
-    """With no source, the target stands in for it."""
-    return ranker.networks().select(source or target)
+def score_attributes(
+    ranker: TransferRanker, source: Behaviours | None, target: Behaviours, synthetic: Augmentation | None
+) -> AttributeSelection | None:
+    """With no source, the target stands in for it. None where the networks are not trained."""
+    if synthetic is None:
+        return None
+    return ranker.networks().select(synthetic.apply(source or target, None, target)[0])
 
 
 def stage() -> Pipeline:
     """`selection`."""
-    return Pipeline(
-        [Node(score_attributes, ["untrained", "source", "target"], "selection", name="score_attributes")]
-    )
+    inputs = ["untrained", "source", "target", "synthetic"]
+    return Pipeline([Node(score_attributes, inputs, "selection", name="score_attributes")])

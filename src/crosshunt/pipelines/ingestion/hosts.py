@@ -54,13 +54,12 @@ def read_target(
 
 def read_source(
     source: Path | None, target: Path | None, views: list[str] | None, **log_options: Any
-) -> Behaviours:
-    """The source, which is empty if only a target was given. `since` and `until` cut the target alone."""
+) -> Behaviours | None:
+    """The source, or None if only a target was given. `since` and `until` cut the target alone."""
     from crosshunt.readers.hosts import read_hosts
-    from crosshunt.records.behaviours import Behaviours
 
     if source is None:
-        return _simulated(SOURCE_SEED, views) if target is None else Behaviours.empty()
+        return _simulated(SOURCE_SEED, views) if target is None else None
     return _announced(read_hosts(source, views, **log_options | {"since": None, "until": None}), source)
 
 

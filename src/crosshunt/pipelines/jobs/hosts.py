@@ -1,18 +1,31 @@
 """The jobs that rank a host's processes."""
 
-from typing import Annotated, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
 from crosshunt.pipelines.evaluation import hosts as evaluation
 from crosshunt.pipelines.feature_selection import hosts as feature_selection
 from crosshunt.pipelines.ingestion import hosts as ingestion
+from crosshunt.pipelines.ingestion import prior as labs
 from crosshunt.pipelines.ingestion import verdicts
 from crosshunt.pipelines.job import Job
-from crosshunt.pipelines.parameters import InputPath, Joined, Logs, Scoring, Source, Target
+from crosshunt.pipelines.parameters import InputPath, Joined, Logs, Scoring, Source, Target, as_path
 from crosshunt.pipelines.reporting import hosts as reporting
+from crosshunt.pipelines.reporting import prior as prior_report
 from crosshunt.pipelines.reporting.triage import Triage
 from crosshunt.pipelines.training import hosts as training
+from crosshunt.pipelines.training import prior as pretraining
+
+
+def _word_or_path(value: Any) -> Any:
+    if value is None or str(value).lower() in ("builtin", "none"):
+        return value and value.lower()
+    if not as_path(value).exists():
+        raise ValueError("give builtin, none, or the path of a model.zip that pretrain_hosts made")
+    return as_path(value)
+
 
 Views = Annotated[
     Joined[Literal["event", "exec", "parent", "netflow", "act"]] | None,
@@ -20,6 +33,7 @@ Views = Annotated[
         lambda value: (None if value.lower() == "all" else value.lower()) if isinstance(value, str) else value
     ),
 ]
+Prior = Annotated[Literal["builtin", "none"] | Path | None, BeforeValidator(_word_or_path)]
 
 
 class Hosts(Logs, Triage):
@@ -33,11 +47,27 @@ class InDomain(Hosts, Source):
     pass
 
 
-class ScoreHosts(Hosts, Scoring):
+class Ranking(Hosts):
+    prior: Prior
+    intel: InputPath | None
+
+
+class ScoreHosts(Ranking, Scoring):
     pass
 
 
-class Transfer(Hosts, Source, Target):
+class Pretrain(Logs, Source):
+    unlabelled: InputPath | None
+    rules: InputPath | None
+
+    @model_validator(mode="after")
+    def _has_labels(self) -> Self:
+        if (self.unlabelled or self.rules) and not self.source:
+            raise ValueError("This job needs labelled labs. Name their folder with source=.")
+        return self
+
+
+class Transfer(Ranking, Source, Target):
     source_labels: InputPath | None
     augment: Literal["none", "cgan", "vae", "both"] | None
 
@@ -106,4 +136,5 @@ JOBS = [
             reporting.stage(None),
         ],
     ),
+    Job("pretrain_hosts", Pretrain, [labs.stage(), pretraining.stage(), prior_report.stage()]),
 ]

@@ -24,19 +24,23 @@ P3_FIGURES = ["scores_figure", "before_figure", "after_figure"]
 
 def rank_processes(target: Behaviours, evidence: pl.DataFrame) -> pl.DataFrame:
     """The target's processes, most suspect first."""
-    return target.per_process(evidence.drop("nearest_attack", "nearest_attack_similarity", "source_trust"))
+    return target.per_process(
+        evidence.drop("nearest_attack", "nearest_attack_similarity", "source_trust", "words")
+    )
 
 
-def draw_curves(ranker: TransferRanker) -> Figure:
+def draw_curves(ranker: TransferRanker) -> Figure | None:
     from crosshunt.reports import hosts
 
-    return hosts.curves_figure(ranker.networks_.curves_)
+    return None if ranker.networks_ is None else hosts.curves_figure(ranker.networks_.curves_)
 
 
-def draw_transfer(selection: AttributeSelection, embedded: pl.DataFrame) -> list[Figure]:
+def draw_transfer(selection: AttributeSelection | None, embedded: pl.DataFrame) -> list[Figure | None]:
     """The figures of P3 that Kedro-Viz shows too."""
     from crosshunt.reports import hosts
 
+    if selection is None:
+        return [None] * len(P3_FIGURES)
     return [
         hosts.scores_figure(selection),
         hosts.embeddings_figure(embedded, "before", "Latent vectors before alignment"),

@@ -11,6 +11,7 @@ from hashlib import blake2b
 from ipaddress import IPv6Address, ip_address
 
 LONGEST_NAME = 300
+LONGEST_TEXT = 1500  # of a command or a script, as a model reads it
 REMEMBERED = 1 << 13
 FIRST_DYNAMIC_PORT = 49152
 
@@ -44,16 +45,21 @@ def program_name(path: str) -> str:
     return _shortened(name.lower() if _is_windows(path) else name)
 
 
+def arguments_of(program: str | None, command_line: str | None) -> tuple[str | None, str]:
+    """The program, from the command line if need be, and what follows it there."""
+    command_line = (command_line or "").strip()
+    if program and command_line.lower().startswith(program.lower() + " "):  # a path with spaces, unquoted
+        return program, command_line[len(program) :]
+    if not (program and command_line.lower() == program.lower()) and (
+        first := _FIRST_WORD.match(command_line)
+    ):
+        return program or first[first.lastindex or 0], command_line[first.end() :]
+    return program, ""
+
+
 def exec_names(program: str | None, command_line: str | None) -> list[str]:
     """The program's name and, if it has arguments, the name followed by them."""
-    command_line = (command_line or "").strip()
-    arguments = ""
-    if program and command_line.lower().startswith(program.lower() + " "):  # a path with spaces, unquoted
-        arguments = command_line[len(program) :]
-    elif program and command_line.lower() == program.lower():
-        arguments = ""
-    elif first := _FIRST_WORD.match(command_line):
-        program, arguments = program or first[first.lastindex or 0], command_line[first.end() :]
+    program, arguments = arguments_of(program, command_line)
     if not program:
         return []
     name = program_name(program)
@@ -67,9 +73,14 @@ def object_name(path: str) -> str:
     return text_name(_USER_KEY.sub(r"hku\\*", re.sub(r"(?i)controlset\d+", "currentcontrolset", path)))
 
 
-def text_name(text: str) -> str:
+def steady_text(text: str) -> str:
     """A command, a script or a value, in lower case and without what changes between runs."""
-    return _shortened(" ".join(_steady(text).replace('"', "").lower().split()))
+    return " ".join(_steady(text).replace('"', "").lower().split())
+
+
+def text_name(text: str) -> str:
+    """`steady_text`, with a hash in place of the end of a long one."""
+    return _shortened(steady_text(text))
 
 
 def decoded_text(command_line: str) -> str | None:

@@ -1,0 +1,1 @@
+"""What attacks look like in Windows logs, learnt in other labs and adapted to each target."""
