@@ -10,6 +10,10 @@ class UserError(ValueError):
     """A mistake that the user can mend. Its message names the place, the cause and the way out."""
 
 
+class NothingLogged(UserError):
+    """The logs are sound, but hold nothing from the period. To a scheduled hunt this is no mistake."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that names the nearest known word, or all of them if none is near."""
     choices = sorted(known)

@@ -31,6 +31,16 @@ MATCHES: dict[str, Any] = {
     "count": pl.UInt32,  # of matching events
 }
 ACTS: dict[str, Any] = {"process": pl.UInt32, "name": pl.String, "object": pl.String, "detail": pl.String}
+CONNECTIONS: dict[str, Any] = {
+    "process": pl.UInt32,
+    "time": pl.Datetime("us", "UTC"),
+    "inbound": pl.Boolean,
+    "local_address": pl.String,
+    "local_port": pl.Int64,
+    "remote_address": pl.String,
+    "remote_port": pl.Int64,
+    "port": pl.Int64,  # of the service, whichever side offers it
+}
 MAX_WORDS = 32
 
 Ids = TypeVar("Ids", pl.Series, pl.Expr)
@@ -57,6 +67,8 @@ class Behaviours(Storable):
     """A row for each process and notable act, with the object and the detail as the log has them."""
     files: list[dict[str, Any]] = field(default_factory=list)
     """For each file that was read: `file`, `layout`, and in `fields` the column of each field found."""
+    connections: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=CONNECTIONS))
+    """The first connections of each process with each peer and service."""
 
     @classmethod
     def migrate(cls, state: dict[str, Any], stored_format: int) -> dict[str, Any]:
@@ -64,6 +76,7 @@ class Behaviours(Storable):
             "matches": pl.DataFrame(schema=MATCHES),
             "acts": pl.DataFrame(schema=ACTS),
             "files": [],
+            "connections": pl.DataFrame(schema=CONNECTIONS),
         }
 
     @classmethod
@@ -238,11 +251,11 @@ class Behaviours(Storable):
         kept = kept.with_columns(behaviour=pl.Series(row_of))
         taken = self.from_matrix(kept, self.matrix[rows], self.attributes, self.notices, self.simulated)
         moved = pl.DataFrame({"old": positions}).with_row_index("process")
-        matches, acts = (
+        matches, acts, connections = (
             moved.join(frame, left_on="old", right_on="process").drop("old")
-            for frame in (self.matches, self.acts)
+            for frame in (self.matches, self.acts, self.connections)
         )
-        return replace(taken, matches=matches, acts=acts, files=self.files)
+        return replace(taken, matches=matches, acts=acts, files=self.files, connections=connections)
 
     def anonymous(self) -> Self:
         """The same behaviours and counts, without what the logs say of each process."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from crosshunt.errors import UserError
+from crosshunt.errors import NothingLogged, UserError
 from crosshunt.readers.layouts import Match
 from crosshunt.readers.text.columns import first_few
 from crosshunt.records.flows import FileAccount
@@ -62,10 +62,10 @@ def check(
                 f"with column_map. {matches[name].layout.advice}".rstrip()
             )
     if any(account.outside_period for account in files.values()):
-        raise UserError(f"{path}: no flows from since to until. {summary(files.values())}")
+        raise NothingLogged(f"{path}: no flows from since to until. {summary(files.values())}")
     places = [place for name, account in files.items() for place in _places(account, matches[name])]
     cause, advice = next(iter(places), f"{path}: no flows"), next(iter(matches.values())).layout.advice
-    raise UserError(f"{cause}. {summary(files.values())} {advice}".rstrip())
+    raise (UserError if places else NothingLogged)(f"{cause}. {summary(files.values())} {advice}".rstrip())
 
 
 def tell(

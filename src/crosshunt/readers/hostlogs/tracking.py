@@ -8,8 +8,9 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from crosshunt.errors import UserError
+from crosshunt.errors import NothingLogged
 from crosshunt.readers.hostlogs import channels
+from crosshunt.readers.hostlogs.connections import Connections
 from crosshunt.readers.hostlogs.loose import MACHINE, LooseEvents
 from crosshunt.readers.hostlogs.pieces import Pieces
 from crosshunt.readers.text.columns import first_few
@@ -52,6 +53,7 @@ class Tracker:
         self._waiting: list[pl.DataFrame] = []
         self._scripts = channels.Scripts()
         self._pieces, self._loose = Pieces(_ROWS_BEFORE_MERGING), LooseEvents(_ROWS_BEFORE_MERGING)
+        self._connections = Connections(_ROWS_BEFORE_MERGING)
         self._has_processes = False
 
     def add(self, events: pl.DataFrame) -> None:
@@ -80,7 +82,7 @@ class Tracker:
         placed = self._loose.place(followed and followed.rows, matched) if self._loose else None
         parts = [part for part in (followed, placed) if part]
         if not any(len(part.rows) for part in parts):
-            raise UserError(" ".join([f"{path}: no event of any process was found.", *notices]))
+            raise NothingLogged(" ".join([f"{path}: no event of any process was found.", *notices]))
 
         rows = pl.concat([part.rows for part in parts], how="diagonal")
         numbered = rows.select("key", "process_id").with_row_index("process")
@@ -90,6 +92,8 @@ class Tracker:
         skipped = self._loose.skipped()
         notices += _skip_notices(skipped, rows)
         behaviours = Behaviours.from_pairs(_described(rows, files), pairs.drop("key"), notices)
+        if followed:
+            behaviours.connections = self._connections.finish(followed.owners, numbered)
         if not self.watcher:
             return behaviours
         owners = pl.concat([*(part.owners for part in parts), rows.select("key", owner="key")]).unique(
@@ -127,6 +131,7 @@ class Tracker:
         if len(own):
             rows = self._pieces.keyed(own)
             self._pieces.add(rows.select(~pl.selectors.starts_with(NATIVE)))
+            self._connections.add(rows)
             self._has_processes |= rows["event"].count() > 0
             if self.watcher:
                 self.watcher.see(rows.select(_SEEN).drop_nulls("event"))

@@ -111,8 +111,6 @@ def list_disk(path: Path) -> list[DiskFile]:
     entries = sorted(_walk(path, set()), key=lambda entry: entry[0]) if path.is_dir() else []
     for _, file, status in [(False, path, path.stat())] if path.is_file() else entries:  # links come last
         found.setdefault((status.st_dev, status.st_ino or file), DiskFile(file, status))
-    if not found:
-        raise UserError(f"{path}: the folder holds no files.")
     return sorted(found.values(), key=lambda file: file.path.parts)
 
 

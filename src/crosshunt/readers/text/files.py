@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO
 
-from crosshunt.errors import UserError
+from crosshunt.errors import NothingLogged, UserError
 from crosshunt.readers.text import packing
 from crosshunt.readers.text.disk import DATA_DIR_MARK as DATA_DIR_MARK
 from crosshunt.readers.text.disk import VERDICTS_FILE as VERDICTS_FILE
@@ -128,7 +128,7 @@ def open_files(path: str | Path, encoding: str | None = None) -> list[File]:
         name = printable("/".join(disk.path.absolute().parts[depth:]) or disk.path.name)
         files += _unpack(File(name, printable(disk.path), disk, listing, disk.open), encoding, MAX_NESTING)
     if not files:
-        raise UserError(f"{path}: the archive holds no files.")
+        raise NothingLogged(f"{path}: the {'archive' if listing.files else 'folder'} holds no files.")
     return files
 
 
