@@ -100,7 +100,7 @@ class Cutter:
 
 def _places(container: Records, name: str) -> list[Any]:
     if isinstance(container, Json):
-        return container.fields.keys_of(name)
+        return [*container.fields.keys_of(name), (name,)]
     if isinstance(container, Delimited):  # what a remark gives to every row was tested with the layout
         return [] if name in container.constants else [container.names.index(name)]
     return [name]

@@ -38,6 +38,8 @@ def recognise(file: File, layouts: Layouts, column_map: Mapping[str, str]) -> li
         raise NotFlows(str(error)) from error
     if not matches:
         raise _refusal(file, layouts, column_map)
+    for field in (field for field in REQUIRED if field not in matches[0].columns):
+        raise UserError(f"{file}: the layout '{matches[0].layout.name}' finds no {field} in it.")
     absent = [field for field in column_map if field not in matches[0].mapped and field not in LABELS]
     # One map serves source and target, of which one may be in a layout of its own.
     if column_map.keys() & REQUIRED and not matches[0].mapped.keys() & REQUIRED:
