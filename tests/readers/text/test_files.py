@@ -1,10 +1,10 @@
 import os
 
-from crosshunt.readers.text.files import DATA_DIR_MARK, find_files, name_below
+from crosshunt.readers.text.files import DATA_DIR_MARK, open_files
 
 
 def names(folder):
-    return [name_below(folder, path) for path in find_files(folder)]
+    return [file.name for file in open_files(folder)]
 
 
 def test_results_are_passed_over_but_not_the_users_numbered_folders(tmp_path):

@@ -106,8 +106,7 @@ def _recognise(
         if not others:
             raise UserError(f"{path}: not a host log, since it holds only labels or empty files.")
         file, what = others[0]
-        start = f"no file here is a host log. {file.name} is" if len(files) > 1 else "not a host log. It is"
-        what = what.replace("the file is ", "", 1)
+        start = f"no file here is a host log. {file.name}:" if len(files) > 1 else "not a host log as it is:"
         known = ", ".join(dict.fromkeys(one.name for one in layouts.layouts if one.family == "hosts"))
         listed = f"The known layouts are ADAPT's matrices, {known}." * ("no known layout" in what)
         raise UserError(" ".join(filter(None, [f"{path}: {start} {what}", _way_out(file, what), listed])))

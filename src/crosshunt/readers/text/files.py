@@ -264,18 +264,3 @@ class _Recoded(io.RawIOBase):
         content, self._rest = content[: len(buffer)], content[len(buffer) :]
         buffer[: len(content)] = content
         return len(content)
-
-
-# Until every reader takes a `File`.
-def name_below(root: Path, path: Path) -> str:
-    return printable(path.name if path == root else path.relative_to(root).as_posix())
-
-
-@contextmanager
-def open_bytes(path: Path) -> Iterator[BinaryIO]:
-    with (file := open_file(path)).open() as stream:
-        yield stream if file.is_plain else io.BufferedReader(packing.Unpacked(stream, "", "", {}))
-
-
-def line_blocks(path: Path, *, start: int = 0, size: int = BLOCK_BYTES) -> Iterator[bytes]:
-    yield from open_file(path).blocks(start=start, size=size)

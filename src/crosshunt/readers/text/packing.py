@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from threading import Lock
 from typing import Any, BinaryIO
 
@@ -18,6 +19,7 @@ from crosshunt.readers.text.disk import Window
 MAX_UNPACKED_BYTES = 64 << 30  # of all that one file on disk holds
 MAX_HELD_BYTES = 2 << 30  # of a zip, workbook or Parquet file that is itself packed
 SIGN_BYTES = 512
+PACKED_BYTES = 1 << 17  # read at a time
 CURSORS = 3
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 
@@ -25,10 +27,29 @@ Opener = Callable[[], BinaryIO]
 Member = tuple[str, int, Opener]  # name, size
 
 
-def _gzip(stream: BinaryIO) -> Any:
-    from isal import igzip
+class _Gunzip:
+    """Gzip's members in turn. White space may follow one, as `gzip` and `tar` allow and Python does not."""
 
-    return igzip.open(stream)
+    def __init__(self, stream: BinaryIO) -> None:
+        from isal.igzip_lib import DECOMP_GZIP, IgzipDecompressor
+
+        self._stream, self._begin = stream, partial(IgzipDecompressor, DECOMP_GZIP)
+        self._member = self._begin()
+
+    def readinto(self, buffer: Any) -> int:
+        content = b""
+        while not content:
+            packed = b""
+            if self._member.eof:
+                rest = chain([self._member.unused_data], iter(partial(self._stream.read, PACKED_BYTES), b""))
+                if not (packed := next(filter(None, (one.lstrip(b"\0\r\n\t ") for one in rest)), b"")):
+                    return 0
+                self._member = self._begin()
+            elif self._member.needs_input and not (packed := self._stream.read(PACKED_BYTES)):
+                raise EOFError("it ends early")
+            content = self._member.decompress(packed, len(buffer))
+        buffer[: len(content)] = content
+        return len(content)
 
 
 def _zstd(stream: BinaryIO) -> Any:
@@ -38,7 +59,7 @@ def _zstd(stream: BinaryIO) -> Any:
 
 
 CODECS: dict[bytes, tuple[str, Callable[[BinaryIO], Any]]] = {
-    b"\x1f\x8b": ("gzip", _gzip),
+    b"\x1f\x8b": ("gzip", _Gunzip),
     b"\x28\xb5\x2f\xfd": ("zstd", _zstd),
     **{b"BZh%d" % level: ("bzip2", bz2.BZ2File) for level in range(1, 10)},
     b"\xfd7zXZ\0": ("xz", lzma.LZMAFile),
@@ -161,7 +182,7 @@ def _sheets(stream: BinaryIO, place: str) -> Iterator[Member]:
 
     stream.seek(0)
     try:
-        book = CalamineWorkbook.from_filelike(stream)
+        book = CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         sheets = {name: book.get_sheet_by_name(name).to_python() for name in names}
     except CalamineError as error:
