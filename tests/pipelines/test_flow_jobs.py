@@ -114,8 +114,9 @@ def test_the_dashboard_draws(trained, browser):
     page, errors = browser.new_page(), []
     page.on("pageerror", errors.append)
     page.goto(trained.path("report.html").as_uri())
-    page.wait_for_selector("body[data-drawn]")
-    assert not errors and page.locator(".figure .main-svg .point").count() > 20
+    page.wait_for_selector("#triage article > div")
+    assert not errors and page.locator(".bars .track i").count() > 20
+    assert trained.path("report.html").stat().st_size < 2_000_000
     assert alerts(trained)["reason"][0] in page.inner_text("main")
 
 

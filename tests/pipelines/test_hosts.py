@@ -191,5 +191,5 @@ def test_the_report_draws_offline(trained, browser):
     )
     page.goto(trained.path("report.html").as_uri())
     page.wait_for_selector("body[data-drawn]")
-    assert page.locator(".figure .plot-container").count() == page.locator(".figure").count() >= 8
+    assert page.locator(".figure .plot-container").count() == page.locator(".figure").count() >= 7
     assert not problems

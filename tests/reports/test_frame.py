@@ -6,7 +6,7 @@ import polars as pl
 
 from crosshunt.records.spreadsheet import write_csv
 from crosshunt.reports import charts
-from crosshunt.reports.frame import Report, Section, Table
+from crosshunt.reports.frame import Bars, Report, Section, Table
 
 HOSTILE = '</script><img src=x onerror="document.title=1"><a href="https://example.com">link</a>'
 
@@ -16,6 +16,7 @@ def test_text_stays_text_in_a_page(browser, tmp_path):
         HOSTILE,
         Table(pl.DataFrame({HOSTILE: [HOSTILE]})),
         charts.bars(["a"], {"b": [1]}, HOSTILE, wide=True),
+        Bars(HOSTILE, [HOSTILE], {HOSTILE: [1], "b": [2]}),
     ]
     (tmp_path / "report.html").write_text(
         Report("Title", HOSTILE, [Section(HOSTILE, blocks)], [HOSTILE]).to_html()
@@ -25,6 +26,15 @@ def test_text_stays_text_in_a_page(browser, tmp_path):
     page.wait_for_selector("body[data-drawn]")
     assert page.locator("img, .figure text a").count() == 0
     assert page.locator("td").text_content() == page.locator(".gtitle").text_content() == HOSTILE
+
+
+def test_bars_share_one_zero_and_need_no_script():
+    bars = Bars("Scores", ["a", "b"], {"up": [3, 1], "down": [0, -1]})
+    assert bars.rows == [
+        ("a", 3, [("up", 3, 0.25, 0.75)]),
+        ("b", 0, [("down", -1, 0, 0.25), ("up", 1, 0.25, 0.25)]),
+    ]
+    assert "<script" not in Report("Title", "", [Section("Scores", [bars])]).to_html()
 
 
 def test_no_cell_runs_as_a_formula(tmp_path):

@@ -13,8 +13,7 @@ from crosshunt.detectors.flows.detector import FlowDetector
 from crosshunt.explain.flows import FlowFindings
 from crosshunt.readers.flows.accounts import files_table, malformed_table, summary
 from crosshunt.records.flows import Flows
-from crosshunt.reports import charts
-from crosshunt.reports.frame import Block, Report, Section, Table
+from crosshunt.reports.frame import Bars, Block, Report, Section, Table
 
 TOP = 12
 FAR = 0.5  # a Kolmogorov-Smirnov distance at which most of two distributions lie apart
@@ -117,7 +116,7 @@ def _who(table: pl.DataFrame, contacts: Contacts, alerts: pl.DataFrame) -> list[
     )
     alerting = table.filter("alert", own=len(own) > 0)
 
-    def most(rows: pl.DataFrame, name: str, title: str) -> charts.Figure:
+    def most(rows: pl.DataFrame, name: str, title: str) -> Bars:
         top = (
             rows.group_by(name)
             .agg(col("flows").sum())
@@ -125,8 +124,8 @@ def _who(table: pl.DataFrame, contacts: Contacts, alerts: pl.DataFrame) -> list[
             .head(TOP)
         )
         top = contacts.named(top)
-        return charts.bars(
-            top[name], {"flows": top["flows"]}, f"{title}, in alerts on {whose}", "flows", height=320
+        return Bars(
+            f"{title}, by flows in alerts on {whose}", top[name].to_list(), {"flows": top["flows"].to_list()}
         )
 
     named = alerts.with_columns(
@@ -160,7 +159,7 @@ def _drift(drift: pl.DataFrame) -> list[Block]:
     return [
         f"The window features differ from the source's by {mean:.2f} on average, "
         f"and {far} of {len(drift)} by {FAR} or more.{advice}",
-        charts.bars(drift["feature"], {"distance": drift["distance"]}, title, xaxis={"range": [0, 1]}),
+        Bars(title, drift["feature"].to_list(), {"distance": drift["distance"].to_list()}),
         Table(drift, "The features that moved most", 6),
     ]
 

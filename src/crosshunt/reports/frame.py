@@ -1,11 +1,12 @@
 """The frame of every `report.html`: one file that works offline and can send nothing."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
 from importlib.metadata import distribution
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from crosshunt import __version__
-from crosshunt.reports.charts import Figure
+from crosshunt.reports.charts import COLOURS, Figure
 
 SIMULATED = "This run used simulated data. Give your own files with source= or target=."
 
@@ -32,8 +33,39 @@ class Table:
         return head.rows() if hasattr(head, "rows") else list(head.itertuples(index=False))
 
 
-Block = str | Markup | Table | Figure
-"""A paragraph, HTML from `render`, a table or a figure."""
+@dataclass
+class Bars:
+    """A bar for each label, made of each series' value. It needs no script, where a figure needs 5 MB."""
+
+    title: str
+    labels: Sequence[Any]
+    series: Mapping[str, Sequence[float]]
+    wide: bool = False
+
+    @property
+    def colours(self) -> dict[str, str]:
+        return dict(zip(self.series, cycle(COLOURS), strict=False))
+
+    @property
+    def rows(self) -> list[tuple[Any, float, list[tuple[str, float, float, float]]]]:
+        """The label, the sum, and each piece's name, value, start and width, in shares of the full width."""
+        rows = list(zip(*self.series.values(), strict=True))
+        lows = [sum(min(value, 0) for value in values) for values in rows]
+        lowest = min(lows, default=0)
+        width = max((sum(max(value, 0) for value in values) for values in rows), default=0) - lowest
+        drawn = []
+        for label, values, start in zip(self.labels, rows, lows, strict=True):
+            pieces = []
+            for name, value in sorted(zip(self.series, values, strict=True), key=lambda piece: piece[1] > 0):
+                if value:
+                    pieces.append((name, value, (start - lowest) / width, abs(value) / width))
+                    start += abs(value)
+            drawn.append((label, sum(values), pieces))
+        return drawn
+
+
+Block = str | Markup | Table | Bars | Figure
+"""A paragraph, HTML from `render`, a table, bars or a figure."""
 
 
 @dataclass

@@ -14,12 +14,13 @@ from crosshunt.evaluation.projection import project
 from crosshunt.records.behaviours import Behaviours
 from crosshunt.reports import charts
 from crosshunt.reports.charts import Figure
-from crosshunt.reports.frame import Block, Section, Table
+from crosshunt.reports.frame import Bars, Block, Section, Table
 
 if TYPE_CHECKING:
     from crosshunt.selection.attributes import AttributeSelection
 
 TOP_SHOWN = 20
+LONGEST_LABEL = 200
 MOSTLY_TRUSTED = 0.9
 
 
@@ -38,25 +39,23 @@ def headline(target: Behaviours, quality: RankingQuality) -> str:
 
 def evidence_section(target: Behaviours, evidence: pl.DataFrame) -> Section:
     """The parts of the highest scores."""
-    scores = evidence["score"].to_numpy()
-    rows = np.argsort(-scores, kind="stable")[:TOP_SHOWN]
+    rows = np.argsort(-evidence["score"].to_numpy(), kind="stable")[:TOP_SHOWN]
     top = evidence[rows]
-    parts = [name for name in PARTS if (top[name] != 0).any()]
-    names = [target.describe(row) for row in rows]
-    labels = [
-        f"{rank}. {(found.get('exec') or found.get('netflow') or next(iter(found.values()), ['']))[0]}"
-        for rank, found in zip(target.ranks(scores)[rows], names, strict=True)
-    ]
-    figure = charts.bars(
-        labels,
-        {name: top[name] for name in parts},
-        "What the highest scores are made of",
-        "score",
-        barmode="relative",
-        wide=True,
-    )
+    parts = [name for name in PARTS if (top[name] != 0).any()] or ["rarity"]
+    labels = [f"{place}. {_title(target, row)}" for place, row in enumerate(rows, 1)]
+    series = {name: top[name].to_list() for name in parts}
+    bars = Bars("What the highest scores are made of", labels, series, wide=True)
     meanings = pl.DataFrame({"part": parts, "a high value means that": [PARTS[name] for name in parts]})
-    return Section("Evidence", [figure, Table(meanings)])
+    return Section("Evidence", [bars, Table(meanings)])
+
+
+def _title(target: Behaviours, row: int) -> str:
+    """The program with its arguments, or else the behaviour's rarest attribute."""
+    names = target.describe(row)
+    program = min(names.get("exec", [""]), key=len)
+    folder = program[: max(program.rfind("\\"), program.rfind("/")) + 1]
+    rarest = names.get("exec") or names.get("act") or names.get("netflow") or next(iter(names.values()), [""])
+    return charts.shorten(max(rarest, key=len).removeprefix(folder), LONGEST_LABEL)
 
 
 def attacks_section(target: Behaviours, evidence: pl.DataFrame, quality: RankingQuality) -> Section:
