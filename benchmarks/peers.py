@@ -136,11 +136,12 @@ def polars_windows(path):
 
 
 def spark_windows(path):
+    from pyspark.sql import SparkSession
     from pyspark.sql import functions as f
 
-    from crosshunt.sketches.spark import spark_session
+    from crosshunt.partitions.spark import spark_context
 
-    with spark_session() as session:
+    with SparkSession(spark_context()) as session:
         flows = session.read.csv(str(path), header=True)
         flows = flows.toDF(*(name.replace(".", "_") for name in flows.columns))
         flows.groupBy("id_orig_h", f.floor(f.col("ts").cast("double") / 180).alias("window")).agg(

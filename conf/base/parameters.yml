@@ -17,6 +17,10 @@ layouts: null     # your own layout file, or a folder of them
 encoding: null    # such as cp1252, for text that is not UTF-8 and has no byte-order mark
 intel: null       # a file or folder of addresses, networks, domains and hashes
 
+# Large logs. See docs/running.md.
+engine: local       # or spark, which needs the extra `spark`
+spark_master: null  # such as spark://HOST:7077 or yarn; null is spark-defaults.conf's, or else local[*]
+
 # Studies; null is the job's own default
 seeds: null
 tasks: null

@@ -1,8 +1,6 @@
 # flow_windows, flow_transfer and score_flows. See docs/flows.md.
 window_seconds: 180
 captures: auto         # which files are one sensor's: auto (by name), one (all of them) or file (each its own)
-engine: local          # or spark, which needs the extra `spark`
-spark_master: local[*] # or a cluster, such as spark://HOST:7077 or yarn
 home_networks: null    # such as 10.0.0.0/8+2001:db8::/32; null is what Zeek marks as local, else the private ranges
 allow_list: null       # a CSV with any of host, peer, name, port, protocol, note
 shots: 0               # labelled target units to train on; under preset=paper, windows

@@ -6,6 +6,7 @@ from polars import col
 from polars.testing import assert_frame_equal
 
 from crosshunt.errors import UserError
+from crosshunt.partitions.spark import spark_context, stop_spark
 from crosshunt.readers.flows import reader
 from crosshunt.readers.flows.logs import FlowLogs, read_flows
 from crosshunt.simulate.flows import Traffic, simulate_network
@@ -86,8 +87,8 @@ def test_unrelated_captures_that_share_an_address_stay_apart(log, tmp_path):
 @pytest.fixture(scope="module")
 def session():
     pytest.importorskip("pyspark")
-    with spark.spark_session("local[1]") as running:
-        yield running
+    yield spark_context("local[1]")
+    stop_spark()
 
 
 def test_spark_builds_the_same_windows_and_accounts(log, whole, session, tmp_path, monkeypatch):
@@ -98,7 +99,7 @@ def test_spark_builds_the_same_windows_and_accounts(log, whole, session, tmp_pat
     here, there = FlowLogs(tmp_path), FlowLogs(tmp_path)
     assert_frame_equal(windows(spark.stream_windows(there, session)), windows(local.stream_windows(here)))
     assert there.files == here.files and there.files["conn.csv"].problems[0][0] == len(log) + 2
-    assert session.conf.get("spark.driver.bindAddress") == "127.0.0.1"
+    assert session.getConf().get("spark.driver.bindAddress") == "127.0.0.1"
 
 
 def test_spark_reads_every_tools_log_alike(shared, session):

@@ -88,6 +88,13 @@ class Logs(Times, Files):
     column_map: dict[str, Text]
 
 
+class Partitioned(Common):
+    """Where partitions are worked on."""
+
+    engine: Literal["local", "spark"]
+    spark_master: str | None
+
+
 class Repeated(Source):
     seeds: PositiveInt | None
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Literal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from crosshunt.partitions.runner import Engine
+from crosshunt.partitions.spark import spark_context
 from crosshunt.readers.flows.logs import FlowLogs
 from crosshunt.sketches import local, spark
 from crosshunt.sketches.windows import FEATURES, WINDOW_SCHEMA, WINDOW_SECONDS
@@ -15,16 +16,15 @@ from crosshunt.sketches.windows import FEATURES, WINDOW_SCHEMA, WINDOW_SECONDS
 def build_windows(
     logs: FlowLogs,
     window_seconds: int = WINDOW_SECONDS,
-    engine: Literal["local", "spark"] = "local",
-    spark_master: str = "local[*]",
+    engine: Engine = "local",
+    spark_master: str | None = None,
     scratch: Path | None = None,
 ) -> Iterator[pa.RecordBatch]:
     """Batches of `WINDOW_SCHEMA`, by capture, time and address. The local engine spills under `scratch`."""
     if engine == "local":
         yield from local.stream_windows(logs, window_seconds, scratch)
     else:
-        with spark.spark_session(spark_master) as session:
-            yield from spark.stream_windows(logs, session, window_seconds)
+        yield from spark.stream_windows(logs, spark_context(spark_master), window_seconds)
 
 
 def write_windows(windows: Iterable[pa.RecordBatch], path: Path) -> int:

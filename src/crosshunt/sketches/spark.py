@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-import os
-import pickle
-import shutil
-import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,66 +11,24 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from crosshunt.errors import UserError, require
+from crosshunt.errors import UserError
 from crosshunt.readers.flows.logs import FlowLogs
-from crosshunt.readers.flows.reader import Parsed, Part
+from crosshunt.readers.flows.parts import Damage, Task, parse_task, tasks_of
+from crosshunt.readers.flows.reader import Parsed
 from crosshunt.sketches.local import UNUSED, Index, plan_spans, sketch_block, span_windows
 from crosshunt.sketches.windows import WINDOW_SECONDS
 
 PART_BYTES = 32 << 20
 SPAN_BYTES = 16 << 20
-_LOOPBACK = "127.0.0.1"
-Task = tuple[str, str, bytes, Part]  # file, capture, its pickled reader, and what to read of it
-Done = tuple[str, str, Parsed | UserError]
+Done = tuple[str, str, Parsed | UserError]  # after its file and capture
 
 
-class Damage(UserError):
-    """A file could not be read to its end. The others are read all the same."""
-
-
-@contextmanager
-def spark_session(master: str = "local[*]") -> Iterator[Any]:
-    """The running session if there is one, or else a new one. A local one listens on the loopback alone."""
-    session_class = require("pyspark.sql", "spark").SparkSession
-    if running := session_class.getActiveSession():
-        yield running
-        return
-    if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
-        raise UserError(
-            "engine=spark needs Java 17 or later. On Debian, run: apt install default-jre-headless"
-        )
-    builder = session_class.builder.master(master).appName("crosshunt")
-    builder.config("spark.ui.showConsoleProgress", "false").config("spark.log.level", "ERROR")
-    if master.startswith("local"):
-        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-        os.environ.setdefault("SPARK_LOCAL_IP", _LOOPBACK)
-        builder.config("spark.driver.bindAddress", _LOOPBACK).config("spark.driver.host", _LOOPBACK)
-        builder.config("spark.ui.enabled", "false")
-    try:
-        session = builder.getOrCreate()
-    except Exception as error:  # the Java side's errors have no common class
-        cause = next((line for line in str(error).splitlines() if "Exception:" in line), str(error)[:200])
-        raise UserError(
-            f"spark_master={master}: Spark did not start ({cause.strip(': .')}). Check that address and Java."
-        ) from error
-    try:
-        yield session
-    finally:
-        session.stop()
-
-
-def stream_windows(logs: FlowLogs, session: Any, seconds: int = WINDOW_SECONDS) -> Iterator[pa.RecordBatch]:
+def stream_windows(logs: FlowLogs, context: Any, seconds: int = WINDOW_SECONDS) -> Iterator[pa.RecordBatch]:
     """The local engine's windows, in its order. Executors must see the logs at their paths."""
     from pyspark import StorageLevel
 
     logs.start()
-    tasks = [
-        (name, logs.files[name].capture, pickled, part)
-        for name, reader in logs.readers.items()
-        for pickled in [pickle.dumps(reader)]
-        for part in reader.parts()
-    ]
-    context = session.sparkContext
+    tasks = [task for task, _ in tasks_of(logs)]
     size = sum(reader.file.disk.size for reader in logs.readers.values())
     slices = min(len(tasks), max(2 * context.defaultParallelism, size // PART_BYTES))
     blocks = context.parallelize(tasks, max(slices, 1)).flatMap(partial(_sketch_part, seconds=seconds))
@@ -113,21 +66,8 @@ def stream_windows(logs: FlowLogs, session: Any, seconds: int = WINDOW_SECONDS) 
 
 
 def _sketch_part(task: Task, seconds: int) -> Iterator[Done]:
-    name, capture, pickled, part = task
-    try:
-        reader = pickle.loads(pickled)  # which opens its file again
-    except (UserError, OSError) as error:
-        cause = f"{str(error).rstrip('.')}, on an executor. Every worker needs the logs at this path."
-        yield name, capture, UserError(cause)
-        return
-    chunks, parsing = reader.chunks(part), False
-    try:
-        for chunk in chunks:
-            parsing = True
-            yield name, capture, reader.parse([(name, chunk)], partial(sketch_block, seconds=seconds), UNUSED)
-            parsing = False
-    except UserError as error:
-        yield name, capture, error if parsing else Damage(str(error))
+    for parsed in parse_task(task, partial(sketch_block, seconds=seconds), UNUSED):
+        yield task.file, task.capture, parsed
 
 
 def _without_sketches(done: Done) -> Done:

@@ -10,18 +10,16 @@ from crosshunt.pipelines.feature_selection.flows import contacts, windows
 from crosshunt.pipelines.ingestion.flows import reading
 from crosshunt.pipelines.ingestion.verdicts import flow_stage
 from crosshunt.pipelines.job import Job
-from crosshunt.pipelines.parameters import InputPath, Joined, Logs, Scoring, Source, Target, Text
+from crosshunt.pipelines.parameters import InputPath, Joined, Logs, Partitioned, Scoring, Source, Target, Text
 from crosshunt.pipelines.reporting.flows import reporting
 from crosshunt.pipelines.training.flows import loading, scoring, training
 
 Network = Annotated[Text, AfterValidator(lambda name: str(ip_network(name, strict=False)))]
 
 
-class FlowLogs(Target, Logs):
+class FlowLogs(Target, Logs, Partitioned):
     captures: Literal["auto", "one", "file"]
     benign: Joined[Text] | None
-    engine: Literal["local", "spark"]
-    spark_master: str
 
 
 class FlowWindows(FlowLogs):

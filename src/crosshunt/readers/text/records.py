@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 
+from crosshunt.partitions.runner import in_threads as in_threads
 from crosshunt.readers.text.columns import plain
 from crosshunt.readers.text.files import BLOCK_BYTES, File
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Record = dict[str, str]
 WHOLE = "_raw"
 """The name under which `parse` gives the whole record as text, as in Splunk."""
 SAMPLE_RECORDS = 200
-MAX_THREADS = 8
 
 
 @dataclass
@@ -121,16 +117,3 @@ def first_of(names: Iterable[str | None]) -> pl.Expr:
         return last
     texts = [column.cast(pl.String) for column in (*earlier, last)]
     return pl.coalesce(*(pl.when(text != "-", text != "").then(text) for text in texts[:-1]), *texts[::-1])
-
-
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Map in order on several threads, never far ahead of the consumer, so that memory stays flat."""
-    threads = min(pl.thread_pool_size(), MAX_THREADS)
-    with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[Result]] = deque()
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
