@@ -142,7 +142,7 @@ def _sentences() -> dict[str, pl.Expr]:
         pl.when(col("execution") != "").then(pl.format(" It started code there, with {}.", "execution")),
         ignore_nulls=True,
     )
-    remote = _of_ports(protocols, "RPC", " and ")
+    remote = _of_ports(protocols, "RPC", ", ")
     return {
         "port scan": scan,
         "sweep": scan,

@@ -51,7 +51,7 @@ _KEPT = (
 _SUMMED = ("openings", "failed", "bytes_out", "bytes_in", "packets_out", "packets_in")
 # What a channel has where a log, or history, is missing.
 _DEFAULTS = {
-    **dict.fromkeys(("pause", "even_pauses", "even_sizes", "inner_calls", "session", "data_types"), 0.0),
+    **dict.fromkeys(("pause", "even_pauses", "inner_calls", "session", "data_types"), 0.0),
     **dict.fromkeys(("queries", "subdomains", "letters", "dead_domains", "asked_domains", "long_queries"), 0),
     **dict.fromkeys(("earlier_hosts", "earlier_fleet", "name_hosts", "domain_hosts", "domain_names"), 0),
     **dict.fromkeys(("untrusted", "admin_share", "new"), False),

@@ -100,7 +100,7 @@ class ContactModel(FlowModel):
 
     def features(self, network: Network) -> tuple[np.ndarray, np.ndarray]:
         contacts = network.contacts
-        rhythm = contacts.from_channels(contacts.channels.select(_RHYTHM)).with_columns(col("calls").clip(1))
+        rhythm = contacts.from_channels(contacts.channels.select(_RHYTHM).fill_null(0)).with_columns(col("calls").clip(1))
         context = contacts.table.hstack(rhythm).select(
             column.cast(pl.Float32).fill_nan(0) for column in _CONTEXT
         )

@@ -10,7 +10,7 @@ from polars import col
 
 from crosshunt.detectors.flows import ports
 from crosshunt.detectors.flows.contacts import Contacts
-from crosshunt.detectors.flows.signs import NEW_PEER, factor, odd_port, others_share, rarity, suspicion
+from crosshunt.detectors.flows.signs import NEW_PEER, factor, odd_port, oddness, others_share, rarity, suspicion
 
 ALERT = 0.5
 # Stored models refer to a kind by its place here, so new ones go at the end.
@@ -28,41 +28,50 @@ KINDS = (
     *("unsolicited", "long session", "dns tunnel", "generated domains", "lateral movement"),
 )
 
-# The counts at which a pattern is half clear.
-SCANNED_PORTS, SWEPT_PEERS, SWEPT_PEERS_IN_WINDOW, SWEPT_PEERS_ON_ANY_PORT = 10, 15, 50, 100
+# The size at which a pattern is half clear.
+SCANNED_PORTS = 10
+SWEPT_PEERS, SWEPT_PEERS_IN_WINDOW, SWEPT_PEERS_ON_ANY_PORT = 15, 50, 100
 FLOOD_FLOWS, FLOOD_PACKETS = 200, 5000
+HOUSEKEEPING_PATIENCE = 10  # polling services need so many times more of these
 RETRIES, LOGINS, CALLS = 6, 20, 7
-SESSION_SECONDS, UPLOAD_BYTES, UPLOAD_OVER_USUAL = 120, 1e6, 100
-SUBDOMAINS, SUBDOMAIN_LETTERS, LONG_QUERIES, DEAD_DOMAINS = 30, 1000, 200, 12
-HOUSEKEEPING_PATIENCE = 10  # polling services need so many times more
-SHORT_LOGIN_SECONDS, STEADY_CLIENT_FLOWS, SERVER_CLIENTS = 30, 20, 3
-USUAL_CHANNELS = 6  # with fewer, nothing is usual for a host
-FLOOD_RATE = 100  # packets a second
-RAPID_SECONDS, CLOCKWORK = 10, 0.8  # so short and even a pause is for an operator who waits at the other end
-BULK_BYTES = 200_000  # a call that fetches so much is a stream or a download
-# Where a share starts to count, and where it counts in full.
-MOSTLY, EVEN_PAUSES, MOSTLY_OUT, FRESH_NAMES, DEAD_SHARE = (
-    (0.2, 0.6),
-    (0.2, 0.45),
-    (0.6, 0.9),
-    (0.05, 0.2),
-    (0.1, 0.25),
-)
+SESSION_SECONDS = 120
+UPLOAD_BYTES, UPLOAD_OVER_USUAL = 1e6, 100
+SUBDOMAINS, SUBDOMAIN_LETTERS, LONG_QUERIES = 30, 1000, 200
+DEAD_DOMAINS = 12
 
-# The odds that a clear pattern is hostile when no sign speaks either way. Some grow with the pattern's size.
-SCAN_ODDS, GUESSING_ODDS, UNSOLICITED_ODDS, INSIDE_ODDS = 30.0, 4.0, 1.5, 0.2
-RETRY_ODDS = 1.0
-BEACON_ODDS, BEACON_CALLS = 1.3, 30
-SESSION_ODDS, SESSION_HOURS = 0.6, 1
-UPLOAD_ODDS, UPLOAD_SIZE = 1.0, 5e7
-TUNNEL_ODDS, TUNNEL_LETTERS, DATA_TYPES, DOMAIN_IN_USE = 0.7, 30, 15.0, 0.1
-GENERATED_ODDS = 15.0
-LATERAL_ODDS, TO_WORKSTATION, FROM_SUSPECT, ADMIN_SHARE, CODE_ODDS = 0.25, 2.0, 6.0, 3.0, 8.0
-BULK, UNEVEN_SIZES, OVER_UDP, RAPID = 0.3, 0.6, 0.3, 2.0
-CROWDING = 0.35  # the odds of a beacon or a session fall with this power of how many the host has
-RARE_PEER, RARE_PEER_ON_ODD_PORT, RARE_PEER_FLEET = 0.1, 0.2, 5  # strengths: a hint, and never an alert
+# Where a share starts to count, and where it counts in full.
+MOSTLY = 0.2, 0.6
+MOSTLY_OUT = 0.6, 0.9
+EVEN_PAUSES = 0.2, 0.45  # of a short pause to a long one, and below of a small call to a large one
+EVEN_SIZES = 0.4, 0.9
+FRESH_NAMES = 0.05, 0.2
+DEAD_SHARE = 0.1, 0.25
+
+FLOOD_RATE = 100  # packets a second
+SHORT_LOGIN_SECONDS = 30
+STEADY_CLIENT_FLOWS = 20
+SERVER_CLIENTS = 3
+USUAL_CHANNELS = 6  # with fewer, nothing is usual for a host
+BULK_BYTES = 200_000  # a call that fetches so much is a stream or a download
+RAPID_SECONDS, CLOCKWORK = 10, 0.8  # so short and even a pause serves an operator who waits at the other end
 WIDELY_USED = 0.2  # the share of other hosts from which a peer is the network's, not one host's
-GROWTH = 0.25  # sixteen times the size doubles the odds
+
+# The odds that a clear pattern is hostile when no sign speaks either way.
+SCAN_ODDS, GUESSING_ODDS, UNSOLICITED_ODDS, GENERATED_ODDS = 30.0, 4.0, 1.5, 15.0
+RETRY_ODDS, BEACON_ODDS, USUAL_CALLS = 1.0, 1.3, 30  # at so many calls
+SESSION_ODDS = 0.6  # at one hour
+UPLOAD_ODDS, UPLOAD_SIZE = 1.0, 5e7  # at so many bytes
+TUNNEL_ODDS, TUNNEL_LETTERS, DATA_TYPE_ODDS = 0.7, 30, 15.0  # at so many letters a name
+LATERAL_ODDS, CODE_ODDS = 0.25, 8.0
+GROWTH, CALLS_GROWTH = 0.25, 0.35  # the odds grow with these powers of hours or failures, and of calls
+CROWDING = 0.35  # and they fall with this power of how many such habits the host has
+
+# What multiplies the odds of one kind. `signs` has what multiplies those of all.
+INSIDE, OVER_UDP, DOMAIN_IN_USE = 0.2, 0.3, 0.1
+BULK, UNEVEN_SIZES, RAPID = 0.3, 0.3, 2.0
+TO_WORKSTATION, FROM_SUSPECT, ADMIN_SHARE = 2.0, 6.0, 3.0
+
+RARE_PEER, RARE_PEER_ON_ODD_PORT, RARE_PEER_FLEET = 0.05, 0.15, 5  # strengths: a hint, and never a lead
 
 
 def _past(count: pl.Expr, half: float | pl.Expr) -> pl.Expr:
@@ -84,7 +93,7 @@ def _chance(odds: pl.Expr | float) -> pl.Expr | float:
 
 def _contact_kinds() -> dict[str, pl.Expr]:
     """Scans, floods and their like, which show within a window or a series."""
-    inside = factor(~col("outbound") & ~col("inbound"), INSIDE_ODDS)
+    inside = factor(~col("outbound") & ~col("inbound"), INSIDE)
     patience = factor("housekeeping", HOUSEKEEPING_PATIENCE)
 
     def swept(scope: str, half: float | pl.Expr) -> pl.Expr:
@@ -120,44 +129,58 @@ def _contact_kinds() -> dict[str, pl.Expr]:
 
 def _channel_kinds() -> dict[str, pl.Expr]:
     """Ways to stay in touch with a command server, and to send it data."""
-    signs, sent, failing = col("suspicion"), col("bytes_out"), _mostly("failed", "openings")
-    beacon = (
-        BEACON_ODDS
-        * (col("calls") / BEACON_CALLS) ** GROWTH
-        * (UNEVEN_SIZES + (1 - UNEVEN_SIZES) * col("even_sizes"))
-        * factor(col("bytes_in") > BULK_BYTES * col("calls"), BULK)
-        * factor((col("pause") <= RAPID_SECONDS) & (col("even_pauses") >= CLOCKWORK), RAPID)
-    )
-    retry = RETRY_ODDS * (col("failed") / BEACON_CALLS) ** GROWTH * factor(~col("tcp"), OVER_UDP)
-    session = SESSION_ODDS * (col("session") / 3600 / SESSION_HOURS) ** GROWTH * factor(~col("tcp"), OVER_UDP)
-    large = pl.max_horizontal(
-        UPLOAD_BYTES, UPLOAD_OVER_USUAL * col("usual_bytes") * (col("host_channels") >= USUAL_CHANNELS)
-    )
-    upload = _past(sent, large) * _ramp(sent / (sent + col("bytes_in")), MOSTLY_OUT)
-    regular = _past(col("calls"), CALLS) * _ramp(col("even_pauses"), EVEN_PAUSES)
-    # A desktop has a dozen programs that poll or stay connected, and few of a dozen can be implants.
-    habit = (
-        ((regular >= ALERT) | (col("session") >= 3600 * SESSION_HOURS))
-        & col("outbound")
-        & ~col("housekeeping")
-    )
-    habits = (habit & (others_share() < WIDELY_USED)).sum().over("host").clip(1) ** -CROWDING
+    signs, failing = col("suspicion"), _mostly("failed", "openings")
+    retry = RETRY_ODDS * (col("failed") / USUAL_CALLS) ** GROWTH * factor(~col("tcp"), OVER_UDP)
     return {
         "retries": _past(col("failed"), RETRIES) * failing * _chance(retry * signs),
-        "beaconing": regular
-        * (1 - 0.5 * col("tcp") * failing)  # those are retries
-        * _chance(beacon * signs * habits),
-        "unusual volume": col("outbound")
-        * upload
-        * _chance(UPLOAD_ODDS * (sent / UPLOAD_SIZE).sqrt() * signs),
-        "long session": col("outbound")
-        * _past(col("session"), SESSION_SECONDS)
-        * _chance(session * signs * habits),
+        "beaconing": _beaconing() * (1 - 0.5 * col("tcp") * failing),  # those are retries
+        "unusual volume": _upload() * (1 - failing),
+        "long session": _long_session(),
         "dns tunnel": _tunnel(),
         "generated domains": _past(col("dead_domains"), DEAD_DOMAINS)
         * _ramp(col("dead_domains") / col("asked_domains"), DEAD_SHARE)
         * _chance(GENERATED_ODDS * rarity()),
     }
+
+
+def _if_ordinary(excuse: pl.Expr) -> pl.Expr:
+    """What is typical of ordinary programs excuses a channel only as far as it looks like one of theirs."""
+    return excuse ** (1 / col("oddness"))
+
+
+def _one_of_many(habit: pl.Expr) -> pl.Expr:
+    """A desktop has a dozen programs that poll or stay connected, and few of a dozen can be implants."""
+    own_habit = col("outbound") & ~col("housekeeping") & (others_share() < WIDELY_USED)
+    return (habit.cast(pl.Float64) * own_habit).sum().over("host").clip(1) ** -CROWDING
+
+
+def _beaconing() -> pl.Expr:
+    """Calls at even pauses. An implant with no orders sends the same each time, and telemetry does not."""
+    regular = _past(col("calls"), CALLS) * _ramp(col("even_pauses"), EVEN_PAUSES)
+    alike = UNEVEN_SIZES + (1 - UNEVEN_SIZES) * _ramp(col("even_sizes"), EVEN_SIZES).fill_null(0.5)
+    odds = (
+        BEACON_ODDS
+        * (col("calls") / USUAL_CALLS) ** CALLS_GROWTH
+        * _if_ordinary(alike * _one_of_many(regular * alike))
+        * factor(col("bytes_in") > BULK_BYTES * col("calls"), BULK)
+        * factor((col("pause") <= RAPID_SECONDS) & (col("even_pauses") >= CLOCKWORK), RAPID)
+    )
+    return regular * _chance(odds * col("suspicion"))
+
+
+def _long_session() -> pl.Expr:
+    hours = col("session") / 3600
+    odds = SESSION_ODDS * hours**GROWTH * factor(~col("tcp"), OVER_UDP) * _if_ordinary(_one_of_many(hours >= 1))
+    return col("outbound") * _past(col("session"), SESSION_SECONDS) * _chance(odds * col("suspicion"))
+
+
+def _upload() -> pl.Expr:
+    """Far more out than in, and far more than the host sends to its other peers."""
+    sent, usual = col("bytes_out"), col("usual_bytes") * (col("host_channels") >= USUAL_CHANNELS)
+    large = _past(sent, pl.max_horizontal(UPLOAD_BYTES, UPLOAD_OVER_USUAL * usual))
+    mostly_out = _ramp(sent / (sent + col("bytes_in")), MOSTLY_OUT)
+    odds = UPLOAD_ODDS * (sent / UPLOAD_SIZE).sqrt() * col("suspicion")
+    return col("outbound") * large * mostly_out * _chance(odds)
 
 
 def _tunnel() -> pl.Expr:
@@ -166,10 +189,10 @@ def _tunnel() -> pl.Expr:
     clear = _past(col("subdomains"), SUBDOMAINS) * _past(col("letters"), SUBDOMAIN_LETTERS) * fresh
     odds = (
         TUNNEL_ODDS * (col("letters") / col("subdomains") / TUNNEL_LETTERS) ** 2
-        + DATA_TYPES * _ramp(col("data_types"), MOSTLY)
+        + DATA_TYPE_ODDS * _ramp(col("data_types"), MOSTLY)
     ) * factor(col("domain_names") > 0, DOMAIN_IN_USE)
     # A resolver is everyone's peer, so how common it is says nothing.
-    unnamed = ~col("lookup") * _past(col("long_queries"), LONG_QUERIES) * _chance(DATA_TYPES / 2)
+    unnamed = ~col("lookup") * _past(col("long_queries"), LONG_QUERIES) * _chance(DATA_TYPE_ODDS / 2)
     return pl.when(col("queries") > 0).then(clear * _chance(odds * rarity())).otherwise(unnamed)
 
 
@@ -195,7 +218,7 @@ def weigh(contacts: Contacts) -> pl.DataFrame:
         }
         return rows.lazy().select(**counted).collect()
 
-    channels = contacts.channels.with_columns(suspicion=suspicion())
+    channels = contacts.channels.with_columns(suspicion=suspicion(), oddness=oddness())
     calling = strengths(channels, _channel_kinds())
     suspects = channels["host"].filter(calling.max_horizontal() >= ALERT)
     channels = channels.with_columns(suspect=col("host").is_in(suspects.implode()))

@@ -18,6 +18,7 @@ from crosshunt.records.names import DOMAIN
 
 EARLY = pl.duration(seconds=2)  # how much earlier than its flow a record may be stamped
 LATE_SECONDS = 120  # and how long after the flow's end
+WARM_UP = pl.duration(minutes=30)  # into a log, hosts still use what they looked up before it began
 NAMES_SEEN = 0.5  # the share of a host's peers with a name, from which one without stands out
 LOOKUPS_SEEN = 0.9  # the share of its named flows with a lookup, from which one without stands out
 MIN_NAMED = 5  # peers or flows, below which neither share says anything
@@ -164,7 +165,7 @@ def name_flows(rows: pl.DataFrame, records: pl.DataFrame, known: pl.DataFrame) -
         count = (part & whole).sum().over("host")
         return (count >= MIN_NAMED) & (count >= share * whole.sum().over("host"))
 
-    covered = col("time").is_between(records["time"].min(), records["time"].max())
+    covered = col("time").is_between(pl.lit(records["time"].min()) + WARM_UP, records["time"].max())
     silent = ~named & covered & (col("state") != State.MIDSTREAM) & usual(named, new_peer, NAMES_SEEN)
     unasked = named & covered & usual(col("resolved"), new_peer & named, LOOKUPS_SEEN)
     bare = out & ~col("resolved") & ((col("spoke") & ~named) | silent | unasked)

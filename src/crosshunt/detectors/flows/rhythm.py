@@ -42,10 +42,13 @@ def distinct_calls(calls: pl.DataFrame) -> pl.DataFrame:
 
 
 def rhythms(calls: pl.DataFrame) -> pl.DataFrame:
-    """For each channel that repeats: its `calls`, their usual `pause`, and how even pauses and sizes are."""
+    """For each channel that repeats: its `calls`, their usual `pause`, and how even pauses and sizes are.
+
+    Sizes that the log does not give have no evenness.
+    """
 
     def evenness(values: pl.Expr) -> pl.Expr:
-        return (values.quantile(0.2, "linear") / values.quantile(0.8, "linear")).fill_nan(1)
+        return (values.quantile(0.2, "linear") / values.quantile(0.8, "linear")).fill_nan(None)
 
     return (
         calls.lazy()

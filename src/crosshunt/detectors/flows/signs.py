@@ -59,12 +59,17 @@ def rarity() -> pl.Expr:
     return alone / (1 + others_share() / COMMON_SHARE) ** 1.5 * factor("relayed", RELAYED)
 
 
+def oddness() -> pl.Expr:
+    """The odds for how unlike an ordinary program's the channel's address and port are. At least 1."""
+    odds = factor(col("bare") & ~col("housekeeping"), BARE_ADDRESS) * factor(odd_port(), ODD_PORT)
+    return odds ** (1 / (1 + (col("unusual_channels") / CROWD) ** 2))
+
+
 def suspicion() -> pl.Expr:
     """The product of all signs."""
-    unusual = factor(col("bare") & ~col("housekeeping"), BARE_ADDRESS) * factor(odd_port(), ODD_PORT)
     return (
         rarity()
-        * unusual ** (1 / (1 + (col("unusual_channels") / CROWD) ** 2))
+        * oddness()
         * factor("untrusted", UNTRUSTED_CERTIFICATE)
         * factor("new", NEW_PEER)
         * factor(col("domain_names") >= PROVIDER_NAMES, MANY_SERVICES)

@@ -1,0 +1,219 @@
+"""Intrusions found and false alerts a day, on captures with a known answer.
+
+`python -m benchmarks.quality.captures [EXPERIMENT...]` runs it.
+"""
+
+import logging
+import sys
+import tempfile
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from polars import col
+
+from benchmarks.harness import DATA
+from benchmarks.quality.flows import SOURCE, nameless, network, table
+from crosshunt import FlowDetector, find_contacts, find_incidents, read_flows
+from crosshunt.detectors.flows import evidence, signs
+from crosshunt.kernels import addresses
+from crosshunt.records.flows import BENIGN, FileAccount, Flows
+from crosshunt.simulate.flows import Traffic
+
+OFFICE, OFFICE_HOST, OFFICE_NETWORK = "rita-office-http", "10.55.100.104", "10.55.0.0/16"
+# Labelled captures of one benign device each, beside those in truth.csv.
+DEVICES = ("CTU-Normal-40", "CTU-Normal-42", "CTU-Normal-43", "idps", "Capture-4-1", "Capture-5-1", "Capture-7-1")
+ENDS = ("src_ip", "dst_ip")
+
+
+@dataclass
+class Capture:
+    flows: Flows
+    home: list
+    hosts: list = ()
+    peers: list = ()
+    host_days: float = 0
+
+    @cached_property
+    def contacts(self):
+        return find_contacts(self.flows, home_networks=self.home)
+
+    def findings(self, detector=None):
+        return find_incidents(self.contacts, (detector or FlowDetector().fit()).score(self.contacts))
+
+    def attack_ids(self, findings):
+        """The alerts that hold a flow from one of the attack's hosts to one of its peers."""
+        rows = self.contacts.named(self.contacts.table.select("host", "peer", "name", findings.contacts["alert_id"]))
+        ours = col("host").is_in(self.hosts) & (col("peer").is_in(self.peers) | col("name").is_in(self.peers))
+        return rows.filter(ours)["alert_id"].drop_nulls().implode()
+
+    def place(self, detector=None):
+        """The attack's best place among the alerts, and its score."""
+        findings = self.findings(detector)
+        found = findings.alerts.with_row_index(offset=1).filter(col("alert_id").is_in(self.attack_ids(findings)))
+        return found.select("index", "score").row(0) if len(found) else (np.inf, 0.0)
+
+    def false_alerts(self, detector=None):
+        return len(self.findings(detector).alerts.filter(origin="home"))
+
+
+@cache
+def captures():
+    found = {}
+    for row in pl.read_csv(DATA / "captures/truth.csv").iter_rows(named=True):
+        lists = ((row[name] or "").split("+") for name in ("home_networks", "host", "peer"))
+        flows = read_flows(DATA / "captures" / row["capture"])[0]
+        found[row["capture"]] = Capture(flows, *(list(filter(None, one)) for one in lists), row["host_days"] or 0)
+    return found
+
+
+def attacks():
+    return {name: capture for name, capture in captures().items() if capture.hosts}
+
+
+@cache
+def devices():
+    """Their benign flows alone, since the labels call outsiders' probes attacks."""
+    found = {}
+    for name in DEVICES:
+        flows, _, labels = network(name)
+        times = flows.to_frame((labels["label"] == BENIGN).to_numpy())["time"]
+        found[name] = Capture(flows, [], host_days=(times.max() - times.min()) / timedelta(days=1))
+    return found
+
+
+def benign():
+    return {name: capture for name, capture in captures().items() if not capture.hosts}
+
+
+@cache
+def taught():
+    _, contacts, labels = network(SOURCE)
+    return FlowDetector().fit(contacts, nameless(labels))
+
+
+def overlay(base, guest, moved):
+    """One capture of both. The guest's flows start an hour into the base's, with its addresses `moved`."""
+    frame = guest.to_frame()
+    shift = base.to_frame()["time"].min() + timedelta(hours=1) - frame["time"].min()
+    changes = col("time") + shift, col(*ENDS).replace(moved)
+    frame, rows = frame.with_columns(changes), guest.table
+    columns = {end: addresses.to_arrow(addresses.from_text(frame[end].to_arrow())) for end in ENDS}
+    for name, values in {**columns, "time": frame["time"].to_arrow()}.items():
+        rows = rows.set_column(rows.schema.get_field_index(name), name, values)
+    rows = pa.concat_tables([base.table, rows])
+    for name in ("src_local", "dst_local"):
+        rows = rows.set_column(rows.schema.get_field_index(name), name, pa.array(np.zeros(len(rows), bool)))
+    names = pl.concat([base.names, guest.names.with_columns(changes).with_columns(file="guest/" + col("file"))])
+    return Flows(rows, [FileAccount("all", "", "all", flows=len(rows))], names=names)
+
+
+@cache
+def in_office(name):
+    """The attack's first host becomes one of the office's, so that its calls lie among that host's browsing."""
+    guest = captures()[name]
+    flows = overlay(captures()[OFFICE].flows, guest.flows, {guest.hosts[0]: OFFICE_HOST})
+    home = [OFFICE_NETWORK, *guest.home] if guest.home else []
+    return Capture(flows, home, [OFFICE_HOST, *guest.hosts[1:]], guest.peers)
+
+
+@cache
+def behind_browsing():
+    beacon, browsing = captures()["rita-proxy"], captures()["rita-proxy-rolling"]
+    moved = {"10.0.0.111": beacon.hosts[0], "10.0.0.238": "10.136.0.16"}
+    return replace(beacon, flows=overlay(beacon.flows, browsing.flows, moved))
+
+
+def found():
+    rows = [
+        (name, *capture.place(), capture.place(taught())[0], in_office(name).place()[0])
+        for name, capture in attacks().items()
+    ]
+    counts = [sum(row[place] <= 5 for row in rows) for place in (1, 3, 4)]
+    rows.append(("In the top 5", counts[0], "", *counts[1:]))
+    table("The attack's place", ["Capture", "No source", "Its score", "With the source", "In the office's day"], rows)
+    print(f"\nThe proxy beacon among its host's browsing: place {behind_browsing().place()[0]}")
+
+
+def false_alerts():
+    for title, group in (("benign captures", benign()), ("single devices with no logs of names", devices())):
+        rows = [(name, f"{one.host_days:.2f}", one.false_alerts()) for name, one in group.items()]
+        days, count = sum(one.host_days for one in group.values()), sum(row[2] for row in rows)
+        rows += [("All", f"{days:.2f}", count), ("A host-day", "", f"{count / days:.2f}")]
+        table(f"False alerts: {title}", ["Capture", "Host-days", "Alerts"], rows)
+
+
+def planted():
+    """The hardest case: a made-up beacon on port 443 of a real desktop, with no names and no other host."""
+
+    rows, peer = [], "203.0.113.5"
+    for period, jitter in ((5, 0.1), (60, 0.3), (300, 0.3), (900, 0.3), (3600, 0.3)):
+        places = []
+        for name in DEVICES[:4]:
+            desktop, traffic = devices()[name], Traffic(0, hours=16)
+            host = desktop.contacts.named(desktop.contacts.table.filter("own"))["host"].mode()[0]
+            traffic.beacon(host, peer, period=period, jitter=jitter)
+            with tempfile.TemporaryDirectory() as folder:
+                traffic.log().write_csv(Path(folder, "conn.csv"))
+                flows = overlay(desktop.flows, read_flows(folder)[0], {})
+            findings = Capture(flows, [host]).findings()
+            alerts, leads = (part["peer"].to_list() for part in (findings.alerts, findings.leads))
+            places.append(alerts.index(peer) + 1 if peer in alerts else "lead" if peer in leads else "lost")
+        rows.append((f"{period:,} s ± {jitter:.0%}", *places))
+    table("A planted beacon's place", ["Every", *DEVICES[:4]], rows)
+
+
+@contextmanager
+def changed(module, name, times):
+    value = getattr(module, name)
+    setattr(module, name, value * times)
+    try:
+        yield
+    finally:
+        setattr(module, name, value)
+
+
+def outcomes():
+    """For each capture, 1 if its attack is missed, or its false alerts."""
+    missed = {name: float(capture.place()[0] > 5) for name, capture in attacks().items()}
+    return missed | {name: capture.false_alerts() for name, capture in (benign() | devices()).items()}
+
+
+def left_out():
+    """Choose the odds without each capture in turn, from half, once and twice today's, and test on it."""
+    settings = [
+        *((evidence, name) for name in ("BEACON_ODDS", "SESSION_ODDS", "UPLOAD_ODDS", "TUNNEL_ODDS", "RETRY_ODDS")),
+        *((evidence, name) for name in ("GENERATED_ODDS", "LATERAL_ODDS", "RAPID", "CROWDING", "CALLS")),
+        *((signs, name) for name in ("BARE_ADDRESS", "ODD_PORT", "UNTRUSTED_CERTIFICATE", "ONLY_CALLER", "COMMON_SHARE")),
+    ]
+    tried = {"as shipped": outcomes()}
+    for module, name in settings:
+        for times in (0.5, 2):
+            with changed(module, name, times):
+                tried[f"{name} x {times}"] = outcomes()
+    days = sum(one.host_days for one in (benign() | devices()).values())
+
+    def cost(outcome, without):
+        """A missed attack costs as much as a false alert on each host every second day."""
+        return sum(value * (days / 2 if name in attacks() else 1) for name, value in outcome.items() if name != without)
+
+    def summary(outcome):
+        missed = sum(outcome[name] for name in attacks())
+        return f"{len(attacks()) - missed:.0f}", f"{(sum(outcome.values()) - missed) / days:.2f}"
+
+    held_out = {name: min(tried.values(), key=lambda one: cost(one, name))[name] for name in tried["as shipped"]}
+    rows = [(name, *summary(outcome)) for name, outcome in {**tried, "chosen with each left out": held_out}.items()]
+    table("Other odds", ["Setting", "Attacks in the top 5", "False alerts a host-day"], rows)
+
+
+EXPERIMENTS = {one.__name__: one for one in (found, false_alerts, planted, left_out)}
+
+if __name__ == "__main__":
+    logging.disable(logging.WARNING)
+    for chosen in sys.argv[1:] or EXPERIMENTS:
+        EXPERIMENTS[chosen]()
