@@ -5,9 +5,10 @@ from polars import col
 
 from crosshunt.detectors.flows import ports, signs
 from crosshunt.detectors.flows.contacts import Contacts
-from crosshunt.detectors.flows.evidence import ALERT, MOSTLY_OUT, SESSION_SECONDS, UPLOAD_BYTES
+from crosshunt.detectors.flows.evidence import ALERT, EVEN_PAUSES, MOSTLY_OUT, UPLOAD_BYTES
 
 STEADY = 0.9  # the evenness of pauses below which a beacon is said to have jitter
+NOTABLE_SECONDS = 900
 TECHNIQUES = {
     **dict.fromkeys(("port scan", "sweep"), "T1046"),
     **dict.fromkeys(("retries", "beaconing", "long session", "intel", "confirmed peer"), "T1071"),
@@ -71,11 +72,11 @@ def reason_in_words() -> pl.Expr:
     remarks = [
         (calling & (kind != "unusual volume") & _uploads(), pl.format("It sent {}.", _size("bytes_out"))),
         (
-            kind.is_in(["beaconing", "unusual volume"]) & (col("session") > SESSION_SECONDS),
+            kind.is_in(["beaconing", "unusual volume"]) & (col("session") > NOTABLE_SECONDS),
             pl.format("One session lasted {}.", _time(col("session"))),
         ),
         (calling & col("proxied"), pl.format("It went through the proxy {}.", "peer")),
-        (calling & col("bare"), pl.lit("No DNS lookup led to that address.")),
+        (calling & col("bare"), pl.lit("The address was called without looking up a name.")),
         (calling & col("odd_port") & (kind != "rare peer"), pl.lit("The port is unusual here.")),
         (calling & col("untrusted"), pl.lit("The certificate is not trusted.")),
         (col("own") & col("new"), pl.lit("It was first seen in the last week.")),
@@ -117,7 +118,10 @@ def _sentences() -> dict[str, pl.Expr]:
     scan = pl.format("Scanning: tried {} within {}; {}.", where, span, failed)
     traffic = pl.format("{} to {}, {} failed, {} sent.", flows, where, "failed", _size("bytes_out"))
     manner = pl.concat_str(
-        pl.when(col("even_pauses") < STEADY).then(pl.lit(", with jitter")),
+        pl.when(col("even_pauses") < EVEN_PAUSES[0])
+        .then(pl.lit(", at uneven times"))
+        .when(col("even_pauses") < STEADY)
+        .then(pl.lit(", with jitter")),
         pl.when(col("inner_calls") > 0.5).then(pl.lit(", inside open connections")),
         ignore_nulls=True,
     )

@@ -23,7 +23,7 @@ NO_EVIDENCE = 0.15
 SUREST = 0.998
 SHOT_WEIGHT = 3.0
 PRIOR_VOTES, PRIOR_PRECISION, TRUSTED_PRECISION = 1.5, 0.9, 0.75
-STRONG = 0.55  # evidence from which another network's labels cannot retire a rare peer
+RAISED = 0.55  # the most that labels alone give, so that they never outrank clear evidence
 # What outsiders do to every network, and what many a network does to itself.
 _DISPUTABLE = [KINDS.index(kind) for kind in ("port scan", "sweep", "flood", "unsolicited")]
 SERIES = ["capture", "host", "peer", "port", "protocol"]
@@ -134,7 +134,7 @@ class ContactModel(FlowModel):
             return self._with_shots(network.contacts, network.score)
         # Labels from elsewhere may retire what many hosts share, but they know nothing of a rare peer here.
         rare = ~widely_used(network.contacts).to_numpy() & ~np.isin(network.kind, _DISPUTABLE)
-        stands = rare & (network.score >= STRONG)
+        stands = rare & (network.score >= ALERT)
         return self._with_shots(network.contacts, np.where(stands, network.score, self._corrected(network)))
 
     def _corrected(self, network: Network) -> np.ndarray:
@@ -146,9 +146,8 @@ class ContactModel(FlowModel):
         model = np.clip(self.cascade_.probability(self.adapted(network)[0]), 1 - SUREST, SUREST)
         # No evidence is weak proof of innocence, so a model that is sure can alert alone.
         odds = share * _logit(model) + (1 - share) * _logit(np.clip(trusted, NO_EVIDENCE, SUREST))
-        # What the labels alone raise stays below what strong evidence shows.
         blended = 1 / (1 + np.exp(-odds))
-        ceiling = np.maximum(network.score, ALERT + (STRONG - ALERT) * model)
+        ceiling = np.maximum(network.score, ALERT + (RAISED - ALERT) * model)
         return np.minimum(blended, ceiling)
 
     def _with_shots(self, contacts: Contacts, score: np.ndarray) -> np.ndarray:

@@ -33,7 +33,7 @@ SCANNED_PORTS = 10
 SWEPT_PEERS, SWEPT_PEERS_IN_WINDOW, SWEPT_PEERS_ON_ANY_PORT = 15, 50, 100
 FLOOD_FLOWS, FLOOD_PACKETS = 200, 5000
 HOUSEKEEPING_PATIENCE = 10  # polling services need so many times more of these
-RETRIES, LOGINS, CALLS = 6, 20, 7
+RETRIES, LOGINS, CALLS, UNEVEN_CALLS = 6, 20, 7, 20
 SESSION_SECONDS = 120
 UPLOAD_BYTES, UPLOAD_OVER_USUAL = 1e6, 100
 SUBDOMAINS, SUBDOMAIN_LETTERS, LONG_QUERIES = 30, 1000, 200
@@ -54,6 +54,7 @@ SERVER_CLIENTS = 3
 USUAL_CHANNELS = 6  # with fewer, nothing is usual for a host
 BULK_BYTES = 200_000  # a call that fetches so much is a stream or a download
 RAPID_SECONDS, CLOCKWORK = 10, 0.8  # so short and even a pause serves an operator who waits at the other end
+PERSISTENT, ODD = 0.75, 3  # how clear uneven calls can be, and from which `oddness`
 WIDELY_USED = 0.2  # the share of other hosts from which a peer is the network's, not one host's
 
 # The odds that a clear pattern is hostile when no sign speaks either way.
@@ -156,7 +157,9 @@ def _one_of_many(habit: pl.Expr) -> pl.Expr:
 
 def _beaconing() -> pl.Expr:
     """Calls at even pauses. An implant with no orders sends the same each time, and telemetry does not."""
-    regular = _past(col("calls"), CALLS) * _ramp(col("even_pauses"), EVEN_PAUSES)
+    # An operator's commands upset the rhythm, so many calls to an odd peer count even without one.
+    persistent = PERSISTENT * _past(col("calls"), UNEVEN_CALLS) * (col("oddness") >= ODD)
+    regular = pl.max_horizontal(_past(col("calls"), CALLS) * _ramp(col("even_pauses"), EVEN_PAUSES), persistent)
     alike = UNEVEN_SIZES + (1 - UNEVEN_SIZES) * _ramp(col("even_sizes"), EVEN_SIZES).fill_null(0.5)
     odds = (
         BEACON_ODDS

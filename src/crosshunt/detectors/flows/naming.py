@@ -11,6 +11,7 @@ import polars as pl
 import pyarrow as pa
 from polars import col
 
+from crosshunt.detectors.flows import ports
 from crosshunt.kernels import addresses
 from crosshunt.kernels.keys import number_groups
 from crosshunt.records.flows import SCHEMA, FileAccount, Flows, State
@@ -58,10 +59,10 @@ def tie(flows: Flows) -> tuple[Flows, pl.DataFrame]:
 
     ends = [addresses.from_text(records[end].to_arrow()) for end in ENDS]
     keys = [np.concatenate([flows.addresses(end), own]).T for end, own in zip(ENDS, ends, strict=True)]
-    ports = (
+    own_ports = (
         np.concatenate([flows.table[port].to_numpy(), records[port]]) for port in ("src_port", "dst_port")
     )
-    connection = number_groups(*keys[0], *keys[1], *ports)
+    connection = number_groups(*keys[0], *keys[1], *own_ports)
     logged = pl.DataFrame(flows.table.select(["time", "duration"])).with_row_index("flow")
     logged = logged.with_columns(connection=connection[: len(flows)], start=col("time") - EARLY)
     still_open = (col("time") - col("start")).dt.total_seconds() <= col("duration") + LATE_SECONDS
@@ -128,6 +129,7 @@ def name_flows(rows: pl.DataFrame, records: pl.DataFrame, known: pl.DataFrame) -
     said = records.group_by("flow").agg(
         said=col("server").drop_nulls().first(),
         proxied=col("proxied").any(),
+        tls=(col("kind") == "tls").any(),
         lookup=(col("kind") == "dns").any(),
         spoke=col("kind").is_in(["tls", "http"]).any(),
     )
@@ -136,6 +138,9 @@ def name_flows(rows: pl.DataFrame, records: pl.DataFrame, known: pl.DataFrame) -
         col("proxied", "lookup", "spoke").fill_null(False),
         outside=~(known["home"] | known["group"]).gather(rows["peer"]),
     )
+    # With no log of the request to a proxy, the handshake inside it still names the server.
+    tunnelled = col("tls") & col("said").is_not_null() & col("port").is_in(ports.PROXY) & ~col("outside")
+    rows = rows.with_columns(col("proxied") | tunnelled.fill_null(False))
     answers = _answers(rows, records, known)
     # Another host's lookup, as behind a resolver, names an address only if it serves one domain.
     by_anyone = answers.group_by("peer").agg(

@@ -2,6 +2,7 @@
 
 DNS = 53
 WEB = [80, 443]
+PROXY = [3128, 8080]
 LOGIN = [21, 22, 23, 2323, 3389, 5900]
 # UDP services that poll and go unanswered by design: DNS, DHCP, NTP, NetBIOS, SNMP, syslog and discovery.
 HOUSEKEEPING = [53, 67, 68, 123, 137, 138, 161, 162, 514, 546, 547, 1900, 3702, 5353, 5355]

@@ -6,6 +6,7 @@ from polars import col
 from crosshunt.records.flows import State
 
 BURST_SECONDS = 1.0  # flows that follow each other so closely are one call
+LONGEST_BURST = 60
 RESUME_SECONDS = 120  # a record that starts so soon after the last one from its port continues that session
 HEADER_BYTES, MESSAGE_BYTES = 66, 200  # a record with less beyond its headers is a keep-alive, not a call
 
@@ -35,10 +36,11 @@ def cut_sessions(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def distinct_calls(calls: pl.DataFrame) -> pl.DataFrame:
-    """Calls in order of `channel` and `seconds`, with a burst counted once."""
-    return calls.filter(
-        (col("channel").diff() != 0).fill_null(True) | (col("seconds").diff() > BURST_SECONDS)
-    )
+    """Of calls in order of `channel` and `seconds`: the first of each burst, and all of an endless one."""
+    first = (col("channel").diff() != 0).fill_null(True) | (col("seconds").diff() > BURST_SECONDS)
+    start = pl.when(first).then("seconds").forward_fill()
+    # A request that opened its connection is there twice, and the second time as `inner`.
+    return calls.filter(first | ((col("seconds") - start > LONGEST_BURST) & ~col("inner")))
 
 
 def rhythms(calls: pl.DataFrame) -> pl.DataFrame:
