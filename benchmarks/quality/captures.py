@@ -27,7 +27,15 @@ from crosshunt.simulate.flows import Traffic
 
 OFFICE, OFFICE_HOST, OFFICE_NETWORK = "rita-office-http", "10.55.100.104", "10.55.0.0/16"
 # Labelled captures of one benign device each, beside those in truth.csv.
-DEVICES = ("CTU-Normal-40", "CTU-Normal-42", "CTU-Normal-43", "idps", "Capture-4-1", "Capture-5-1", "Capture-7-1")
+DEVICES = (
+    "CTU-Normal-40",
+    "CTU-Normal-42",
+    "CTU-Normal-43",
+    "idps",
+    "Capture-4-1",
+    "Capture-5-1",
+    "Capture-7-1",
+)
 ENDS = ("src_ip", "dst_ip")
 
 
@@ -48,14 +56,18 @@ class Capture:
 
     def attack_ids(self, findings):
         """The alerts that hold a flow from one of the attack's hosts to one of its peers."""
-        rows = self.contacts.named(self.contacts.table.select("host", "peer", "name", findings.contacts["alert_id"]))
+        rows = self.contacts.named(
+            self.contacts.table.select("host", "peer", "name", findings.contacts["alert_id"])
+        )
         ours = col("host").is_in(self.hosts) & (col("peer").is_in(self.peers) | col("name").is_in(self.peers))
         return rows.filter(ours)["alert_id"].drop_nulls().implode()
 
     def place(self, detector=None):
         """The attack's best place among the alerts, and its score."""
         findings = self.findings(detector)
-        found = findings.alerts.with_row_index(offset=1).filter(col("alert_id").is_in(self.attack_ids(findings)))
+        found = findings.alerts.with_row_index(offset=1).filter(
+            col("alert_id").is_in(self.attack_ids(findings))
+        )
         return found.select("index", "score").row(0) if len(found) else (np.inf, 0.0)
 
     def false_alerts(self, detector=None):
@@ -68,7 +80,9 @@ def captures():
     for row in pl.read_csv(DATA / "captures/truth.csv").iter_rows(named=True):
         lists = ((row[name] or "").split("+") for name in ("home_networks", "host", "peer"))
         flows = read_flows(DATA / "captures" / row["capture"])[0]
-        found[row["capture"]] = Capture(flows, *(list(filter(None, one)) for one in lists), row["host_days"] or 0)
+        found[row["capture"]] = Capture(
+            flows, *(list(filter(None, one)) for one in lists), row["host_days"] or 0
+        )
     return found
 
 
@@ -109,7 +123,9 @@ def overlay(base, guest, moved):
     rows = pa.concat_tables([base.table, rows])
     for name in ("src_local", "dst_local"):
         rows = rows.set_column(rows.schema.get_field_index(name), name, pa.array(np.zeros(len(rows), bool)))
-    names = pl.concat([base.names, guest.names.with_columns(changes).with_columns(file="guest/" + col("file"))])
+    names = pl.concat(
+        [base.names, guest.names.with_columns(changes).with_columns(file="guest/" + col("file"))]
+    )
     return Flows(rows, [FileAccount("all", "", "all", flows=len(rows))], names=names)
 
 
@@ -136,7 +152,11 @@ def found():
     ]
     counts = [sum(row[place] <= 5 for row in rows) for place in (1, 3, 4)]
     rows.append(("In the top 5", counts[0], "", *counts[1:]))
-    table("The attack's place", ["Capture", "No source", "Its score", "With the source", "In the office's day"], rows)
+    table(
+        "The attack's place",
+        ["Capture", "No source", "Its score", "With the source", "In the office's day"],
+        rows,
+    )
     print(f"\nThe proxy beacon among its host's browsing: place {behind_browsing().place()[0]}")
 
 
@@ -187,9 +207,15 @@ def outcomes():
 def left_out():
     """Choose the odds without each capture in turn, from half, once and twice today's, and test on it."""
     settings = [
-        *((evidence, name) for name in ("BEACON_ODDS", "SESSION_ODDS", "UPLOAD_ODDS", "TUNNEL_ODDS", "RETRY_ODDS")),
+        *(
+            (evidence, name)
+            for name in ("BEACON_ODDS", "SESSION_ODDS", "UPLOAD_ODDS", "TUNNEL_ODDS", "RETRY_ODDS")
+        ),
         *((evidence, name) for name in ("GENERATED_ODDS", "LATERAL_ODDS", "RAPID", "CROWDING", "CALLS")),
-        *((signs, name) for name in ("BARE_ADDRESS", "ODD_PORT", "UNTRUSTED_CERTIFICATE", "ONLY_CALLER", "COMMON_SHARE")),
+        *(
+            (signs, name)
+            for name in ("BARE_ADDRESS", "ODD_PORT", "UNTRUSTED_CERTIFICATE", "ONLY_CALLER", "COMMON_SHARE")
+        ),
     ]
     tried = {"as shipped": outcomes()}
     for module, name in settings:
@@ -200,14 +226,23 @@ def left_out():
 
     def cost(outcome, without):
         """A missed attack costs as much as a false alert on each host every second day."""
-        return sum(value * (days / 2 if name in attacks() else 1) for name, value in outcome.items() if name != without)
+        return sum(
+            value * (days / 2 if name in attacks() else 1)
+            for name, value in outcome.items()
+            if name != without
+        )
 
     def summary(outcome):
         missed = sum(outcome[name] for name in attacks())
         return f"{len(attacks()) - missed:.0f}", f"{(sum(outcome.values()) - missed) / days:.2f}"
 
-    held_out = {name: min(tried.values(), key=lambda one: cost(one, name))[name] for name in tried["as shipped"]}
-    rows = [(name, *summary(outcome)) for name, outcome in {**tried, "chosen with each left out": held_out}.items()]
+    held_out = {
+        name: min(tried.values(), key=lambda one: cost(one, name))[name] for name in tried["as shipped"]
+    }
+    rows = [
+        (name, *summary(outcome))
+        for name, outcome in {**tried, "chosen with each left out": held_out}.items()
+    ]
     table("Other odds", ["Setting", "Attacks in the top 5", "False alerts a host-day"], rows)
 
 

@@ -4,6 +4,8 @@ The destination is the name where one is known, so a channel holds together acro
 addresses, and stands apart from the host's browsing through the same proxy.
 """
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 from polars import col
@@ -17,8 +19,9 @@ from crosshunt.kernels.keys import are_first
 from crosshunt.records.flows import UDP, State
 
 # A channel with fewer flows, seconds and bytes than these, and no other mark, can show nothing.
-MIN_FLOWS, MIN_SECONDS, MIN_BYTES = 3, 30, 200_000
+MIN_FLOWS, MIN_SECONDS, MIN_BYTES = 5, 45, 500_000
 LONG_QUERY_BYTES = 150  # of a DNS packet with its headers: a name of about 90 letters
+MIN_QUERIES = 50
 STREAM_QUERIES, LONG_ANSWER_BYTES = 500, 250
 _KEPT = (
     *(
@@ -69,21 +72,25 @@ def describe_channels(
     history: pl.DataFrame | None,
 ) -> pl.DataFrame:
     """A row for each `channel` that could show something. `rows` are the flows, and `records` their names."""
-    number = contacts["channel"].to_numpy()
+    number = contacts["channel"].to_numpy().astype(np.intp)
     sums = {name: np.bincount(number, contacts[name].to_numpy()) for name in _SUMMED}
     marked = (
         (col("duration") >= MIN_SECONDS)
         | col("by_name")
-        | col("port").is_in([ports.DNS, *ports.REMOTE_CONTROL])
+        | (~col("outbound") & col("own") & col("tcp"))
+        | ((col("port") == ports.DNS) & (col("packets_out") >= MIN_QUERIES))
     )
     notable = (sums["openings"] >= MIN_FLOWS) | (sums["bytes_out"] >= MIN_BYTES) | (history is not None)
     notable[number[contacts.select(marked).to_series().to_numpy()]] = True
-    every = contacts.select(_KEPT).filter(are_first(number)).with_columns(**sums)
-    channels = every.with_columns(_company(every)).filter(notable)
+    firsts = np.flatnonzero(are_first(number))
+    channels = contacts.select(_KEPT)[firsts[notable]].with_columns(
+        **{name: sums[name][notable] for name in sums}
+    )
+    channels = channels.with_columns(_company(contacts, firsts, sums, channels))
 
-    timed = rows.filter(notable[rows["channel"].to_numpy()] & ~rows["reply"].to_numpy())
     sizes = ("packets_out", "packets_in", "bytes_out", "bytes_in")
-    flows = cut_sessions(timed.select("channel", "time", "duration", "src_port", "state", *sizes))
+    timed = rows.select("channel", "time", "duration", "src_port", "state", *sizes)
+    flows = cut_sessions(timed.filter(notable[rows["channel"].to_numpy()] & ~rows["reply"].to_numpy()))
     answered = ~col("state").is_in([State.SILENT, State.REFUSED])
     stays = flows.select("channel", "time", session=col("session") * answered, long_queries=_long_queries())
     stays = stays.group_by("channel").agg(
@@ -95,7 +102,7 @@ def describe_channels(
         records = records.hstack(rows.select("channel", "host")[records["flow"]])
         requests = records.filter(kind="http")
         calls.append(requests.select("channel", seconds=col("time").dt.epoch("us") / 1e6, inner=True))
-        parts += _from_names(every.with_columns(domain=names["domain"].gather(every["name"])), records)
+        parts += _from_names(channels.with_columns(domain=names["domain"].gather(channels["name"])), records)
     if history is not None:
         host, peer = (known["address"].gather(channels[end]) for end in ("host", "peer"))
         destination = pl.when("by_name").then(names["name"].gather(channels["name"])).otherwise(peer)
@@ -121,32 +128,38 @@ def _long_queries() -> pl.Expr:
     return asked * (long | ((asked >= STREAM_QUERIES) & (received >= LONG_ANSWER_BYTES * asked)))
 
 
-def _company(every: pl.DataFrame) -> list[pl.Series]:
-    """Whether the peer is a server or a client, and what is usual for the host."""
-    host, peer = every["host"].to_numpy(), every["peer"].to_numpy()
-
-    def count(ends: np.ndarray, chosen: pl.Expr) -> np.ndarray:
-        return np.bincount(ends, every.select(chosen).to_series().to_numpy(), max(host.max(), peer.max()) + 1)
-
-    answered = col("failed") < col("openings")
-    directory = col("port").is_in(ports.DIRECTORY) & answered
+def _company(
+    contacts: pl.DataFrame, firsts: np.ndarray, sums: dict[str, np.ndarray], channels: pl.DataFrame
+) -> list[pl.Series]:
+    """For these of all channels: whether the peer is a server or a client, and what is usual for the host."""
     out = col("outbound") & ~col("lookup")
-    unusual = out & ~col("web") & ~col("housekeeping") & (col("port") > 0)
-    uploads = count(host, out * (col("bytes_out") + 1).log()) / np.maximum(count(host, out), 1)
+    marks = contacts.select(
+        "host",
+        "peer",
+        out=out,
+        directory=col("port").is_in(ports.DIRECTORY),
+        browses=out & col("web"),
+        unusual=out & ~col("web") & ~col("housekeeping") & (col("port") > 0),
+    )[firsts]
+    hosts, peers, is_out, directory, browses, unusual = (column.to_numpy() for column in marks)
+    directory = directory & (sums["failed"] < sums["openings"])
+    count = partial(np.bincount, minlength=max(hosts.max(), peers.max()) + 1)
+    host, peer, outbound = channels["host"].to_numpy(), channels["peer"].to_numpy(), count(hosts[is_out])
+    uploads = count(hosts[is_out], np.log1p(sums["bytes_out"][is_out])) / np.maximum(outbound, 1)
     columns = {
-        "peer_serves": count(peer, directory)[peer] > 0,
-        "peer_is_client": count(host, directory | (out & col("web")))[peer] > 0,
-        "unusual_channels": count(host, unusual)[host],
-        "host_channels": count(host, out)[host],
+        "peer_serves": count(peers[directory])[peer] > 0,
+        "peer_is_client": count(hosts[directory | browses])[peer] > 0,
+        "unusual_channels": count(hosts[unusual])[host],
+        "host_channels": outbound[host],
         "usual_bytes": np.exp(uploads)[host],
     }
     return [pl.Series(name, values) for name, values in columns.items()]
 
 
-def _from_names(every: pl.DataFrame, records: pl.DataFrame) -> list[pl.DataFrame]:
+def _from_names(channels: pl.DataFrame, records: pl.DataFrame) -> list[pl.DataFrame]:
     """Frames by `channel` of what the names say."""
     lookups = records.filter(col("kind") == "dns", col("server").is_not_null())
-    named = every.filter("by_name", "own")
+    named = channels.filter("by_name", "own")
     # A proxy or resolver that passes a request on is not another host that wants it.
     callers = col("host").filter(~col("relayed")).n_unique()
     same_use = ("capture", "lookup", "bare")
@@ -160,7 +173,7 @@ def _from_names(every: pl.DataFrame, records: pl.DataFrame) -> list[pl.DataFrame
     # A host may ask over IPv6 and call over IPv4, so a generated domain counts for every host that uses it.
     generated = (
         generated_domains(lookups)
-        .join(every.select("capture", "host").unique(), on="host")
+        .join(channels.select("capture", "host").unique(), on="host")
         .sort("dead_domains", "asked_domains", descending=True)
         .unique(["capture", "domain"], keep="first")
         .join(named.select("capture", "domain", "channel"), on=["capture", "domain"])

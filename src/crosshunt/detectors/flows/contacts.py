@@ -242,14 +242,14 @@ def _in_context(table: pl.DataFrame) -> pl.DataFrame:
         weights = None if values is None else table.select(values).to_series().to_numpy()
         return np.bincount(numbers[group], weights).astype(np.float32).take(numbers[group])
 
-    hosts, peers = (table[end].cast(pl.Int64) for end in ("host", "peer"))
-    called = (peers * 2**32 + hosts).filter(table["own"] & (table["port"] > 0)).unique()
-    table = table.with_columns(solicited=(hosts * 2**32 + peers).is_in(called.implode()))
+    table = table.with_columns(solicited=_solicited(table))
     names = ("openings", "failed", "probes", "bytes_out", "bytes_in", "duration")
     table = table.with_columns(**{f"series_{name}": total(col(name), "series") for name in names})
     new_series, new_pair, new_service = (
         pl.lit(pl.Series(are_first(numbers[name]))) for name in ("series", "pair", "service")
     )
+    callers = table.lazy().filter("own", "outbound").select("capture", "host").unique().collect()
+    fleets = np.bincount(callers["capture"], minlength=numbers["capture"].max() + 1).astype(np.float32)
     probing = (2 * col("series_probes") > col("series_openings")) & ~col("to_group")
     port_probe = probing & (col("port") > 0) & (col("tcp") | (col("port") < ports.EPHEMERAL))
     return table.with_columns(
@@ -265,10 +265,16 @@ def _in_context(table: pl.DataFrame) -> pl.DataFrame:
         host_probed_peers=total(new_pair & probing & ~col("housekeeping"), "host"),
         peer_hosts=total(new_pair, "peer"),
         port_hosts=total(new_service & col("own"), "capture_service"),
-        own_hosts=total(
-            col("host").is_first_distinct() & col("own") & col("outbound").any().over("host"), "capture"
-        ),
+        own_hosts=fleets.take(numbers["capture"]),
     ).drop("capture_service")
+
+
+def _solicited(table: pl.DataFrame) -> pl.Series:
+    """Which contacts come from an address that their peer, one of the user's hosts, has itself called."""
+    host, peer = (col(end).cast(pl.Int64) for end in ("host", "peer"))
+    calls = table.lazy().filter("own", col("port") > 0, col("peer").is_in(table["host"].unique().implode()))
+    called = calls.select(peer * 2**32 + host).unique().collect().to_series()
+    return table.select((host * 2**32 + peer).is_in(called.implode())).to_series()
 
 
 def _with_channels(table: pl.DataFrame) -> pl.DataFrame:

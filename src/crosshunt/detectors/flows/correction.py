@@ -14,7 +14,7 @@ from crosshunt.bundle import Storable
 from crosshunt.detectors.flows.cascade import BOOSTED_TREES
 from crosshunt.detectors.flows.contacts import Contacts
 from crosshunt.detectors.flows.evidence import ALERT, KINDS, strongest, widely_used
-from crosshunt.detectors.flows.models import FlowModel, Lesson, Network
+from crosshunt.detectors.flows.models import FlowModel, Inputs, Lesson, Network
 from crosshunt.kernels.keys import are_first, hash_spans, spans_of
 from crosshunt.records.flows import ATTACK, UNLABELLED
 
@@ -30,7 +30,9 @@ SERIES = ["capture", "host", "peer", "port", "protocol"]
 _RHYTHM = ("calls", "pause", "even_pauses", "even_sizes")
 _CONTEXT = [
     *map(col, ("own", "inbound", "outbound", "to_group", "solicited", "tcp", "web", "login", "housekeeping")),
-    *map(col, ("probing", "flows", "duration", *_RHYTHM)),
+    *map(col, ("probing", "flows", "duration")),
+    col("calls").clip(1),
+    *map(col, _RHYTHM[1:]),
     *map(col, ("series_windows", "series_failed", "pair_ports", "service_peers")),
     *(col(f"window_{name}") for name in ("flows", "failed_flows", "distinct_peers", "distinct_ports")),
     *(
@@ -98,17 +100,11 @@ class ContactModel(FlowModel):
                 )
         return super().fit(lessons)
 
-    def features(self, network: Network) -> tuple[np.ndarray, np.ndarray]:
+    def inputs(self, network: Network) -> Inputs:
         contacts = network.contacts
-        rhythm = contacts.from_channels(contacts.channels.select(_RHYTHM).fill_null(0)).with_columns(col("calls").clip(1))
-        context = contacts.table.hstack(rhythm).select(
-            column.cast(pl.Float32).fill_nan(0) for column in _CONTEXT
-        )
-        x = np.empty((len(contacts), self.kinds + context.width), np.float32, order="F")
-        x[:, : self.kinds] = network.strengths[:, : self.kinds]
-        for place, column in enumerate(context, self.kinds):
-            x[:, place] = column.to_numpy()
-        return x, np.arange(len(contacts))
+        rhythm = contacts.from_channels(contacts.channels.select(col(_RHYTHM).cast(pl.Float32).fill_null(0)))
+        table = contacts.table.hstack(rhythm).hstack(network.strengths)
+        return Inputs(table, [*map(col, KINDS[: self.kinds]), *_CONTEXT], np.arange(len(contacts)))
 
     def tree_settings(self, features: int) -> dict[str, Any]:
         more_is_never_safer = [1] * self.kinds + [0] * (features - self.kinds)
@@ -139,11 +135,12 @@ class ContactModel(FlowModel):
 
     def _corrected(self, network: Network) -> np.ndarray:
         """Blend the odds of evidence and model. The model can dispute only what it has seen to be benign."""
-        trusted = strongest(network.strengths * self.experience_.trust())[1]
+        kinds = zip(network.strengths, self.experience_.trust(), strict=True)
+        trusted = strongest(strength.to_numpy() * trust for strength, trust in kinds)[1]
         if self.cascade_ is None:
             return trusted
         share = MODEL_WEIGHT * np.append(self.experience_.doubt(), 1)[network.alerting_kind]
-        model = np.clip(self.cascade_.probability(self.adapted(network)[0]), 1 - SUREST, SUREST)
+        model = np.clip(self.adapted(network).probability(self.cascade_), 1 - SUREST, SUREST)
         # No evidence is weak proof of innocence, so a model that is sure can alert alone.
         odds = share * _logit(model) + (1 - share) * _logit(np.clip(trusted, NO_EVIDENCE, SUREST))
         blended = 1 / (1 + np.exp(-odds))

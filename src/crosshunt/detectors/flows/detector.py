@@ -61,7 +61,7 @@ class FlowDetector(Estimator):
         if source is not None and source_labels is not None:
             _check_classes(source_labels)
             lessons.append(Lesson(Network(source), source.labels(source_labels), is_source=True))
-            windows = Profile.of(window_vectors(source)[0])
+            windows = Profile.of(window_vectors(source).matrix())
         if target is not None and verdicts is not None and (verdicts["label"] != UNLABELLED).any():
             lessons.append(Lesson(Network(target), target.labels(verdicts), is_source=False))
         self.model_: FlowModel = _unfitted(self.preset, self.adaptation, self.seed).fit(lessons)
@@ -114,7 +114,7 @@ class FlowDetector(Estimator):
         self.check_fitted()
         if self.windows_ is None:
             return pl.DataFrame()
-        moved = Profile.of(window_vectors(target)[0])
+        moved = Profile.of(window_vectors(target).matrix())
         middle = len(moved.quantiles) // 2
         columns = {
             "feature": [name.removeprefix("window_") for name in WINDOW_FEATURES],

@@ -4,13 +4,23 @@ Every kind's strength is how clear its pattern is, times the chance that such a 
 chance comes from the kind's odds, which for a channel the signs of its peer multiply.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 from polars import col
 
 from crosshunt.detectors.flows import ports
 from crosshunt.detectors.flows.contacts import Contacts
-from crosshunt.detectors.flows.signs import NEW_PEER, factor, odd_port, oddness, others_share, rarity, suspicion
+from crosshunt.detectors.flows.signs import (
+    NEW_PEER,
+    factor,
+    odd_port,
+    oddness,
+    others_share,
+    rarity,
+    suspicion,
+)
 
 ALERT = 0.5
 # Stored models refer to a kind by its place here, so new ones go at the end.
@@ -159,7 +169,9 @@ def _beaconing() -> pl.Expr:
     """Calls at even pauses. An implant with no orders sends the same each time, and telemetry does not."""
     # An operator's commands upset the rhythm, so many calls to an odd peer count even without one.
     persistent = PERSISTENT * _past(col("calls"), UNEVEN_CALLS) * (col("oddness") >= ODD)
-    regular = pl.max_horizontal(_past(col("calls"), CALLS) * _ramp(col("even_pauses"), EVEN_PAUSES), persistent)
+    regular = pl.max_horizontal(
+        _past(col("calls"), CALLS) * _ramp(col("even_pauses"), EVEN_PAUSES), persistent
+    )
     alike = UNEVEN_SIZES + (1 - UNEVEN_SIZES) * _ramp(col("even_sizes"), EVEN_SIZES).fill_null(0.5)
     odds = (
         BEACON_ODDS
@@ -173,7 +185,9 @@ def _beaconing() -> pl.Expr:
 
 def _long_session() -> pl.Expr:
     hours = col("session") / 3600
-    odds = SESSION_ODDS * hours**GROWTH * factor(~col("tcp"), OVER_UDP) * _if_ordinary(_one_of_many(hours >= 1))
+    odds = (
+        SESSION_ODDS * hours**GROWTH * factor(~col("tcp"), OVER_UDP) * _if_ordinary(_one_of_many(hours >= 1))
+    )
     return col("outbound") * _past(col("session"), SESSION_SECONDS) * _chance(odds * col("suspicion"))
 
 
@@ -236,15 +250,16 @@ def widely_used(contacts: Contacts) -> pl.Series:
     return contacts.from_channels(contacts.channels.select(others_share() >= WIDELY_USED)).to_series()
 
 
-def strongest(strengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of (contacts, kinds): each row's strongest kind, and its score.
+def strongest(strengths: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """From a column for each kind: each contact's strongest kind, and its score.
 
     The score is that kind's strength, raised by a second kind only as far as that would alert by itself.
     Kinds share their signs, so two weak ones are not two witnesses.
     """
-    kind = np.zeros(len(strengths), np.int8)
-    first, second = np.zeros((2, len(strengths)), np.float32)
-    for number, column in enumerate(strengths.T):
+    columns = iter(strengths)
+    first = next(columns).copy()
+    kind, second = np.zeros(len(first), np.int8), np.zeros_like(first)
+    for number, column in enumerate(columns, 1):
         np.maximum(second, np.minimum(first, column), out=second)
         kind[column > first] = number
         np.maximum(first, column, out=first)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -19,15 +20,37 @@ from crosshunt.errors import UserError
 from crosshunt.kernels.keys import are_first, number_groups
 from crosshunt.records.flows import ATTACK, UNLABELLED
 
+BLOCK_ROWS = 1 << 18
+
 
 class Network:
-    """Contacts with their evidence: `strengths` (contacts, kinds), the strongest `kind`, and the `score`."""
+    """Contacts with their evidence: the `strengths` of each kind, the strongest `kind`, and the `score`."""
 
     def __init__(self, contacts: Contacts) -> None:
-        self.contacts, self.strengths = contacts, weigh(contacts).to_numpy(order="fortran")
-        self.kind, self.score = strongest(self.strengths)
-        self.alerting_kind = np.where(self.score >= ALERT, self.kind, -1)
-        self.inputs: tuple[np.ndarray, np.ndarray] | None = None  # kept by `FlowModel.adapted`
+        self.contacts, self.strengths = contacts, weigh(contacts)
+        self.kind, self.score = strongest(column.to_numpy() for column in self.strengths)
+        self.alerting_kind = np.where(self.score >= ALERT, self.kind, np.int8(-1))
+
+
+class Inputs:
+    """A network as a model reads it. Rows become a matrix a block at a time, which keeps memory small."""
+
+    def __init__(self, table: pl.DataFrame, features: Sequence[pl.Expr], row_of: np.ndarray) -> None:
+        self.table, self.row_of = table, row_of
+        self.features = [
+            one.cast(pl.Float32).fill_nan(0).alias(str(place)) for place, one in enumerate(features)
+        ]
+        self.carry: Callable[[np.ndarray], np.ndarray] = lambda x: x
+
+    def matrix(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
+        """(rows, features)."""
+        return self.carry(self.table[rows].select(self.features).to_numpy(order="c"))
+
+    def probability(self, cascade: Cascade) -> np.ndarray:
+        """How likely each contact's row is anomalous."""
+        starts = range(0, len(self.table), BLOCK_ROWS)
+        blocks = [cascade.probability(self.matrix(slice(start, start + BLOCK_ROWS))) for start in starts]
+        return np.concatenate(blocks)[self.row_of]
 
 
 class Lesson(NamedTuple):
@@ -51,8 +74,8 @@ class FlowModel(Storable, ABC):
     """For each threat, the kinds of evidence that it showed."""
 
     @abstractmethod
-    def features(self, network: Network) -> tuple[np.ndarray, np.ndarray]:
-        """(rows, features), and each contact's row."""
+    def inputs(self, network: Network) -> Inputs:
+        """The rows and features that the trees read."""
 
     @abstractmethod
     def tree_settings(self, features: int) -> dict[str, Any]:
@@ -75,7 +98,7 @@ class FlowModel(Storable, ABC):
         if not lessons:
             return self
         if self.adapts and lessons[0].is_source:
-            self.profile_ = Profile.of(self.features(lessons[0].network)[0])
+            self.profile_ = Profile.of(self.inputs(lessons[0].network).matrix())
         x, attack, threats, weights, kinds = map(np.concatenate, zip(*map(self._rows, lessons), strict=True))
         if attack.any() and not attack.all():
             settings = {**self.tree_settings(x.shape[1]), "seed": self.seed}
@@ -98,34 +121,40 @@ class FlowModel(Storable, ABC):
         """The threat of each of these contacts."""
         if self.cascade_ is None or not self.cascade_.threats_:
             return pl.repeat(UNKNOWN, len(alerts), eager=True)
-        x, row_of = self.adapted(network)
-        rows, firsts, places = np.unique(row_of[alerts], return_index=True, return_inverse=True)
-        names = self.cascade_.identify(x[rows], self.asked(network.alerting_kind[alerts[firsts]]))
+        inputs = self.adapted(network)
+        rows, firsts, places = np.unique(inputs.row_of[alerts], return_index=True, return_inverse=True)
+        names = self.cascade_.identify(inputs.matrix(rows), self.asked(network.alerting_kind[alerts[firsts]]))
         return pl.Series(names.tolist(), dtype=pl.String).gather(places)
 
-    def adapted(self, network: Network) -> tuple[np.ndarray, np.ndarray]:
-        """A target's `features`, carried to the source if the model adapts."""
-        if network.inputs is None:
-            x, row_of = self.features(network)
-            network.inputs = (x if self.profile_ is None else Profile.of(x).carry(x, self.profile_)), row_of
-        return network.inputs
+    def adapted(self, network: Network) -> Inputs:
+        """A target's `inputs`, carried to the source if the model adapts."""
+        inputs = self.inputs(network)
+        if self.profile_ is not None:
+            inputs.carry = partial(Profile.of(inputs.matrix()).carry, to=self.profile_)
+        return inputs
 
     def _rows(self, lesson: Lesson) -> tuple[np.ndarray, ...]:
         """The labelled rows, whether each is an attack, and its threat, weight and kind of evidence."""
-        x, row_of = (self.features if lesson.is_source else self.adapted)(lesson.network)
-        labels = first_worst(lesson.labels.with_columns(kind=lesson.network.alerting_kind), row_of)
+        inputs = (self.inputs if lesson.is_source else self.adapted)(lesson.network)
+        labels = first_worst(lesson.labels.with_columns(kind=lesson.network.alerting_kind), inputs.row_of)
         known = (labels["label"] != UNLABELLED).to_numpy()
         label, threats, kinds = (
             column.to_numpy() for column in labels.filter(known)["label", "threat", "kind"]
         )
-        return x[known], label == ATTACK, threats, self.weights(lesson, known), kinds
+        return (
+            inputs.matrix(np.flatnonzero(known)),
+            label == ATTACK,
+            threats,
+            self.weights(lesson, known),
+            kinds,
+        )
 
 
 @dataclass
 class WindowModel(FlowModel):
     """The paper's model: random forests on the sketchy feature vectors. A flow gets its window's score."""
 
-    def features(self, network: Network) -> tuple[np.ndarray, np.ndarray]:
+    def inputs(self, network: Network) -> Inputs:
         return window_vectors(network.contacts)
 
     def tree_settings(self, features: int) -> dict[str, Any]:
@@ -134,11 +163,11 @@ class WindowModel(FlowModel):
     def score(self, network: Network) -> np.ndarray:
         if self.cascade_ is None:
             return network.score
-        x, row_of = self.adapted(network)
-        return self.cascade_.probability(x)[row_of]
+        return self.adapted(network).probability(self.cascade_)
 
 
-def window_vectors(contacts: Contacts) -> tuple[np.ndarray, np.ndarray]:
-    """The sketchy feature vectors, and each contact's row among them."""
+def window_vectors(contacts: Contacts) -> Inputs:
+    """The sketchy feature vectors."""
     rows = number_groups(contacts.table["host"], contacts.table["window"])
-    return contacts.table.select(WINDOW_FEATURES).filter(are_first(rows)).to_numpy(), rows
+    table = contacts.table.select(WINDOW_FEATURES).filter(are_first(rows))
+    return Inputs(table, [pl.col(name) for name in WINDOW_FEATURES], rows)

@@ -49,7 +49,9 @@ def number_addresses(
     by_marks = occurs(marked & ~nowhere)
     home = np.select([by_name[capture], by_marks[capture]], [named, marked], among(PRIVATE))
     # Since version 7, Zeek marks the private ranges unasked. Only a public address shows that it was told.
-    told = by_name | occurs(marked & ~nowhere & ~among(PRIVATE + RESERVED))
+    public = marked & ~nowhere
+    public[public] = ~addresses.within(packed[public], addresses.parse_networks(PRIVATE + RESERVED, ""))
+    told = by_name | occurs(public)
     hubs = _hubs(ends, home | nowhere | told[capture], capture)
     home |= hubs
     basis = np.select(
