@@ -131,7 +131,7 @@ def overlay(base, guest, moved):
 
 @cache
 def in_office(name):
-    """The attack's first host becomes one of the office's, so that its calls lie among that host's browsing."""
+    """The attack's first host becomes one of the office's, so its calls lie among that host's browsing."""
     guest = captures()[name]
     flows = overlay(captures()[OFFICE].flows, guest.flows, {guest.hosts[0]: OFFICE_HOST})
     home = [OFFICE_NETWORK, *guest.home] if guest.home else []

@@ -168,7 +168,7 @@ def stored(read, preset):
     log = pl.read_parquet(BUNDLES / "flows.parquet")
     _, contacts, _ = read(log)
     scores = FlowDetector.load(BUNDLES / f"flows-{preset}.zip").score(contacts)[contacts.of_flow]
-    return scores.with_columns(before=log[f"score_{preset}"])
+    return scores.with_columns(contacts.table["series_openings"][contacts.of_flow], before=log[f"score_{preset}"])
 
 
 def test_a_paper_bundle_of_format_1_scores_as_before(read):
@@ -179,6 +179,6 @@ def test_a_paper_bundle_of_format_1_scores_as_before(read):
 def test_a_default_bundle_of_format_1_alerts_as_before_and_its_trees_still_speak(read):
     scores = stored(read, "default")
     assert (scores["score"] >= 0.5).equals(scores["before"] >= 0.5)
-    trees_alone = scores.filter(evidence=0)
+    trees_alone = scores.filter(evidence=0, series_openings=1)
     assert trees_alone["score"].n_unique() > 1
-    np.testing.assert_allclose(trees_alone["score"], trees_alone["before"], atol=0.005)
+    np.testing.assert_allclose(trees_alone["score"], trees_alone["before"], atol=1e-4)
