@@ -47,7 +47,9 @@ class Sensor:
     def browse(self, host=HOST, sites=30):
         for site in range(sites):
             seconds = self.random.uniform(1, self.seconds, 3)
-            self.visit(seconds, f"www.site{site}.com", f"198.18.0.{site + 1}", host=host, sent=1000 + 99 * site)
+            self.visit(
+                seconds, f"www.site{site}.com", f"198.18.0.{site + 1}", host=host, sent=1000 + 99 * site
+            )
 
     def contacts(self, **options):
         self.folder.mkdir(exist_ok=True)

@@ -168,7 +168,9 @@ def stored(read, preset):
     log = pl.read_parquet(BUNDLES / "flows.parquet")
     _, contacts, _ = read(log)
     scores = FlowDetector.load(BUNDLES / f"flows-{preset}.zip").score(contacts)[contacts.of_flow]
-    return scores.with_columns(contacts.table["series_openings"][contacts.of_flow], before=log[f"score_{preset}"])
+    return scores.with_columns(
+        contacts.table["series_openings"][contacts.of_flow], before=log[f"score_{preset}"]
+    )
 
 
 def test_a_paper_bundle_of_format_1_scores_as_before(read):

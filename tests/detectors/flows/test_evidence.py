@@ -49,14 +49,18 @@ def test_a_peer_that_most_hosts_poll_is_no_alert_and_a_bare_address_outranks_a_n
 
 def test_a_borrowed_name_does_not_make_a_peer_common(sensor):
     for number in range(8):
-        sensor.visit(sensor.random.uniform(1, 9000, 4), "www.big.com", "198.19.1.1", host=f"10.0.0.{5 + number}")
+        sensor.visit(
+            sensor.random.uniform(1, 9000, 4), "www.big.com", "198.19.1.1", host=f"10.0.0.{5 + number}"
+        )
     sensor.browse()
     sensor.call(2000 + sensor.every(200, count=90), EVIL, log="ssl", fields={"server_name": "www.big.com"})
     assert sensor.alerts("peer", "name", "peer_hosts") == [(EVIL, "www.big.com", 1)]
 
 
 def test_requests_inside_one_connection_are_calls_even_before_it_is_logged(sensor):
-    requests = [{"ts": 1_704_096_100 + 5 * n, "trans_depth": n, "method": "GET", "host": EVIL} for n in range(40)]
+    requests = [
+        {"ts": 1_704_096_100 + 5 * n, "trans_depth": n, "method": "GET", "host": EVIL} for n in range(40)
+    ]
     sensor.browse()
     sensor.call([100], EVIL, 80, duration=200, log="http", fields=requests)
     assert "40 times, about every 5 s, inside open" in sensor.alerts("reason")[0][0]
@@ -88,7 +92,9 @@ def test_a_tunnel_is_laid_to_the_client_and_not_to_its_resolver(sensor, kind, le
     names, seconds = [f"{word}.t.evil.com" for word in words(sensor, 300, letters)], np.arange(300) * 3.0
     sensor.ask(seconds, names, kind=kind)
     sensor.ask(seconds + 0.1, names, kind=kind, host="10.0.0.2", resolver="198.19.9.9")
-    assert sensor.alerts("host", "name", "behaviour", "techniques") == [(HOST, "evil.com", "dns tunnel", "T1071.004")]
+    assert sensor.alerts("host", "name", "behaviour", "techniques") == [
+        (HOST, "evil.com", "dns tunnel", "T1071.004")
+    ]
 
 
 def test_many_names_of_a_content_network_are_no_tunnel(sensor):
@@ -109,8 +115,12 @@ def test_generated_domains_are_one_alert_that_names_the_live_one(sensor):
     sensor.ask(np.arange(80) + 100, [f"{word}.net" for word in words(sensor, 80, 11)], code="NXDOMAIN")
     sensor.visit([190, 400], "qwrtzpsdfgh.net", EVIL)
     for ending in ("", ".corp.example.com", ".lan"):  # a browser's probes, and search domains
-        sensor.ask(np.arange(80), [word + ending for word in words(sensor, 80, 9)], host=OTHER, code="NXDOMAIN")
-    assert sensor.alerts("host", "peer", "name", "behaviour") == [(HOST, EVIL, "qwrtzpsdfgh.net", "generated domains")]
+        sensor.ask(
+            np.arange(80), [word + ending for word in words(sensor, 80, 9)], host=OTHER, code="NXDOMAIN"
+        )
+    assert sensor.alerts("host", "peer", "name", "behaviour") == [
+        (HOST, EVIL, "qwrtzpsdfgh.net", "generated domains")
+    ]
 
 
 def test_a_move_to_a_workstation_is_a_lead_and_an_alert_from_a_suspect(sensor):
@@ -122,7 +132,9 @@ def test_a_move_to_a_workstation_is_a_lead_and_an_alert_from_a_suspect(sensor):
     assert sensor.alerts("peer") == []
     sensor.call(sensor.every(60), EVIL)
     moves = sensor.hunt().alerts.filter(behaviour="lateral movement")
-    assert moves["peer", "techniques", "alert_id"].rows() == [(OTHER, "T1021.002 T1021.006", f"flow:{HOST}>{OTHER}:*")]
+    assert moves["peer", "techniques", "alert_id"].rows() == [
+        (OTHER, "T1021.002 T1021.006", f"flow:{HOST}>{OTHER}:*")
+    ]
 
 
 @pytest.mark.parametrize(("share", "alerts"), [("ADMIN$", 1), ("tools", 0)])
@@ -138,7 +150,9 @@ def test_a_source_retires_a_shared_peer_but_not_a_rare_one(new_sensor):
     for number in range(10):
         source.call(source.every(60), f"198.19.0.{number + 1}", host=f"10.0.0.{20 + number}")
     source.traffic.port_scan(HOST, OTHER)
-    labels = pl.DataFrame({"label": source.traffic.log()["label"] == "Malicious", "threat": ""}).cast({"label": pl.Int8})
+    labels = pl.DataFrame({"label": source.traffic.log()["label"] == "Malicious", "threat": ""}).cast(
+        {"label": pl.Int8}
+    )
     taught = FlowDetector().fit(source.contacts(), labels)
     target.call(target.every(60), EVIL)
     for number in range(3):

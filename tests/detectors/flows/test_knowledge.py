@@ -84,7 +84,9 @@ def test_an_attack_verdict_lifts_the_peers_other_callers_but_not_a_resolvers(sen
     assert sensor.alerts("host", verdicts=judging(attack=f"flow:{HOST}>10.0.0.2:53/udp")) == []
     for destination in (EVIL, "evil.com"):
         alerts = sensor.hunt(verdicts=judging(attack=f"flow:{HOST}>{destination}:443/tcp")).alerts
-        assert alerts.filter(port=80)["host", "name", "behaviour"].rows() == [(OTHER, "evil.com", "confirmed peer")]
+        assert alerts.filter(port=80)["host", "name", "behaviour"].rows() == [
+            (OTHER, "evil.com", "confirmed peer")
+        ]
 
 
 def test_verdicts_on_a_scan_and_a_confirmed_lead_keep_to_their_alert(sensor):
@@ -124,13 +126,19 @@ def test_a_bundle_holds_no_address_or_name_and_its_shots_still_speak(sensor, tmp
     sensor.visit(sensor.every(60), "secret.example.com", EVIL)
     sensor.traffic.port_scan(HOST, OTHER)
     contacts = sensor.contacts()
-    labels = pl.DataFrame({"label": sensor.traffic.log()["label"] == "Malicious", "threat": ""}).cast({"label": pl.Int8})
+    labels = pl.DataFrame({"label": sensor.traffic.log()["label"] == "Malicious", "threat": ""}).cast(
+        {"label": pl.Int8}
+    )
     FlowDetector().fit(target=contacts, verdicts=labels).save(tmp_path / "model.zip")
     with zipfile.ZipFile(tmp_path / "model.zip") as bundle:
-        text = str([
-            pl.read_parquet(io.BytesIO(bundle.read(name))).rows() if "parquet" in name else bundle.read(name)
-            for name in bundle.namelist()
-        ])
+        text = str(
+            [
+                pl.read_parquet(io.BytesIO(bundle.read(name))).rows()
+                if "parquet" in name
+                else bundle.read(name)
+                for name in bundle.namelist()
+            ]
+        )
     assert not any(word in text for word in (HOST, OTHER, EVIL, "secret", "conn"))
     assert EVIL in sensor.hunt().alerts["peer"]
     assert sensor.alerts("peer", detector=FlowDetector.load(tmp_path / "model.zip")) == [(OTHER,)]

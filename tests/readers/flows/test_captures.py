@@ -8,8 +8,16 @@ AZURE = "nsg/y=2024/m=04/d={}/h=09/m=00/macAddress=00005E00530{}/PT1H.json"
 @pytest.mark.parametrize(
     "rotated",
     [
-        ["2024-04-19/conn.00:00:00-01:00:00.log.gz", "2024-04-20/conn.23_00_00-00_00_00.log", "current/conn.log"],
-        ["conn.00%3A00%3A00-01%3a00%3a00.log.gz", "conn.01\uf03a00\uf03a00-02\uf03a00\uf03a00.log", "conn.log.zst"],
+        [
+            "2024-04-19/conn.00:00:00-01:00:00.log.gz",
+            "2024-04-20/conn.23_00_00-00_00_00.log",
+            "current/conn.log",
+        ],
+        [
+            "conn.00%3A00%3A00-01%3a00%3a00.log.gz",
+            "conn.01\uf03a00\uf03a00-02\uf03a00\uf03a00.log",
+            "conn.log.zst",
+        ],
         ["conn.log", "conn.log.1", "conn.log.2.gz", "conn.2024-04-19-13-00-00.log", "conn.3.log"],
         ["eve.json", "eve.json-20240419.gz", "eve-2024-04-19-13:00.json", "eve.json.1713531909"],
         ["2024/04/19/nfcapd.202404191300.csv", "2024/04/20/nfcapd.202404200005.csv"],
@@ -28,7 +36,15 @@ def test_rotated_logs_are_one_capture(rotated):
 
 
 def test_unrelated_files_are_not():
-    names = ["a/conn.log", "b/conn.log", "lab-4-1.csv", "lab-5-1.csv", "10.0.0.1.csv", "10.0.0.2.csv", "site2.csv"]
+    names = [
+        "a/conn.log",
+        "b/conn.log",
+        "lab-4-1.csv",
+        "lab-5-1.csv",
+        "10.0.0.1.csv",
+        "10.0.0.2.csv",
+        "site2.csv",
+    ]
     names += [AZURE.format(19, 1), AZURE.format(19, 2)]
     assert len({capture_of(name) for name in names}) == len(names)
     assert len({capture_of(name, "one") for name in names}) == 1

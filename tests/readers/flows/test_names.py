@@ -7,21 +7,45 @@ from crosshunt.readers.flows.names import read_names
 from crosshunt.readers.text.files import open_files
 from crosshunt.readers.text.times import Period
 
-ZEEK = {"ts": 1_700_000_000.5, "id.orig_h": "10.0.0.5", "id.orig_p": 50000, "id.resp_h": "10.0.0.2", "id.resp_p": 53}
+ZEEK = {
+    "ts": 1_700_000_000.5,
+    "id.orig_h": "10.0.0.5",
+    "id.orig_p": 50000,
+    "id.resp_h": "10.0.0.2",
+    "id.resp_p": 53,
+}
 EVE = {"timestamp": "2023-11-14T23:13:20.500000+0100", "src_ip": "10.0.0.5", "src_port": 50000}
 EVE |= {"dest_ip": "10.0.0.2", "dest_port": 53, "proto": "UDP"}
 ANSWERED = ("dns", "www.example.com", "a", ["192.0.2.1", "192.0.2.2"], False, False)
 ADDRESSES = ["192.0.2.1", "192.0.2.2"]
 SEEN = ("kind", "name", "action", "answers", "failed", "proxied")
 RECORDS = [
-    ({"query": "WWW.example.com", "qtype_name": "A", "rcode_name": "NOERROR", "answers": ADDRESSES}, ANSWERED),
-    ({"query": "x.org", "qtype_name": "TXT", "rcode_name": "NXDOMAIN"}, ("dns", "x.org", "txt", [], True, False)),
-    ({"cipher": "X", "server_name": "a.org", "subject": "CN=a", "issuer": "CN=a"}, ("tls", "a.org", "", [], True, False)),
+    (
+        {"query": "WWW.example.com", "qtype_name": "A", "rcode_name": "NOERROR", "answers": ADDRESSES},
+        ANSWERED,
+    ),
+    (
+        {"query": "x.org", "qtype_name": "TXT", "rcode_name": "NXDOMAIN"},
+        ("dns", "x.org", "txt", [], True, False),
+    ),
+    (
+        {"cipher": "X", "server_name": "a.org", "subject": "CN=a", "issuer": "CN=a"},
+        ("tls", "a.org", "", [], True, False),
+    ),
     ({"cipher": "X", "ssl_history": "CsxknGIi"}, ("tls", None, "", [], False, False)),
-    ({"trans_depth": 1, "method": "CONNECT", "host": "a.org:443"}, ("http", "a.org", "connect", [], False, True)),
-    ({"trans_depth": 1, "method": "GET", "host": "a.org", "uri": "/?http://b"}, ("http", "a.org", "get", [], False, False)),
+    (
+        {"trans_depth": 1, "method": "CONNECT", "host": "a.org:443"},
+        ("http", "a.org", "connect", [], False, True),
+    ),
+    (
+        {"trans_depth": 1, "method": "GET", "host": "a.org", "uri": "/?http://b"},
+        ("http", "a.org", "get", [], False, False),
+    ),
     ({"path": "c$", "share_type": "DISK"}, ("smb", "c$", "", [], False, False)),
-    ({"endpoint": "svcctl", "operation": "CreateServiceW"}, ("rpc", "svcctl", "createservicew", [], False, False)),
+    (
+        {"endpoint": "svcctl", "operation": "CreateServiceW"},
+        ("rpc", "svcctl", "createservicew", [], False, False),
+    ),
 ]
 
 
@@ -44,7 +68,11 @@ def test_zeeks_tabs_and_json_agree(tmp_path, record, wanted):
 
 
 def test_one_stream_of_all_of_zeeks_logs(tmp_path):
-    others = [{"conn_state": "SF"}, {"cipher": "X", "ssl_history": "sxknti"}, {"query": "wpad", "id.resp_p": 137}]
+    others = [
+        {"conn_state": "SF"},
+        {"cipher": "X", "ssl_history": "sxknti"},
+        {"query": "wpad", "id.resp_p": 137},
+    ]
     found = read(tmp_path, lines(ZEEK | record for record in [*others, *(record for record, _ in RECORDS)]))
     assert found.select(SEEN).rows() == [wanted for _, wanted in RECORDS]
 
@@ -57,7 +85,9 @@ def test_suricatas_answers(tmp_path, version):
     turned = {"src_ip": "10.0.0.2", "src_port": 53, "dest_ip": "10.0.0.5", "dest_port": 50000}
     found = read(tmp_path, lines([EVE | {"event_type": "flow"}, event, event | turned]))
     assert found.select(SEEN).rows() == [ANSWERED] * 2
-    assert found.select("src_ip", found["time"].dt.epoch("ms")).rows() == [("10.0.0.5", 1_700_000_000_500)] * 2
+    assert (
+        found.select("src_ip", found["time"].dt.epoch("ms")).rows() == [("10.0.0.5", 1_700_000_000_500)] * 2
+    )
 
 
 def test_suricatas_other_events(tmp_path):
