@@ -33,5 +33,7 @@ def covering_domains(names: pl.Series, domains: pl.Series) -> pl.Series:
     while len(rest) and len(domains):
         listed = rest["name"].is_in(domains.implode())
         found.scatter(rest["index"].filter(listed), rest["name"].filter(listed))
-        rest = rest.filter(~listed).with_columns(pl.col("name").str.splitn(".", 2).struct[1]).drop_nulls()
+        rest = (
+            rest.filter(~listed).with_columns(name=pl.col("name").str.splitn(".", 2).struct[1]).drop_nulls()
+        )
     return found
