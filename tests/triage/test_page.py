@@ -1,13 +1,14 @@
 """Finding, reading and handing over behaviours, in Chromium."""
 
-from copy import deepcopy
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
 import polars as pl
 
+from crosshunt.detectors.evidence import PARTS
 from crosshunt.explain.findings import explain
-from crosshunt.records.behaviours import Behaviours
+from crosshunt.records.behaviours import MATCHES, Behaviours
 from crosshunt.triage import hosts
 from crosshunt.triage.hosts import HostListing
 from crosshunt.triage.review import Review
@@ -42,6 +43,8 @@ def test_search_finds_any_process_by_its_command_pid_or_time(hunter, publish, ho
     for words in (process["command_line"], str(process["pid"]), f"{process['first_seen']:%Y-%m-%d %H:%M:%S}"):
         assert own_id in hunter.ask(technique="", search=words).ids
     assert process["process_id"] in hunter.click(f"li[data-id={own_id}]").text("detail")
+    minutes = process["first_seen"].strftime("%M:%S")
+    assert own_id not in hunter.ask(search=f"{process['process_id']} {minutes}").ids
     assert f"among all {len(office.target.processes)} processes" in hunter.ask(search="no-such-word").text(
         "detail"
     )
@@ -57,8 +60,10 @@ def test_a_host_and_an_hour_give_that_hosts_processes_in_that_hour(hunter, publi
 
     hunter.ask(host=host, since=f"{start:%Y-%m-%d %H:%M}", until=f"{start.hour + 1}:00")
     assert set(hunter.ids) == set(office.target.behaviour_ids.gather(wanted["behaviour"]))
-    shown = [row["Process"] for own in hunter.ids for row in hunter.click(f"li[data-id={own}]").table()]
-    assert sorted(shown) == sorted(wanted["process_id"])
+    widespread = wanted.sort(pl.Series(office.target.counts).gather(wanted["behaviour"]))["behaviour"][-1]
+    shown = hunter.click(f"li[data-id={office.target.behaviour_ids[widespread]}]").table()
+    assert {row["Process"] for row in shown} == set(wanted.filter(behaviour=widespread)["process_id"])
+    assert len(shown) < office.target.counts[widespread]
     assert len(hunter.click("li.everything").table()) == len(wanted)
     assert "Write a time as" in hunter.ask(since="3 March").text("lack")
 
@@ -94,14 +99,19 @@ def test_one_finding_goes_to_a_colleague_as_a_link_or_as_text(hunters, publish, 
 
 
 def test_words_acts_and_rules_are_shown(hunter, write_report, office):
-    findings = deepcopy(office.findings)
+    process = office.target.processes["process_id"].index_of(office.attackers[0])
+    rule = {"title": "Odd Macro", "level": "high", "author": "A. Author", "false_positives": "Templates"}
+    match = rule | {"process": process, "fields": "Image: winword", "builtin": False, "techniques": []}
+    others = [match | {"title": f"Other {n}", "level": "low", "rule_id": str(n)} for n in range(8)]
+    target = replace(office.target, matches=pl.DataFrame([match | {"rule_id": "a"}, *others], MATCHES))
+    findings = explain(target, office.evidence, PARTS, top=3)
     first = findings.items[0]
     first.words, first.acts = ["invoice"], ["read the memory of lsass.exe"]
-    rule = {"title": "Odd Macro", "level": "high", "author": "A. Author", "false_positives": "Templates"}
-    first.matches = [rule | {"rule_id": "1", "fields": "Image: winword", "builtin": False, "count": 1}]
-    hunter.open(write_report(Review([HostListing(office.target, office.evidence, findings)])))
+    hunter.open(write_report(Review([HostListing(target, office.evidence, findings)])))
     assert hunter.texts("#triage-detail mark") == ["invoice"]
     assert all(text in hunter.text("detail") for text in (*rule.values(), "Image: winword", *first.acts))
+    assert "4 more rules" in hunter.text("detail")
+    assert "Other 7 by A. Author\nImage: winword" in hunter.press("c").clipboard()
     assert hunter.ask(search="odd macro").ids == [first.behaviour_id]
 
 

@@ -2,7 +2,10 @@
 
 import pandas as pd
 
+from crosshunt.incidents.verdicts import on_behaviours
 from crosshunt.simulate.hostlogs import write_sysmon
+from crosshunt.triage.hosts import HostListing
+from crosshunt.triage.review import Review
 
 
 def test_keys_and_buttons_give_verdicts_that_outlast_a_reload(hunter, write_report, host_review, office):
@@ -60,6 +63,18 @@ def test_an_earlier_or_an_exported_verdict_can_be_withdrawn(hunter, write_report
     hunter.open(write_report(host_review(hunter.press("u").export())))
     assert hunter.judged == {first: "attack"}
     assert hunter.open(write_report(host_review(hunter.click("text=Withdraw").export()))).judged == {}
+
+
+def test_a_behaviour_that_comes_back_shows_its_earlier_verdict(hunter, publish, office, store):
+    target = office.target
+    row = target.row_of[target.processes["process_id"].index_of(office.attackers[-1])].item()
+    own_id, plain_id = target.behaviour_ids[row], target.plain_ids[row]
+    assert own_id != plain_id
+    store.path.write_text(f"verdict,behaviour_id,judged_at\nbenign,{plain_id},2025-03-02T09:00:00Z\n")
+    listing = HostListing(target, office.evidence, office.findings, on_behaviours(store.read(), target))
+    hunter.open(publish(Review([listing]))).click(f"li[data-id={own_id}]")
+    assert "back for review" in hunter.text("list [aria-current=true]")
+    assert "You judged this command benign on 2025-03-02 09:00:00" in hunter.text("detail .notice")
 
 
 def test_what_is_cleared_on_the_page_stays_cleared_in_tomorrows_logs(hunter, run_job, tmp_path):

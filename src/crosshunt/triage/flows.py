@@ -1,5 +1,6 @@
 """The list of flow alerts and leads, and all the traffic around them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
@@ -13,7 +14,7 @@ from crosshunt.explain.techniques import known_techniques
 from crosshunt.incidents.verdicts import on_alerts
 from crosshunt.records.flows import Flows
 from crosshunt.triage.activity import activity
-from crosshunt.triage.listing import SHOWN, Listing
+from crosshunt.triage.listing import SHOWN, Listing, Wanted
 
 HELD = 100_000  # records in a file
 SERVICES_SHOWN = 20_000  # in one answer of the server
@@ -52,8 +53,8 @@ class FlowListing(Listing):
         self._rank(self._first_findings.judged(self.contacts, verdicts), verdicts)
         vars(self).pop("_finding_texts", None)  # verdicts can make alerts, so the rows are new
 
-    def details(self) -> dict[str, dict[str, Any]]:
-        explained = (col("place") <= EXPLAINED) | col("verdict").is_not_null()
+    def details(self, wanted: Sequence[str]) -> dict[str, dict[str, Any]]:
+        explained = (col("place") <= EXPLAINED) | col("verdict").is_not_null() | col("alert_id").is_in(wanted)
         return {alert["alert_id"]: _plain(alert) for alert in self._alerts.filter(explained).to_dicts()}
 
     def detail(self, row: int) -> dict[str, Any]:
@@ -76,7 +77,7 @@ class FlowListing(Listing):
         )
         return self._alerts[rows].select(words.str.to_lowercase()).to_series()
 
-    def held(self) -> pl.DataFrame:
+    def held(self, explained: pl.Series, wanted: Wanted) -> pl.DataFrame:
         """Every contact if they fit, else each hour's sum. Hosts and alerts then take turns to be held."""
         if len(self.records) <= HELD:
             return self.records

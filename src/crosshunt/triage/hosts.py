@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
@@ -11,16 +12,17 @@ import polars as pl
 from polars import col
 
 from crosshunt.detectors.evidence import PARTS
-from crosshunt.detectors.ranker import feedback
+from crosshunt.detectors.ranker.feedback import Feedback
 from crosshunt.explain.findings import Explainer, Finding, Findings
 from crosshunt.incidents.verdicts import on_behaviours
 from crosshunt.records.behaviours import Behaviours
-from crosshunt.records.labels import ATTACK
+from crosshunt.records.labels import ALERT_PREFIX, ATTACK
 from crosshunt.triage.activity import activity
-from crosshunt.triage.listing import TIME, Listing, places
+from crosshunt.triage.listing import TIME, Listing, Wanted, places
 
 HELD, HELD_CHARACTERS = 30_000, 12_000_000  # processes in a file, and the length of their commands
 EXAMPLES = 8  # of each explained behaviour, which a file holds first, with their relatives
+MEMBERS_EXPLAINED = 2000  # of incidents, besides the top behaviours
 CHILDREN = 12  # of each process, most suspect first
 GENERATIONS_UP, GENERATIONS_DOWN = 10, 2
 LONGEST_COMMAND = 32_768  # as on Windows
@@ -48,7 +50,7 @@ class HostListing(Listing):
         standing: pl.DataFrame | None = None,
     ) -> None:
         self.target, self.explained = target, findings
-        self._first_evidence = evidence
+        self._first_evidence, self._meanings = evidence, PARTS | findings.meanings
         self._rank(evidence, standing)
         missing = [
             pl.lit(None, kind).alias(name) for name, kind in _COLUMNS.items() if name not in target.processes
@@ -78,8 +80,13 @@ class HostListing(Listing):
         verdicts = dict(zip(judged["behaviour_id"], judged["verdict"] == ATTACK, strict=True))
         self._rank(self._feedback.applied(self._first_evidence, verdicts), standing)
 
-    def details(self) -> dict[str, dict[str, Any]]:
-        return {item.behaviour_id: _plain(item) for item in self.explained.items}
+    def details(self, wanted: Sequence[str]) -> dict[str, dict[str, Any]]:
+        items = {item.behaviour_id: item for item in self.explained.items}
+        missing = [one for one in wanted if one not in items and not one.startswith(ALERT_PREFIX)]
+        if missing:
+            rows = self.findings["id"].is_in(missing[:MEMBERS_EXPLAINED]).arg_true().to_numpy()
+            items |= {item.behaviour_id: item for item in self._explainer.findings(self.evidence, rows).items}
+        return {one: _plain(item) for one, item in items.items()}
 
     def detail(self, row: int) -> dict[str, Any]:
         (item,) = self._explainer.findings(self.evidence, np.array([row])).items
@@ -90,7 +97,7 @@ class HostListing(Listing):
         return {
             "hosts": self.records["host"].drop_nulls().unique().sort().to_list(),
             "activity": activity(self.records["first_seen"]),
-            "meanings": self._explainer.meanings,
+            "meanings": {name: text[:1].upper() + text[1:] for name, text in self._meanings.items()},
         }
 
     def titles(self, rows: pl.Series) -> pl.Series:
@@ -106,23 +113,28 @@ class HostListing(Listing):
             self.findings["id"].gather(rows),
             self._names(rows, views).list.join("\n"),
             rows.replace_strict(explained, default="", return_dtype=pl.String),
+            self._rules(rows),
         ]
         return pl.select(pl.concat_str(parts, separator="\n").str.to_lowercase()).to_series()
 
-    def held(self) -> pl.DataFrame:
+    def held(self, explained: pl.Series, wanted: Wanted) -> pl.DataFrame:
         """Everything if it fits. Otherwise the explained behaviours come first, from each host and hour."""
         size = pl.sum_horizontal(col("command", "parent_command").str.len_bytes().cast(pl.Int64))
         if len(self.records) <= HELD and self.records.select(size.sum()).item() <= HELD_CHARACTERS:
             return self.records
         rows = self.records.with_columns(place=self.findings["place"].gather(self.records["finding"]))
-        explained = col("finding").is_in([item.row for item in self.explained.items])
-        hourly = rows.filter(explained).unique(
+        told = rows.filter(col("process_id").is_in(wanted.processes)) if wanted.processes else rows.clear()
+        own = rows.filter(
+            col("finding").is_in(explained.implode()) | col("finding").is_in(told["finding"].implode())
+        )
+        hourly = own.unique(
             ["finding", "host", col("first_seen").dt.truncate("1h")], keep="first", maintain_order=True
         )
-        examples = rows.filter(explained).filter(pl.int_range(pl.len()).over("finding") < EXAMPLES)
+        examples = own.filter(pl.int_range(pl.len()).over("finding") < EXAMPLES)
         firsts = examples.unique("finding", keep="first", maintain_order=True)
         by_priority = [
             firsts,
+            told,
             self.relatives(firsts.drop("place")).with_columns(place=pl.lit(0, pl.UInt32)),
             examples,
             hourly,
@@ -178,13 +190,27 @@ class HostListing(Listing):
         names = self.target.attributes["name"].gather(columns[cells.indices]).to_arrow()
         return pl.Series(pa.LargeListArray.from_arrays(cells.indptr.astype(np.int64), names))
 
-    @cached_property
-    def _explainer(self) -> Explainer:
-        return Explainer(self.target, PARTS | self.explained.meanings)
+    def _rules(self, rows: pl.Series) -> pl.Series:
+        """For each of these behaviours, the rules that it matched and their techniques."""
+        matches = self.target.matches
+        words = pl.concat_str(
+            "title", "rule_id", col("techniques").list.join(" "), separator=" ", ignore_nulls=True
+        )
+        rules = (
+            matches.with_columns(row=self.target.processes["behaviour"].gather(matches["process"]))
+            .unique(["row", "rule_id"], maintain_order=True)
+            .group_by("row")
+            .agg(words=words.str.join("\n"))
+        )
+        return rows.replace_strict(rules["row"], rules["words"], default="", return_dtype=pl.String)
 
     @cached_property
-    def _feedback(self) -> feedback.Feedback:
-        return feedback.Feedback(self.target)
+    def _explainer(self) -> Explainer:
+        return Explainer(self.target, self._meanings)
+
+    @cached_property
+    def _feedback(self) -> Feedback:
+        return Feedback(self.target)
 
 
 def _plain(item: Finding) -> dict[str, Any]:
@@ -197,5 +223,4 @@ def _plain(item: Finding) -> dict[str, Any]:
 
 def _words(item: Finding) -> str:
     techniques = (f"{technique.id} {technique.name}" for technique in item.techniques)
-    rules = (f"{match['title']} {match['rule_id']}" for match in item.matches)
-    return "\n".join([item.sentence, item.decoded or "", *item.acts, *techniques, *rules])
+    return "\n".join([item.sentence, item.decoded or "", *item.acts, *techniques])

@@ -2,10 +2,11 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import polars as pl
 from polars import col
@@ -26,13 +27,17 @@ class Query:
 
     @property
     def terms(self) -> list[tuple[str, bool]]:
-        """A pattern for each word, and whether it is wanted. A number is never part of a longer word."""
+        """A pattern for each word, and whether it is wanted."""
         words = self.search.lower().split()
         signed = [(word[1:], False) if word[0] == "!" and word[1:] else (word, True) for word in words]
-        return [
-            (rf"(?-u:\b){word}(?-u:\b)" if re.fullmatch("[0-9]+", word) else pl.escape_regex(word), wanted)
-            for word, wanted in signed
-        ]
+        return [(_pattern(word), wanted) for word, wanted in signed]
+
+
+class Wanted(NamedTuple):
+    """The ids of what a file must hold, however low it ranks. They may be of any list."""
+
+    findings: Sequence[str] = ()
+    processes: Sequence[str] = ()
 
 
 class Listing(ABC):
@@ -56,8 +61,8 @@ class Listing(ABC):
         """Rank again, with these verdicts."""
 
     @abstractmethod
-    def details(self) -> dict[str, dict[str, Any]]:
-        """By id, all that a file says of its explained findings."""
+    def details(self, wanted: Sequence[str]) -> dict[str, dict[str, Any]]:
+        """By id, all that a file says of its explained findings, which include the `wanted`."""
 
     @abstractmethod
     def detail(self, row: int) -> dict[str, Any]:
@@ -68,8 +73,8 @@ class Listing(ABC):
         """The words by which each of these findings is found, whichever of its records is looked at."""
 
     @abstractmethod
-    def held(self) -> pl.DataFrame:
-        """The records that a file has room for."""
+    def held(self, explained: pl.Series, wanted: Wanted) -> pl.DataFrame:
+        """The records that a file has room for, first those of the findings in the rows `explained`."""
 
     @abstractmethod
     def about(self) -> dict[str, Any]:
@@ -87,11 +92,13 @@ class Listing(ABC):
         """What the list calls these findings. Where it is null, a record's command stands in."""
         return self.findings["title"].gather(rows)
 
-    def whole(self) -> dict[str, Any]:
+    def whole(self, wanted: Wanted) -> dict[str, Any]:
         """All that a file holds of this list."""
-        records, details = self.held(), self.details()
-        kept = col("row").is_in(records["finding"].drop_nulls().implode()) | col("id").is_in(list(details))
-        entries = self._entries(self.findings.with_row_index("row").filter(kept), self.records)
+        details = self.details(wanted.findings)
+        explained = self.findings["id"].is_in(list(details)).arg_true()
+        records = self.held(explained, wanted)
+        kept = pl.concat([records["finding"].drop_nulls(), explained]).unique()
+        entries = self._entries(self.findings.with_row_index("row")[kept], self.records)
         return self.about() | {
             "name": self.name,
             "searched": self.searched,
@@ -104,17 +111,23 @@ class Listing(ABC):
             "records": self._with_ids(records),
         }
 
-    def find(self, query: Query, most: int = LISTED) -> dict[str, Any]:
-        """The best findings that have a matching record, and the first of all the records that match."""
+    def find(self, query: Query, most: int = LISTED, members: Sequence[str] = ()) -> dict[str, Any]:
+        """The best findings that have a matching record, and the first of all the records that match.
+
+        Of the incidents' `members`, it gives the list's row, and whether each `matches`.
+        """
         matching = self._matching(query)
-        found = self.findings.with_row_index("row")
-        if query != Query():
-            found = found.filter(col("row").is_in(matching["finding"].drop_nulls().implode()))
+        findings = self.findings.with_row_index("row")
+        matches = col("row").is_in(matching["finding"].drop_nulls().implode())
+        found = findings if query == Query() else findings.filter(matches)
         best = col("place") <= col("place").bottom_k(most).max()
         entries = self._entries(found.filter(best | col("verdict").is_not_null()), matching)
+        own = findings.filter(col("id").is_in(members)) if members else findings.clear()
+        own = own.with_columns(matches=col("row").is_in(found["row"].implode()) if members else False)
         shown = matching.clear() if query == Query() else self.shown(matching)
         return {
             "entries": entries.drop("row"),
+            "members": self._entries(own, self.records if len(own) else self.records.clear()).drop("row"),
             "found": len(found),
             "records": self._with_ids(shown),
             "matched": matching["count"].sum(),
@@ -140,11 +153,6 @@ class Listing(ABC):
             "entries": self._entries(involved, self.records).drop("row"),
             "matched": matching["count"].sum(),
         }
-
-    def entries_of(self, ids: list[str]) -> pl.DataFrame:
-        """The list's rows for those of these findings that are its own."""
-        own = self.findings.with_row_index("row").filter(col("id").is_in(ids))
-        return self._entries(own, self.records if len(own) else self.records.clear()).drop("row")
 
     def prepare(self) -> None:
         """Do now what the first search would have to."""
@@ -198,6 +206,15 @@ class Listing(ABC):
     def _with_ids(self, records: pl.DataFrame) -> pl.DataFrame:
         own = self.findings.select("id", "place")[records["finding"]]
         return records.with_columns(finding=own["id"], place=own["place"])
+
+
+def _pattern(word: str) -> str:
+    """A number is never part of a longer word, and 14:2 starts with an hour, not with a minute."""
+    if re.fullmatch("[0-9]+", word):
+        return rf"(?-u:\b){word}(?-u:\b)"
+    if re.fullmatch("[0-9]{1,2}:[0-9:]+", word):
+        return f"(?:^|[^0-9:])0?{word}"
+    return pl.escape_regex(word)
 
 
 def places(scores: pl.Series) -> pl.Series:

@@ -11,17 +11,18 @@ from markupsafe import Markup
 from crosshunt.explain.techniques import NOTICE
 from crosshunt.records.spreadsheet import FORMULA_START
 from crosshunt.reports.frame import Section, render
-from crosshunt.triage.review import Review, to_json
+from crosshunt.triage.review import Review, to_json, wanted_by
 
 PACKED_FROM = 300_000  # bytes
 
 
 def triage_section(review: Review) -> Section:
     """The lists to review."""
-    lists = [listing.whole() for listing in review.listings]
+    incidents = review.ranked_incidents()
+    lists = [listing.whole(wanted_by(incidents)) for listing in review.listings]
     data = {
         "lists": [one | {name: _packed(one[name]) for name in ("entries", "records")} for one in lists],
-        "incidents": review.incidents and review.incidents(),
+        "incidents": incidents,
         "formula": FORMULA_START,
         "key": uuid4().hex,  # verdicts that wait in the browser belong to this page alone
     }

@@ -18,7 +18,7 @@ from crosshunt.errors import UserError
 from crosshunt.incidents.verdict_file import VerdictFile
 from crosshunt.records.labels import VERDICTS
 from crosshunt.triage.listing import LISTED, Query
-from crosshunt.triage.review import Review, to_json
+from crosshunt.triage.review import Review, to_json, wanted_by
 
 Milliseconds = Annotated[int, Field(ge=-(10**13), le=10**14)]
 PRIVATE = {"Cache-Control": "no-store", "Referrer-Policy": "same-origin", "X-Frame-Options": "DENY"}
@@ -40,6 +40,7 @@ class _Desk:
 
     review: Review
     verdicts: VerdictFile
+    incidents: list[dict[str, Any]] | None = None
     _additions: int = 0  # two writes can fall within one tick of the file's clock
     _stamp: object = None
 
@@ -50,7 +51,7 @@ class _Desk:
             stored = self.verdicts.read()
             for listing in self.review.listings:
                 listing.judge(stored)
-            self._stamp = stamp
+            self.incidents, self._stamp = self.review.ranked_incidents(), stamp
         return self.review
 
     def add(self, rows: list[Verdict]) -> None:
@@ -83,14 +84,9 @@ def triage_app(report: Path, review: Review, verdicts: VerdictFile, token: str) 
         query: Annotated[Query, Depends(_query)], most: Annotated[int, Field(ge=1)] = LISTED
     ) -> Response:
         with lock:
-            now = desk.current()
-            incidents = now.incidents and now.incidents()
-            members = [member for incident in incidents or [] for member in incident["members"]]
-            lists = {
-                listing.name: listing.find(query, most) | {"members": listing.entries_of(members)}
-                for listing in now.listings
-            }
-            return _answer({"lists": lists, "incidents": incidents})
+            listings, members = desk.current().listings, wanted_by(desk.incidents).findings
+            lists = {listing.name: listing.find(query, most, members) for listing in listings}
+            return _answer({"lists": lists, "incidents": desk.incidents})
 
     @routes.get("/open")
     def open_finding(query: Annotated[Query, Depends(_query)], id: str, focus: str | None = None) -> Response:

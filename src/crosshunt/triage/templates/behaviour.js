@@ -1,5 +1,5 @@
 // What the page says of a behaviour.
-const EXAMPLES = 8;
+const EXAMPLES = 8, RULES = 5;
 
 function marked(text, words) {
   const literals = words.flatMap((word) => word.match(/[\p{L}\d_.-]{3,}/gu) ?? []).map((word) => word.replace(/[.]/g, "\\."));
@@ -17,11 +17,19 @@ function scoreParts({ parts }) {
     html("span", {}, html("b", {}, name), lift > 0 ? `: ${aboutOf("hosts").meanings[name] ?? ""}` : " lowers its score"))));
 }
 
-function ruleMatch({ title, level, author, false_positives, fields, count }) {
-  return html("div", { class: "rule" },
-    html("p", {}, tag(level), " ", html("b", {}, title), " ", soft(joined([author && `by ${author}`, count > 1 && counted(count, "event")]))),
+function ruleMatch({ title, level, author, false_positives, fields, count }, isOpen) {
+  return html("details", { class: "rule", open: isOpen ? "" : null },
+    html("summary", {}, tag(level), " ", html("b", {}, title), " ", soft(joined([author && `by ${author}`, count > 1 && counted(count, "event")]))),
     fields && html("pre", {}, fields),
     false_positives && html("p", { class: "soft" }, `False positives: ${false_positives}`));
+}
+
+// The user's rules lead. crosshunt's own are told as techniques too, so they wait with the rest.
+function ruleList(matches) {
+  const first = matches.filter(({ builtin }) => !builtin).slice(0, RULES), rest = matches.filter((match) => !first.includes(match));
+  const label = first.length ? counted(rest.length, "more rule") : `${number(rest.length)} of crosshunt's own rules`;
+  return block("Rules that match", first.map((match, at) => ruleMatch(match, at === 0)),
+    rest.length > 0 && html("details", {}, html("summary", { class: "more" }, label), rest.map((match) => ruleMatch(match, true))));
 }
 
 function techniqueList(techniques) {
@@ -45,7 +53,7 @@ function processTable(records, first, shown) {
     !shown && ["Rank", (own) => badge(own.finding, own.place)],
     ["First seen", (own) => clock(own.first_seen), "time"], ["Host", (own) => hostLink(own.host, "hosts")], ["User", (own) => own.user],
     ["Pid", (own) => own.pid?.toString(), "number"],
-    shown ? ["Process", (own) => own.process_id] : ["Command", (own) => code(withoutFolder(own.command?.slice(0, 300)) ?? own.process_id), "wide"],
+    shown ? ["Process", (own) => own.process_id, "wide"] : ["Command", (own) => code(withoutFolder(own.command?.slice(0, 300)) ?? own.process_id), "wide"],
   ];
   return table(columns.filter(Boolean), records, first,
     (own) => ({ class: own.process_id === shown?.process_id ? "self" : null, onclick: () => jump(own.finding, own.process_id) }));
@@ -68,7 +76,6 @@ function behaviourDetail(entry, { detail, records, family, matched }, focus) {
     process.command && html("pre", { class: detail?.decoded ? "command encoded" : "command" }, marked(process.command, words)),
     block("Its encoded argument says", detail?.decoded && html("pre", {}, marked(detail.decoded, words))),
     block("Notable acts", bullets(detail?.acts.map((act) => `It ${act}`))),
-    block("Rules that match", detail?.matches.filter(({ builtin }) => !builtin).map(ruleMatch)),
     block("Process tree", tree(process, family)),
     detail && block("Why it ranks here",
       scoreParts(detail),
@@ -76,11 +83,12 @@ function behaviourDetail(entry, { detail, records, family, matched }, focus) {
       bullets(detail.rare),
       detail.nearest_attack && html("p", {},
         html("b", {}, `Nearest known attack (similarity ${detail.nearest_attack_similarity.toFixed(2)}): `), detail.nearest_attack)),
+    detail && ruleList(detail.matches),
     detail && techniqueList(detail.techniques),
     detail?.model_reading && modelReading(detail.model_reading),
-    block(counts + held, processTable(records, EXAMPLES, process)),
+    entry.total > 1 && block(counts + held, processTable(records, EXAMPLES, process)),
     block("In the log", pairs([["id", process.process_id], ["place", placeInLog(process)], ["original name", process.original_name]])),
-    detail && html("details", {}, html("summary", {}, "The rarest attributes of each view"),
+    detail && html("details", { class: "attributes" }, html("summary", {}, "The rarest attributes of each view"),
       pairs(Object.entries(detail.names).map(([name, names]) => [name, joined(names.map((one) => code(one)), " ")]))),
   ];
 }

@@ -54,6 +54,7 @@ async function drawDetail() {
   const opened = await source.open(list.name, entry.id, view.query, view.focus).catch((error) => warn(error.message));
   if (turn !== view.opening) return;
   if (opened) return draw(opened);
+  part("detail").setAttribute("aria-busy", false);
   if (entry.score == null) showDetail(null, html("p", { class: "soft empty" }, `This run has no finding ${entry.id}.`));
 }
 
@@ -73,12 +74,12 @@ const linkTo = (id) => (served?.content ?? location.href.split("#")[0]) + fragme
 
 function textOf(node, depth = 0) {
   if (node.nodeType === Node.TEXT_NODE) return node.data;
-  if (node.matches("details, .more, .place, [hidden]")) return "";
+  if (node.matches(".attributes, .more, .place, [hidden]")) return "";
   const inner = [...node.childNodes].map((child) => textOf(child, depth + node.matches("li"))).join("");
   if (node.matches("li")) return `\n${"  ".repeat(depth)}- ${inner.trim()}`;
   if (node.matches("h3")) return `\n\n${inner}:`;
   if (node.matches("td, th, dt, .member time")) return node.matches("dt") ? `\n${inner}: ` : node.matches(":first-child") ? inner : `  ${inner}`;
-  return node.matches("p, pre, tr") ? `\n${inner}` : inner;
+  return node.matches("p, pre, tr, summary") ? `\n${inner}` : inner;
 }
 
 async function copy(text, what) {

@@ -19,9 +19,11 @@ function tagsOf(entry) {
   ];
 }
 
+const hostsOf = ({ hosts }) => (hosts.length > 2 ? counted(hosts.length, "host") : hosts.join(", "));
+
 function row(entry) {
   const { record } = NOUNS[entry.list], detail = detailsOf(entry), title = titleOf(entry).slice(0, 400);
-  const where = entry.host_count > 1 ? counted(entry.host_count, "host") : entry.list !== "flows" && entry.host;
+  const where = entry.hosts ? hostsOf(entry) : entry.host_count > 1 ? counted(entry.host_count, "host") : entry.list !== "flows" && entry.host;
   const count = record && entry.count > 1 && counted(entry.count, ...record);
   // The title has named the program, so the row's little room goes to what it did.
   const [, parent, did] = (entry.command && detail?.sentence.match(/^.*?(?:,| was) started by (.+?)(?:, |\. |\.$)(.*)/s)) || [];
@@ -30,7 +32,7 @@ function row(entry) {
     badge(entry.id, entry.place),
     html(isCode(entry) ? "code" : "span", { class: "title" }, title),
     said && html("span", { class: "said" }, said),
-    soft(tagsOf(entry), joined([clock(entry.first_seen), where, parent && `from ${parent}`, count, entry.members && counted(entry.members.length, "finding")])));
+    soft(tagsOf(entry), joined([clock(entry.first_seen), where, parent && `from ${parent}`, count, entry.members && sizeOf(entry)])));
 }
 
 function everythingRow() {

@@ -1,7 +1,7 @@
 // What is on show, and what the hunter's keys and clicks do to it.
 let source;
 const view = {
-  tab: data.incidents?.length ? "incidents" : data.lists[0].name,
+  tab: data.incidents?.length || !data.lists.length ? "incidents" : data.lists[0].name,
   query: {}, answer: null, listed: [], chosen: null, focus: null, moments: [],
   drawn: PAGE, most: 5 * PAGE, risen: new Set(), asked: 0, asking: 0, opening: 0, waiting: Promise.resolve(),
 };
@@ -146,7 +146,16 @@ function fit() {
   panes.style.setProperty("--above", `${panes.getBoundingClientRect().top + scrollY}px`);
 }
 
+// Notices take a line each until they are clicked, which leaves the room to the list.
+function foldNotices() {
+  for (const notice of document.querySelectorAll("header > p.notice, #triage > p.notice:not([id])")) {
+    notice.classList.add("folded");
+    notice.onclick = () => notice.classList.remove("folded");
+  }
+}
+
 async function start() {
+  foldNotices();
   part("export").hidden = part("offline").hidden = Boolean(served);
   if (!served) recall();
   setUpFilters();

@@ -8,8 +8,8 @@ async function unpacked(columns) {
 function termsOf(search) {
   return search.toLowerCase().split(/\s+/).filter(Boolean).map((typed) => {
     const wanted = typed[0] !== "!" || typed.length === 1, word = wanted ? typed : typed.slice(1);
-    const whole = /^\d+$/.test(word) && new RegExp(`\\b${word}\\b`);
-    return { wanted, isIn: (text) => (whole ? whole.test(text) : text.includes(word)) };
+    const pattern = /^\d+$/.test(word) ? new RegExp(`\\b${word}\\b`) : /^\d\d?:[\d:]+$/.test(word) && new RegExp(`(?:^|[^0-9:])0?${word}`);
+    return { wanted, isIn: (text) => (pattern ? pattern.test(text) : text.includes(word)) };
   });
 }
 

@@ -15,8 +15,8 @@ const servedSource = {
   async find(query, most) {
     const answer = await ask("find", { ...query, most });
     for (const [name, list] of Object.entries(answer.lists)) {
-      Object.assign(list, { entries: rowsOf(list.entries), records: rowsOf(list.records) });
-      learn(name, [...rowsOf(list.members), ...(isNarrow(query) ? list.entries.map(standingOnly) : list.entries)]);
+      Object.assign(list, { entries: rowsOf(list.entries), records: rowsOf(list.records), members: rowsOf(list.members) });
+      learn(name, [...list.members, ...(isNarrow(query) ? list.entries.map(standingOnly) : list.entries)]);
     }
     return answer;
   },

@@ -10,7 +10,7 @@ function learn(list, entries) {
 
 function verdictOf(id) {
   const members = known.get(id)?.members?.map(verdictOf);
-  if (members) return members.includes("attack") ? "attack" : members.every((one) => one === "benign") ? "benign" : null;
+  if (members) return members.includes("attack") ? "attack" : members.length && members.every((one) => one === "benign") ? "benign" : null;
   const verdict = given.get(id)?.verdict ?? known.get(id)?.verdict;
   return verdict === "withdrawn" ? null : verdict ?? null;
 }
