@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 from sklearn.utils.validation import check_is_fitted
 
-from crosshunt import HybridSelector, TableTransfer, TransVAEClassifier, UserError
+from crosshunt import HybridSelector, TableTransfer, TransferRanker, TransVAEClassifier, UserError
 from crosshunt.detectors.ranker.recipes import QUICK
 from crosshunt.detectors.ranker.transfer import SiameseTransfer
 from crosshunt.detectors.table_transfer.mmd import PaperTransfer
@@ -53,6 +53,7 @@ class Case:
 CASES = {
     type(case.estimator).__name__: case
     for case in [
+        Case(TransferRanker(seed=1), hosts, "score", {"preset": "papr"}),
         Case(SiameseTransfer("p2", replace(QUICK, epochs=2)), hosts, "score", {"protocol": "p4"}),
         Case(TableTransfer(seed=1), tables, "score_rows", {"activation": "rleu"}),
         Case(PaperTransfer("small", seed=1), tables, "score_rows", {"alpha": -1}),
