@@ -274,6 +274,22 @@ def test_a_start_that_only_the_security_channel_saw_is_kept(tmp_path):
     assert found["command_line"].to_list() == ["cmd /c seen", "cmd /c after Sysmon was stopped"]
 
 
+def test_starts_whose_pid_a_shipper_dropped_are_not_counted_twice(tmp_path):
+    first_two = [
+        sysmon(1, f"{{A-{at}}}", time=f"2024-01-05 10:00:00.{at}00", CommandLine="cmd /c dir")
+        for at in (1, 2)
+    ]
+    reported = [
+        start(second, pid, CMD, 4, CommandLine="cmd /c dir") for second, pid in ((1, 8), (2, 12), (40, 16))
+    ]
+    processes = read_host_logs(write(tmp_path / "log.json", first_two + reported)).processes
+    assert processes.select("process_id", "pid").rows() == [
+        ("{A-1}", 8),
+        ("{A-2}", 12),
+        ("one:16:20240105T100040.000", 16),
+    ]
+
+
 def test_winlogbeats_4688_moves_the_new_pid_but_leaves_the_creators(tmp_path):
     process = {"pid": 100, "executable": CMD, "parent": {"pid": 4, "executable": EXPLORER}}
     winlog = {

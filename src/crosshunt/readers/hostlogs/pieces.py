@@ -25,6 +25,7 @@ _IDENTITY = [
 ]
 _SEEN = ["first_seen", "last_seen", "first_place", "last_place", "born"]
 _WHO = ["host", "pid"]
+_LARGEST_LAG = 5_000_000  # microseconds between two channels' reports of one start
 _HEARSAY = -(1 << 61)  # the `weight` of what is said about a process, below anything that it did itself
 
 
@@ -188,8 +189,9 @@ def _reconcile(pieces: pl.DataFrame) -> pl.DataFrame:
     An `echo` is a second report of a process that has its own id, as when Sysmon and the Security channel
     both log a start. Exports often shift one channel's clock by hours, so an echo is known by its content.
     """
-    named = _merge(pieces.filter("named")).drop_nulls("pid")
+    named = _merge(pieces.filter("named"))
     by_pid = pieces.filter(~pl.col("named")).select(named.columns)
+    named = _with_lost_pids(named, by_pid).drop_nulls("pid")
     same = [*_WHO, "lowered"]
     lowered = pl.col("program").str.to_lowercase().alias("lowered")
     originals = named.drop_nulls("first_place").select(
@@ -206,6 +208,26 @@ def _reconcile(pieces: pl.DataFrame) -> pl.DataFrame:
     )
     lives = _lives(pl.concat([by_pid.join(echoes, on="key", how="anti"), named])).filter(~pl.col("named"))
     return pl.concat([echoes.select("key", "life", echo=True), lives.select("key", "life", echo=False)])
+
+
+def _with_lost_pids(named: pl.DataFrame, by_pid: pl.DataFrame) -> pl.DataFrame:
+    """Some shippers drop Sysmon's pid. The same command's start in another channel, just then, gives it."""
+    launch = pl.struct("host", pl.col("program").str.to_lowercase(), pl.col("command_line").str.strip_chars())
+    lost, told = (
+        pieces.filter("starts", pl.col("command_line").is_not_null()).with_columns(launch=launch.hash())
+        for pieces in (named.filter(pl.col("pid").is_null()), by_pid)
+    )
+    if lost.is_empty():
+        return named
+    # Starts of one command in a burst are paired in their order.
+    both = pl.concat([lost.with_columns(lost=True), told.with_columns(lost=False)]).sort(
+        "launch", "at", "place"
+    )
+    both = both.with_columns(burst=(pl.col("at").diff().abs() > _LARGEST_LAG).fill_null(True).cum_sum())
+    both = both.with_columns(turn=pl.int_range(pl.len()).over("launch", "burst", "lost"))
+    pairs = both.filter("lost").join(both.filter(~pl.col("lost")), on=["launch", "burst", "turn"])
+    found = pl.col("key").replace_strict(pairs["key"], pairs["pid_right"], default=None)
+    return named.with_columns(pid=pl.coalesce("pid", found))
 
 
 def _with_ids(processes: pl.DataFrame) -> pl.DataFrame:
