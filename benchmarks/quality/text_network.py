@@ -1,8 +1,8 @@
 """The Siamese paper's P3 on phrases, which is the rival of the prior's regression.
 
-An attention encoder reads the same hashed features: a command's words, its parent, and its acts. InfoNCE pulls
-one technique together across labs and rules, and a Siamese margin pushes away the benign phrase most like each
-attack. It is measured on the same examples and hunts as the regression, and adapted in the same way.
+An attention encoder reads the same hashed features: a command's words, its parent, and its acts. InfoNCE
+pulls one technique together across labs and rules, and a Siamese margin pushes away the benign phrase most
+like each attack. It is measured on the same examples and hunts as the regression, and adapted alike.
 """
 
 from dataclasses import dataclass, fields

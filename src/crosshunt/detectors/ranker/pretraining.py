@@ -69,9 +69,8 @@ class Pretraining:
         labs = [lab for lab in self.labs if lab.name not in without]
         hunts = list(progress(self._hunts(labs, frozenset(without)), "Hunts with labs left out"))
         prior = self._regression(frozenset(without))
-        # With one lab there is nothing to leave out. Its own logs then give the scale, and the weights stay.
-        scale = hunts or [hunt for lab in labs if (hunt := _hunt(prior, lab, lab.name))]
-        benign = np.vstack([hunt.signals[hunt.benign] for hunt in scale])
+        # Where nothing can be left out, the labs' own logs give the scale, and the weights stay.
+        benign = np.vstack([hunt.signals[hunt.benign] for hunt in hunts] or _ordinary(prior, labs))
         weights = _learnt(hunts, benign)
         spread = _spread(benign, weights)
         fusion = dict(zip(OWN | PASSED, weights / spread, strict=True))
@@ -135,6 +134,16 @@ def _hunt(prior: Prior, lab: Lab, attacker: str) -> Hunt | None:
     tree = _trees(lab)
     trees = [np.unique(target.row_of[tree == number]) for number in range(tree.max() + 1)]
     return Hunt((attacker, lab.name), own_signals(opinion.signals, target), Kinship(target), benign, trees)
+
+
+def _ordinary(prior: Prior, labs: Sequence[Lab]) -> list[np.ndarray]:
+    """Each lab's signals, without its known attacks."""
+    opinions = ((lab, prior.opinion(lab.behaviours)) for lab in labs)
+    return [
+        own_signals(opinion.signals, lab.behaviours)[opinion.applies & ~lab.having(lab.attack)]
+        for lab, opinion in opinions
+        if opinion
+    ]
 
 
 def _spread(benign: np.ndarray, weights: np.ndarray) -> float:
