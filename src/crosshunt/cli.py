@@ -4,7 +4,7 @@ import atexit
 import gc
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from typing import Any
@@ -63,7 +63,12 @@ def _pairs(given: str) -> Iterator[tuple[str, Any]]:
                 f"--params: '{item}' is not NAME=VALUE. A comma ends a value, so join a list with +."
             )
         value = yaml.safe_load(text) if _YAML_VALUE.fullmatch(text) else text
-        yield name, re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+        yield name, _as_typed(value)
+
+
+def _as_typed(value: Any) -> Any:
+    """The configuration would take `${...}` for a reference."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
 def _options() -> list[click.Parameter]:
@@ -81,7 +86,7 @@ def cli() -> None:
 
 
 @cli.command(params=_options(), context_settings={"help_option_names": ["-h", "--help"]})
-def run(pipeline: str | None, pipelines: list[str], **options: Any) -> None:
+def run(pipeline: str | None, pipelines: list[str], **options: Any) -> Any:
     """Run a job: --pipeline=JOB --params source=PATH,target=PATH. The default job is transfer_p3."""
     gc.set_threshold(100_000)  # importing torch and its like makes so many objects that collecting slows it
     atexit.register(gc.freeze)  # and would slow the exit too
@@ -89,7 +94,14 @@ def run(pipeline: str | None, pipelines: list[str], **options: Any) -> None:
     names = [pipeline, *pipelines] if pipeline else pipelines
     with mistakes_in_one_line():
         _check_options(names, options)
-        project.run.callback(pipeline=None, pipelines=names, **options)  # type: ignore[misc]
+        return project.run.callback(pipeline=None, pipelines=names, **options)  # type: ignore[misc]
+
+
+def run_job(job: str, parameters: dict[str, Any], pairs: Iterable[str]) -> dict[str, Any]:
+    """Run with typed `parameters`, after `pairs` as `--params` takes them. Returns the free outputs."""
+    with run.make_context("run", [f"--pipeline={job}", *(f"--params={one}" for one in pairs)]) as context:
+        context.params["params"] |= {name: _as_typed(value) for name, value in parameters.items()}
+        return {name.removeprefix(f"{job}."): output.load() for name, output in run.invoke(context).items()}
 
 
 def _check_options(names: list[str], options: dict[str, Any]) -> None:

@@ -1,7 +1,13 @@
 """What `crosshunt --help` lists. Kedro is imported only once a command runs."""
 
+import logging
+import os
 import secrets
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
@@ -9,6 +15,7 @@ import click
 from crosshunt import __version__
 
 HELP = ["-h", "--help"]
+NEWS_STATUS = 3  # 1 is a mistake in the input, and 2 one on the command line
 
 data_dir_option = click.option(
     "--data-dir",
@@ -38,9 +45,58 @@ class _Commands(click.Group):
 def commands() -> None:
     """Find attacks in your own host and network logs, without labels.
 
+    Start with `crosshunt hunt LOGS`, where LOGS is a folder, a file or an archive.
+
     `crosshunt COMMAND --help` lists a command's options. `crosshunt --pipeline=JOB` is short for
     `crosshunt run --pipeline=JOB`.
     """
+
+
+@commands.command()
+@click.argument("logs", nargs=-1, required=True)
+@click.option(
+    "--rules", metavar="PATH", help="Sigma rules to run besides the built-in ones: a file, folder or zip."
+)
+@click.option("--intel", metavar="PATH", help="A list of addresses, networks, domains or hashes to look for.")
+@click.option("--allow-list", metavar="PATH", help="A CSV of traffic that never alerts.")
+@click.option("--verdicts", metavar="PATH", help="Verdicts that were exported from a report.")
+@click.option(
+    "--home-networks",
+    metavar="CIDR",
+    multiple=True,
+    help="Your own addresses, such as 10.0.0.0/8. Repeat it for more.  [default: the private ranges]",
+)
+@click.option("--since", metavar="TIME", help="Leave out what is earlier, as in 2024-04-19T13:00.")
+@click.option("--until", metavar="TIME", help="Leave out this time and what is later.")
+@click.option("--timezone", metavar="ZONE", help="The zone of times that name none.  [default: UTC]")
+@click.option("--top", type=click.IntRange(1), metavar="N", help="How many incidents to print.  [default: 5]")
+@click.option("--only-new", is_flag=True, help="Print only new and changed incidents, and else nothing.")
+@click.option(
+    "--exit-code", is_flag=True, help=f"End with status {NEWS_STATUS} if an incident is new or changed."
+)
+@click.option("--no-memory", is_flag=True, help="Neither use the memory of earlier hunts nor add to it.")
+@data_dir_option
+@click.option(
+    "--params", "pairs", metavar="NAME=VALUE", multiple=True, help="Any other parameter of the job."
+)
+def hunt(
+    logs: tuple[str, ...], exit_code: bool, no_memory: bool, pairs: tuple[str, ...], **options: Any
+) -> None:
+    """Find the incidents in host and network logs, and print the worst.
+
+    LOGS are folders, files or archives, in any mix of formats. Hunts that share a data folder remember each
+    other, so each incident is new, changed or known.
+    """
+    cli = _kedro()
+    given = {name: value for name, value in options.items() if value not in (None, False, ())}
+    given |= {name: str(given[name]) for name in given.keys() & {"data_dir"}}
+    given |= {name: "+".join(given[name]).replace(",", "+") for name in given.keys() & {"home_networks"}}
+    with cli.mistakes_in_one_line(), _as_one_path(logs) as target, _quietly(options["only_new"]):
+        results = cli.run_job(
+            "hunt", given | {"target": target} | ({"memory_days": 0} if no_memory else {}), pairs
+        )
+    if exit_code and results["news"]:
+        raise SystemExit(NEWS_STATUS)
 
 
 @commands.command()
@@ -94,6 +150,41 @@ def viz(data_dir: Path | None, port: int, browser: bool) -> None:
         from crosshunt.viz import viz_app
 
         serve(viz_app(data_dir), port, "/", browser=browser)
+
+
+@contextmanager
+def _as_one_path(paths: tuple[str, ...]) -> Iterator[str]:
+    """The one path, or a folder of links to them all."""
+    if len(paths) == 1:
+        yield paths[0]
+        return
+    found = {Path(path).resolve(strict=True) for path in paths}
+    outermost = [path for path in found if found.isdisjoint(path.parents)]
+    common = os.path.commonpath([path.parent for path in outermost])
+    with TemporaryDirectory(prefix="crosshunt-") as folder:
+        for path in outermost:
+            link = Path(folder, path.relative_to(common))
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(path)
+        yield folder
+
+
+@contextmanager
+def _quietly(silent: bool) -> Iterator[None]:
+    """Only a terminal sees the progress of long steps. What the flow reader warns of comes in the notes."""
+    levels = {
+        "crosshunt": logging.ERROR if silent else logging.WARNING,
+        "crosshunt.readers.flows.accounts": logging.ERROR,
+        "crosshunt.progress": logging.INFO if sys.stdout.isatty() and not silent else logging.ERROR,
+    }
+    before = {name: logging.getLogger(name).level for name in levels}
+    try:
+        for name, level in levels.items():
+            logging.getLogger(name).setLevel(level)
+        yield
+    finally:
+        for name, level in before.items():
+            logging.getLogger(name).setLevel(level)
 
 
 def _kedro() -> Any:

@@ -66,9 +66,12 @@ class RunHooks:
             left_out = [node.name for node in (JOBS[job].pipeline() - pipeline).nodes]
             catalog.save(f"{job}.run", describe_run(job, parameters, hashes.result(), left_out))
             if f"{job}.headline" in run_result:
-                print(f"\n{run_result[f'{job}.headline'].load()}")
+                if not (headline := run_result[f"{job}.headline"].load()):
+                    continue
+                print("\n" * logger.isEnabledFor(logging.INFO) + headline)
             outputs = [name for name in pipeline.all_outputs() if name.startswith(f"{job}.")]
-            datasets = [catalog[name] for name in [*outputs, f"{job}.run"]]
+            listed = [f"{job}.{name}" for name in JOBS[job].listed] or [*outputs, f"{job}.run"]
+            datasets = [catalog[name] for name in listed]
             for path in sorted(dataset.own_path for dataset in datasets if isinstance(dataset, Versioned)):
                 if path.exists() and path.parts[-5] in {"06_models", "08_reporting"}:
                     print(f"  {path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path}")

@@ -2,10 +2,11 @@
 
 from kedro.pipeline import Pipeline
 
-from crosshunt.pipelines.jobs import flows, hosts, selection, study, tables, transvae
+from crosshunt.pipelines.jobs import flows, hosts, hunt, selection, study, tables, transvae
 
 DEFAULT_JOB = "transfer_p3"
-JOBS = {job.name: job for family in (hosts, study, flows, selection, tables, transvae) for job in family.JOBS}
+_FAMILIES = (hunt, hosts, study, flows, selection, tables, transvae)
+JOBS = {job.name: job for family in _FAMILIES for job in family.JOBS}
 
 
 def register_pipelines() -> dict[str, Pipeline]:

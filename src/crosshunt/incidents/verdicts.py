@@ -14,7 +14,7 @@ from crosshunt.records.labels import ALERT_PREFIX, ATTACK, BENIGN, VERDICTS, WIT
 logger = logging.getLogger(__name__)
 
 # An id that ends in a GUID or a time. A pid, or a record's number in a file, is another process tomorrow.
-_NEVER_REUSED = r"[^:#]{12,}$"
+NEVER_REUSED = r"[^:#]{12,}$"
 _STANDING = {"behaviour_id": pl.String, "verdict": pl.String, "judged_at": VERDICTS["judged_at"]}
 
 
@@ -64,7 +64,7 @@ def on_behaviours(stored: pl.DataFrame, target: Behaviours) -> pl.DataFrame:
     own = rows.drop_nulls("behaviour_id").unique("behaviour_id", keep="last", maintain_order=True)
     refined = pl.DataFrame({"refined": target.behaviour_ids, "behaviour_id": target.plain_ids})
     refined = refined.join(own, on="behaviour_id").with_columns(behaviour_id="refined")
-    grown = own.filter(col("key").str.contains(_NEVER_REUSED)).with_columns(behaviour_id="now")
+    grown = own.filter(col("key").str.contains(NEVER_REUSED)).with_columns(behaviour_id="now")
     cleared = refined.filter(verdict=BENIGN).select("behaviour_id", "judged_at", earlier="verdict")
     by_priority = [own, refined.filter(verdict=ATTACK), grown.filter(verdict=ATTACK)]
     return (

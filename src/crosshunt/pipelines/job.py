@@ -14,6 +14,8 @@ class Job:
     name: str
     parameters: type[Common]
     stages: list[Pipeline]
+    listed: tuple[str, ...] = ()
+    """The datasets whose paths follow the headline, where that is not every result."""
 
     def pipeline(self) -> Pipeline:
         """The stages as one pipeline. Parameters keep their plain names."""

@@ -7,10 +7,10 @@ from kedro.io import DataCatalog
 from crosshunt.datasets.versioned import saved_versions
 from crosshunt.errors import UserError
 from crosshunt.pipelines.job import Job
-from crosshunt.pipelines.reporting import flows, triage
+from crosshunt.pipelines.reporting import flows, hunt, triage
 from crosshunt.triage.review import Review
 
-PAGES = [triage.PAGE, flows.PAGE]
+PAGES = [hunt.PAGE, triage.PAGE, flows.PAGE]
 """A job's page is the first of these whose datasets it has."""
 
 

@@ -35,13 +35,13 @@ def dashboard(
         Section("Allow-list", _silenced(findings.silenced)),
         Section("Drift from the source", _drift(detector.drift(contacts))),
         Section("Against the labels", _quality(metrics)),
-        Section("What was read", _reading(flows, contacts)),
+        Section("What was read", reading_blocks(flows, contacts)),
     ]
     return Report(
         "Hunt in network flows",
         _headline(flows, findings, metrics),
         [section for section in sections if section.blocks],
-        [*_idle_rules(findings), *_notices(flows, contacts, detector)],
+        [*idle_rules(findings), *_notices(flows, contacts, detector)],
         simulated=flows.simulated,
     )
 
@@ -69,7 +69,7 @@ def _headline(flows: Flows, findings: FlowFindings, metrics: dict[str, Any]) -> 
     return text
 
 
-def _idle_rules(findings: FlowFindings) -> list[str]:
+def idle_rules(findings: FlowFindings) -> list[str]:
     """A row that silences nothing is most often mistyped."""
     matched = set(findings.contacts["rule"].unique())
     return [
@@ -90,6 +90,12 @@ def _notices(flows: Flows, contacts: Contacts, detector: FlowDetector) -> list[s
         notices.append("With no source, hosts are ranked on evidence that needs no labels, and on any shots.")
     elif detector.simulated and not flows.simulated:
         notices.append("The model was trained on simulated data.")
+    return notices + reading_notices(flows, contacts)
+
+
+def reading_notices(flows: Flows, contacts: Contacts) -> list[str]:
+    """What had to be guessed or left out."""
+    notices = []
     if contacts.addresses["basis"].is_in(["nothing", "busiest addresses"]).any():
         notices.append("Which addresses are yours had to be guessed. Name them with home_networks.")
     strangers = contacts.addresses.filter(basis="home_networks").group_by("capture").agg(col("home").any())
@@ -183,7 +189,7 @@ def _quality(metrics: dict[str, Any]) -> list[Block]:
     ]
 
 
-def _reading(flows: Flows, contacts: Contacts) -> list[Block]:
+def reading_blocks(flows: Flows, contacts: Contacts) -> list[Block]:
     homes = contacts.addresses.group_by("capture", maintain_order=True).agg(
         home_is=col("basis").first(),
         home_addresses=col("home").sum(),

@@ -38,9 +38,13 @@ def remember(contacts: Contacts, earlier: pl.DataFrame | None = None) -> pl.Data
         "last_seen",
         calls=pl.concat_list("first_seen"),
     )
+    return merged(seen if earlier is None else pl.concat([earlier.select(seen.columns), seen]))
+
+
+def merged(histories: pl.DataFrame) -> pl.DataFrame:
+    """One history, from the rows of several."""
     return (
-        (seen if earlier is None else pl.concat([earlier.select(seen.columns), seen]))
-        .group_by(KEY)
+        histories.group_by(KEY)
         .agg(
             col("first_seen").min(),
             col("last_seen").max(),

@@ -102,7 +102,7 @@ def assemble(
 ) -> TransferRanker:
     """The model that is saved."""
     ranker = copy(ranker)
-    ranker.prior = _chosen_prior(prior or "builtin", data_dir)
+    ranker.prior = chosen_prior(prior or "builtin", data_dir)
     return ranker.assemble(networks, source, _attacks(source, labels), target)
 
 
@@ -117,22 +117,26 @@ def load_model(
         choose_model("transfer_p3", data_dir, model_path, simulated_target=target.simulated)
     )
     if prior is not None:
-        ranker.prior = _chosen_prior(prior, data_dir)
+        ranker.prior = chosen_prior(prior, data_dir)
         ranker.prior_ = load_prior(ranker.prior)
     return ranker
 
 
 def weigh_evidence(
-    ranker: TransferRanker, target: Behaviours, verdicts: pl.DataFrame, intel: Path | None = None
+    ranker: TransferRanker,
+    target: Behaviours,
+    verdicts: pl.DataFrame,
+    intel: Path | None = None,
+    memory: np.ndarray | None = None,
 ) -> pl.DataFrame:
     """A row a behaviour: its score and the parts of it."""
     from crosshunt.readers.intel import read_intel
 
     judged = dict(verdicts.select("behaviour_id", "attack").iter_rows())
-    return ranker.evidence(target, judged, intel=intel and read_intel(intel))
+    return ranker.evidence(target, judged, intel=intel and read_intel(intel), memory=memory)
 
 
-def _chosen_prior(prior: str | Path, data_dir: Path) -> str | Path:
+def chosen_prior(prior: str | Path, data_dir: Path) -> str | Path:
     """A folder stands for the newest prior in it."""
     from crosshunt.datasets.bundles import choose_model
 

@@ -18,7 +18,7 @@ DATA_DIR_MARK = ".crosshunt"  # so that results which lie among the logs are nev
 VERDICTS_FILE = "verdicts.csv"
 RESULTS = {
     *("03_primary", "04_feature", "05_model_input", "06_models", "07_model_output", "08_reporting"),
-    VERDICTS_FILE,
+    *("02_intermediate", "memory.zip", VERDICTS_FILE),
 }
 HELD_OPEN = 48  # of a folder's newest files. Some systems allow a process only 256 descriptors.
 HELD_BYTES = 4096  # a file this small is kept in memory
