@@ -88,14 +88,16 @@ class Behaviours(Storable):
         simulated: bool = False,
     ) -> Self:
         """Build from `pairs` of `process` (a row number of `processes`) and attribute (`view`, `name`)."""
-        pairs = pairs.with_columns(pl.col("view", "name").cast(pl.String)).drop_nulls(["view", "name"])
+        pairs = pairs.drop_nulls(["view", "name"])
         attributes = pairs.select("view", "name").unique()
-        cells = pairs.join(attributes.with_row_index("column"), on=["view", "name"])
+        cells = pairs.select("process", "view", "name").join(
+            attributes.with_row_index("column"), on=["view", "name"]
+        )
         matrix = csr_array(
             (np.ones(len(cells), bool), (cells["process"].to_numpy(), cells["column"].to_numpy())),
             shape=(len(processes), len(attributes)),
         )
-        behaviours = cls.from_matrix(processes, matrix, attributes, notices, simulated)
+        behaviours = cls.from_matrix(processes, matrix, attributes.cast(pl.String), notices, simulated)
         if "object" in pairs.columns:
             acts = pairs.filter(view="act").select(*ACTS).cast(pl.Schema(ACTS)).sort(*ACTS, nulls_last=True)
             behaviours.acts = acts.unique(["process", "name"], keep="first", maintain_order=True)

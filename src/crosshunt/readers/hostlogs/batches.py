@@ -1,7 +1,7 @@
 """From recognised files to batches of host events. Small files of one shape are parsed together."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections import Counter, deque
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from crosshunt.errors import UserError
+from crosshunt.partitions.runner import Runner
 from crosshunt.readers.hostlogs.auditd import Auditd
 from crosshunt.readers.hostlogs.cdm import Cdm
 from crosshunt.readers.hostlogs.edr import Edr
@@ -18,7 +19,7 @@ from crosshunt.readers.hostlogs.laurel import Laurel
 from crosshunt.readers.hostlogs.windows import Windows
 from crosshunt.readers.layouts import Match
 from crosshunt.readers.text.delimited import OPEN_QUOTE, Delimited
-from crosshunt.readers.text.records import Block, in_threads
+from crosshunt.readers.text.records import Block
 from crosshunt.records.host_events import RECORD_BITS, conform
 
 # By a layout's option `reader`. Code is for what a layout's data cannot say.
@@ -33,6 +34,8 @@ class _Part:
     """A chunk of one file, or the whole of each of several."""
 
     matches: list[Match]
+    asks: list[tuple[Collection[str] | None, Collection[str]]]
+    """For each match, the fields to parse."""
     chunks: dict[int, Any] = field(default_factory=dict)
     size: int = 0
 
@@ -41,24 +44,43 @@ class _Part:
         return [self.matches[0].records.count(chunk) for chunk in self.chunks.values()]
 
 
+def _parse(part: _Part) -> list[Block] | UserError:
+    """A block for each match. This is what a runner's tasks do."""
+    chunks = list(part.chunks.values())
+    ended = (chunk if chunk.endswith(b"\n") else chunk + b"\n" for chunk in chunks)
+    chunk = chunks[0] if len(chunks) == 1 else b"".join(ended)
+    try:
+        blocks = [match.read(chunk, *asks) for match, asks in zip(part.matches, part.asks, strict=True)]
+    except UserError as error:
+        return error
+    for block in blocks:  # lines matter only beside damage, and must be able to travel
+        rows = range(len(block.frame) + block.others if block.bad else 0)
+        block.line = list(map(block.line, rows)).__getitem__
+    return blocks
+
+
 class Batches:
     """One pass over the files. One that is damaged goes into `faults`, and the others are still read."""
 
-    def __init__(self, reading: Reading) -> None:
-        self.reading = reading
+    def __init__(self, reading: Reading, runner: Runner) -> None:
+        self.reading, self._runner = reading, runner
         self.faults: dict[int, UserError] = {}
         self._readers: dict[str | None, Reader] = {name: kind(reading) for name, kind in READERS.items()}
         self._done: Counter[int] = Counter()
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
-        for parsed in in_threads(self._parse, self._parts()):
-            for part, blocks in parsed:
-                yield from map(conform, self._events(part, blocks))
+        parts, waiting = self._parts(), deque[_Part]()
+        for blocks in self._runner.map(_parse, (waiting.append(part) or part for part in parts)):  # type: ignore[func-returns-value]
+            yield from map(conform, self._checked(waiting.popleft(), blocks))
         for reader in self._readers.values():
             yield from map(conform, reader.finish())
 
     def _reader(self, match: Match) -> Reader:
         return self._readers[match.layout.options.get("reader")]
+
+    def _part(self, number: int) -> _Part:
+        matches = self.reading.matches[number]
+        return _Part(matches, [self._reader(match).asks(match) for match in matches])
 
     def _parts(self) -> Iterator[_Part]:
         waiting: dict[Hashable, _Part] = {}
@@ -70,7 +92,9 @@ class Batches:
                     part = waiting.get(shape := tuple(match.shape for match in matches))
                     if part and (number in part.chunks or part.size > BLOCK_BYTES // 2):
                         yield waiting.pop(shape)
-                    part = waiting.setdefault(shape, _Part(matches)) if small else _Part(matches)
+                    part = (small and waiting.get(shape)) or self._part(number)
+                    if small:
+                        waiting[shape] = part
                     part.chunks[number], part.size = chunk, part.size + len(chunk)
                     if not small:
                         yield part
@@ -85,25 +109,20 @@ class Batches:
         name = self.reading.names[log[0]].removesuffix(".gz")
         return self.reading.file_host(log[0]), len(name), name
 
-    def _parse(self, part: _Part) -> list[tuple[_Part, list[Block]]]:
+    def _checked(self, part: _Part, blocks: list[Block] | UserError) -> Iterator[pl.DataFrame]:
         """If joined files do not give a row for each of their lines, each is parsed alone."""
-        chunks = list(part.chunks.values())
-        ended = (chunk if chunk.endswith(b"\n") else chunk + b"\n" for chunk in chunks)
-        chunk = chunks[0] if len(chunks) == 1 else b"".join(ended)
-        try:
-            blocks = [match.read(chunk, *self._reader(match).asks(match)) for match in part.matches]
-            if len(chunks) == 1 or len(blocks[0].frame) + blocks[0].others == sum(part.counts):
-                return [(part, blocks)]
-        except UserError as error:
-            if len(chunks) == 1:
-                self.faults.setdefault(next(iter(part.chunks)), error)
-                return []
-        halves = (
-            list(part.chunks.items())[cut] for cut in (np.s_[: len(chunks) // 2], np.s_[len(chunks) // 2 :])
-        )
-        return [
-            one for half in halves for one in self._parse(_Part(self.reading.matches[half[0][0]], dict(half)))
-        ]
+        numbers = list(part.chunks)
+        if isinstance(blocks, list) and (
+            len(numbers) == 1 or len(blocks[0].frame) + blocks[0].others == sum(part.counts)
+        ):
+            yield from self._events(part, blocks)
+        elif isinstance(blocks, UserError) and len(numbers) == 1:
+            self.faults.setdefault(numbers[0], blocks)
+        else:
+            for own in (numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :]):
+                half = self._part(own[0])
+                half.chunks = {number: part.chunks[number] for number in own}
+                yield from self._checked(half, _parse(half))
 
     def _events(self, part: _Part, blocks: list[Block]) -> Iterator[pl.DataFrame]:
         """Each record goes to the first match that takes it."""

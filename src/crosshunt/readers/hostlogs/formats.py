@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from crosshunt.errors import UserError, suggest
+from crosshunt.partitions.runner import Runner
 from crosshunt.progress import progress
 from crosshunt.readers.hostlogs.batches import Batches
 from crosshunt.readers.hostlogs.edr import mapped_fields
@@ -19,6 +20,7 @@ from crosshunt.readers.layouts import Layouts
 from crosshunt.readers.text.columns import first_few, no_column
 from crosshunt.readers.text.containers import open_records
 from crosshunt.readers.text.files import File, open_files, plain_name
+from crosshunt.readers.text.remote import locate
 from crosshunt.readers.text.times import Period, check_timezone
 from crosshunt.records.behaviours import Behaviours
 
@@ -47,9 +49,13 @@ def read_host_logs(
     layouts: str | Path | Iterable[str | Path] | None = None,
     watcher: Watcher | None = None,
     files: list[File] | None = None,
+    runner: Runner | None = None,
 ) -> Behaviours:
-    """The processes in a log, or in a folder or archive of logs of any layouts, whose `files` may be open."""
-    path, known = Path(path), Layouts.load(layouts)
+    """The processes in a log, or in a folder or archive of logs of any layouts, whose `files` may be open.
+
+    `runner` parses the blocks. The result does not depend on where that is done.
+    """
+    path, known = locate(path), Layouts.load(layouts)
     check_timezone(timezone)
     tracker = Tracker(Period.parse(since, until, timezone, date_order), watcher)
     reading = Reading(timezone, date_order, tracker.native)
@@ -57,7 +63,7 @@ def read_host_logs(
         path, files or open_files(path, encoding), known, mapped_fields(column_map or {}, known), reading
     )
 
-    batches, found = Batches(reading), list[pl.DataFrame]()
+    batches, found = Batches(reading, runner or Runner()), list[pl.DataFrame]()
     for events in progress(_ahead(iter(batches)), f"Reading {path.name}, blocks"):
         tracker.add(events)
         found.append(_fields_found(events))

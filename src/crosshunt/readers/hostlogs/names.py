@@ -12,7 +12,7 @@ from ipaddress import IPv6Address, ip_address
 
 LONGEST_NAME = 300
 LONGEST_TEXT = 1500  # of a command or a script, as a model reads it
-REMEMBERED = 1 << 13
+REMEMBERED = 1 << 15
 FIRST_DYNAMIC_PORT = 49152
 
 _WINDOWS = re.compile(r"\\|\.exe\b", re.IGNORECASE)
@@ -126,9 +126,13 @@ def _steady(text: str) -> str:
 
 
 def _steady_folders(text: str) -> str:
-    if "\\" in text or "%" in text:
-        text = _SYSTEM_ROOT.sub(r"\\windows", _SYSTEM_DRIVE.sub("", text))
-    return _HOME.sub(r"\1*", text) if "\\" in text or "/" in text else text
+    """The patterns are slow to fail, so a plain search goes before each."""
+    lowered = text.lower()
+    if "c:\\" in lowered or "\\device\\" in lowered:
+        text = _SYSTEM_DRIVE.sub("", text)
+    if "systemroot" in lowered or "%windir%" in lowered:
+        text = _SYSTEM_ROOT.sub(r"\\windows", text)
+    return _HOME.sub(r"\1*", text) if "users" in lowered or "/home/" in lowered else text
 
 
 @lru_cache(REMEMBERED)

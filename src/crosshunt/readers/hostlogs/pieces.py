@@ -2,13 +2,14 @@
 
 Each batch shrinks to *pieces*: what it says about one process. Pieces that carry the log's own id merge by
 that id. Those with only a pid merge at the end, by time, because the system reuses pids.
+Texts repeat from process to process, so they are held as numbers until the end.
 """
 
 from dataclasses import dataclass
 
 import polars as pl
 
-from crosshunt.readers.hostlogs.views import attributes_of, programs
+from crosshunt.readers.hostlogs.views import Programs, attributes_of
 
 _PARENT = ["parent_id", "parent_pid", "parent_program", "parent_command_line"]
 _IDENTITY = [
@@ -24,7 +25,11 @@ _IDENTITY = [
     "parent_name",
 ]
 _SEEN = ["first_seen", "last_seen", "first_place", "last_place", "born"]
+_LEAST = ["at", "place", "first_seen", "first_place", "born"]
+_MOST = ["named", "starts", "ended", "weight", "last_seen", "last_place"]
 _WHO = ["host", "pid"]
+_RUN = ["key", "program", "command_line"]
+_REPEATING = pl.selectors.string() - pl.selectors.by_name("process_id", "parent_id", require_all=False)
 _LARGEST_LAG = 5_000_000  # microseconds between two channels' reports of one start
 _HEARSAY = -(1 << 61)  # the `weight` of what is said about a process, below anything that it did itself
 
@@ -44,6 +49,8 @@ class Pieces:
     """Follows processes through batches of events, which may come in any order."""
 
     def __init__(self, rows_before_merging: int) -> None:
+        self._texts = pl.Categorical(pl.Categories.random())
+        self._programs = Programs(self._texts)
         self._pieces: list[pl.DataFrame] = []
         self._attributes: list[pl.DataFrame] = []
         self._merged_rows = rows_before_merging
@@ -59,51 +66,77 @@ class Pieces:
 
     def add(self, rows: pl.DataFrame) -> None:
         """Take in what `keyed` gave."""
+        pieces = self.coded(rows.select("key", *_IDENTITY, *_LEAST, *_MOST))
         # Polars' strings point into the buffer of their whole batch. Appending nothing copies them out of it.
-        self._pieces.append(_merge(rows).with_columns(pl.col(pl.String) + ""))
-        self._attributes.append(attributes_of(rows))
-        if sum(map(len, self._pieces + self._attributes)) > 2 * self._merged_rows:
+        self._pieces.append(_merge(pieces).with_columns(pl.col(pl.String) + ""))
+        runs = self._programs.named("exec", pieces.filter("starts").select(_RUN).unique())
+        self._attributes.append(pl.concat([self.coded(attributes_of(rows)), runs], how="diagonal"))
+        if sum(map(len, self._pieces + self._attributes)) > 4 * self._merged_rows:
             self._pieces = [_merge(pl.concat(self._pieces))]
-            self._attributes = [pl.concat(self._attributes).unique(["key", "view", "name"], keep="first")]
+            self._attributes = [_firsts(pl.concat(self._attributes))]
             self._merged_rows = max(self._merged_rows, len(self._pieces[0]) + len(self._attributes[0]))
 
+    def coded(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """With numbers in place of the texts that repeat."""
+        return frame.with_columns(_REPEATING.cast(self._texts))
+
     def finish(self) -> Followed:
-        """Merge the pieces, and link each process to its parent."""
-        told = _merge(pl.concat(self._pieces))
-        pieces = pl.concat([told, _parents(told)], how="diagonal")
+        """Merge the pieces, and link each process to its parent. It hands over all that it holds."""
+        pieces, self._pieces = _merge(pl.concat(self._pieces)), []
+        links, parents = _parents(pieces)
+        pieces = pl.concat([pieces, parents], how="diagonal")
+        own, self._attributes = pl.concat(self._attributes), []
         renamed = _reconcile(pieces)
-
-        def current(key: str) -> pl.Expr:
-            return pl.col(key).replace(renamed["key"], renamed["life"]).alias(key)
-
-        echo = pl.col("key").is_in(renamed.filter("echo")["key"].implode())
-        pieces = pieces.with_columns(
-            pl.when(~echo).then(pl.col(_SEEN)).name.keep(),
-            current("key"),
-            weight=pl.when(echo).then(_HEARSAY).otherwise("weight"),
+        if len(renamed):
+            echo = pl.col("key").is_in(renamed.filter("echo")["key"].implode())
+            key, parent = (
+                pl.col(name).replace(renamed["key"], renamed["life"]) for name in ("key", "parent")
+            )
+            pieces = pieces.with_columns(
+                pl.when(~echo).then(pl.col(_SEEN)).name.keep(),
+                key,
+                weight=pl.when(echo).then(_HEARSAY).otherwise("weight"),
+            )
+            links = links.with_columns(key, parent).sort("weight", "place", descending=[True, False])
+            links, own = links.unique("key", keep="first"), own.with_columns(key)
+        pieces = _merge(pieces)
+        pieces = _with_ids(pieces)
+        processes = _with_parents(
+            pieces, links.select("key", "parent").filter(pl.col("key") != pl.col("parent"))
         )
-        links = pieces.drop_nulls("child").select(key="child", parent="key")
-        links = links.join(told.select("key", "weight"), on="key").with_columns(current("key"))
-        links = links.sort("weight").unique("key", keep="last").filter(pl.col("key") != pl.col("parent"))
-        processes = _with_parents(_with_ids(_merge(pieces)), links.drop("weight"))
+        del pieces
 
-        own = pl.concat(self._attributes).with_columns(current("key"))
-        unstarted = processes.join(own.filter(view="exec"), on="key", how="anti")
-        forks = processes.filter("starts").select(
-            key="parent", view=pl.lit("event"), name=pl.lit("EVENT_FORK")
-        )
+        unstarted = processes.select(_RUN).join(own.filter(view="exec").select("key"), on="key", how="anti")
+        forks = processes.select(key=pl.col("parent").filter("starts").unique())
         by_parent = processes.select("key", program="parent_program", command_line="parent_command_line")
-        pairs = pl.concat(
-            [own, forks, programs("exec", unstarted), programs("parent", by_parent)], how="diagonal"
+        is_act = pl.col("view") == "act"
+        pairs = [
+            *(own.filter(~is_act), _firsts(own.filter(is_act))),
+            self.coded(forks.with_columns(view=pl.lit("event"), name=pl.lit("EVENT_FORK"))),
+            *(self._programs.named("exec", unstarted), self._programs.named("parent", by_parent)),
+        ]
+        # Each row points to the one copy of its text, where a cast would make a copy for each.
+        texts = self._texts.categories.to_series()
+        processes = processes.with_columns(
+            texts.gather(column.to_physical()).alias(column.name)
+            for column in processes.select(pl.selectors.categorical())
         )
-        return Followed(processes, pairs, renamed.select("key", owner="life"))
+        return Followed(processes, pl.concat(pairs, how="diagonal"), renamed.select("key", owner="life"))
+
+
+def _firsts(attributes: pl.DataFrame) -> pl.DataFrame:
+    return attributes.unique(["key", "view", "name"], keep="first")
 
 
 def _named_key() -> tuple[pl.Expr, pl.Expr]:
     """Whether the log's own id tells the process from all others on its host, and a key from that id."""
     own = pl.col("process_id")
     plain = own.str.strip_chars("{}").str.to_lowercase()
-    return own.is_not_null() & own.ne_missing(pl.col("pid").cast(pl.String)), pl.struct("host", plain).hash()
+    return own.is_not_null() & own.ne_missing(pl.col("pid").cast(pl.String)), _key_of(plain)
+
+
+def _key_of(own: pl.Expr) -> pl.Expr:
+    return pl.struct(pl.col("host").cast(pl.String), own).hash()
 
 
 def _as_pieces(events: pl.DataFrame) -> pl.DataFrame:
@@ -125,19 +158,25 @@ def _as_pieces(events: pl.DataFrame) -> pl.DataFrame:
 
 def _merge(pieces: pl.DataFrame) -> pl.DataFrame:
     """One piece for each `key`."""
-    pieces = pieces.select("key", *_IDENTITY, *_SEEN, "named", "starts", "at", "place", "ended", "weight")
-    return (
-        pieces.sort("weight", "place", descending=[True, False])
-        .group_by("key")
-        .agg(
-            pl.col(_IDENTITY).drop_nulls().first(),
-            pl.col("at", "place", "first_seen", "first_place", "born").min(),
-            pl.col("named", "starts", "ended", "weight", "last_seen", "last_place").max(),
+    if (repeated := pieces["key"].is_duplicated()).any():
+        columns = set(pieces.columns)
+        merged = (
+            pieces.filter(repeated)
+            .sort("weight", "place", descending=[True, False], maintain_order=True)
+            .group_by("key")
+            .agg(
+                pl.col(columns.intersection(_IDENTITY)).first(ignore_nulls=True),
+                pl.col(columns.intersection(_LEAST)).min(),
+                pl.col(columns.intersection(_MOST)).max(),
+            )
         )
-        # Sysmon dates network events by a clock that drifts, so they may seem to come before the start.
-        .with_columns(
-            first_seen=pl.coalesce("born", "first_seen"), at=pl.coalesce(pl.col("born").to_physical(), "at")
-        )
+        pieces = pl.concat([pieces.filter(~repeated), merged.select(pieces.columns)])
+    if "born" not in pieces.columns:
+        return pieces
+    # Sysmon dates network events by a clock that drifts, so they may seem to come before the start.
+    born = pl.col("born")
+    return pieces.with_columns(
+        first_seen=born.fill_null(pl.col("first_seen")), at=pl.coalesce(born.to_physical(), "at")
     )
 
 
@@ -146,7 +185,7 @@ def _lives(pieces: pl.DataFrame) -> pl.DataFrame:
 
     A new use begins with a start, after an exit, or where the program changes.
     """
-    at, program = pl.col("at"), pl.col("program").str.to_lowercase()
+    at, program = pl.col("at"), _lowered("program")
     pieces = pieces.with_columns(
         who=pl.struct(_WHO).hash(),
         launch=pl.when("starts").then(pl.struct("at", "program", "command_line").hash()),
@@ -170,17 +209,21 @@ def _lives(pieces: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _parents(pieces: pl.DataFrame) -> pl.DataFrame:
-    """What each piece says of its parent, as a piece that names its `child`."""
+def _lowered(column: str) -> pl.Expr:
+    return pl.col(column).cast(pl.String).str.to_lowercase()
+
+
+def _parents(pieces: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The `parent` of each `key`, and as pieces, what their children say of those parents."""
     named, key = _named_key()
-    said = pieces.filter(pl.col("parent_id").is_not_null() | (pl.col("parent_pid") > 0)).select(
-        *("host", "at", "place"),
+    said = pieces.select(
+        *("host", "at", "place", "weight"),
         **dict(zip(("process_id", "pid", "program", "command_line"), _PARENT, strict=True)),
         child="key",
-        starts=False,
-        weight=pl.lit(_HEARSAY - 1, pl.Int64),
-    )
-    return said.with_columns(named=named, key=pl.when(named).then(key).otherwise(pl.col("child").hash(1)))
+    ).filter(pl.col("process_id").is_not_null() | (pl.col("pid") > 0))
+    said = said.with_columns(named=named, key=pl.when(named).then(key).otherwise(pl.col("child").hash(1)))
+    parents = said.drop("child").with_columns(starts=False, weight=pl.lit(_HEARSAY - 1, pl.Int64))
+    return said.select("weight", "place", key="child", parent="key"), _merge(parents)
 
 
 def _reconcile(pieces: pl.DataFrame) -> pl.DataFrame:
@@ -189,11 +232,15 @@ def _reconcile(pieces: pl.DataFrame) -> pl.DataFrame:
     An `echo` is a second report of a process that has its own id, as when Sysmon and the Security channel
     both log a start. Exports often shift one channel's clock by hours, so an echo is known by its content.
     """
-    named = _merge(pieces.filter("named"))
-    by_pid = pieces.filter(~pl.col("named")).select(named.columns)
-    named = _with_lost_pids(named, by_pid).drop_nulls("pid")
+    pieces = pieces.select("key", *_WHO, "program", "command_line", *_LEAST, *_MOST)
+    if (by_pid := pieces.filter(~pl.col("named"))).is_empty():
+        return by_pid.select("key", life="key", echo="named")
+    named = _with_lost_pids(_merge(pieces.filter("named")), by_pid).drop_nulls("pid")
     same = [*_WHO, "lowered"]
-    lowered = pl.col("program").str.to_lowercase().alias("lowered")
+    lowered = _lowered("program").alias("lowered")
+    typed, original = (
+        pl.col(name).cast(pl.String).str.strip_chars() for name in ("command_line", "original")
+    )
     originals = named.drop_nulls("first_place").select(
         *_WHO, lowered, "at", life="key", original="command_line"
     )
@@ -202,9 +249,7 @@ def _reconcile(pieces: pl.DataFrame) -> pl.DataFrame:
         .sort("at")
         .join_asof(originals.sort("at"), on="at", by=same, strategy="nearest", check_sortedness=False)
         .drop_nulls("life")
-        .filter(
-            (pl.col("command_line").str.strip_chars() == pl.col("original").str.strip_chars()).fill_null(True)
-        )
+        .filter((typed == original).fill_null(True))
     )
     lives = _lives(pl.concat([by_pid.join(echoes, on="key", how="anti"), named])).filter(~pl.col("named"))
     return pl.concat([echoes.select("key", "life", echo=True), lives.select("key", "life", echo=False)])
@@ -212,7 +257,7 @@ def _reconcile(pieces: pl.DataFrame) -> pl.DataFrame:
 
 def _with_lost_pids(named: pl.DataFrame, by_pid: pl.DataFrame) -> pl.DataFrame:
     """Some shippers drop Sysmon's pid. The same command's start in another channel, just then, gives it."""
-    launch = pl.struct("host", pl.col("program").str.to_lowercase(), pl.col("command_line").str.strip_chars())
+    launch = pl.struct("host", _lowered("program"), pl.col("command_line").cast(pl.String).str.strip_chars())
     lost, told = (
         pieces.filter("starts", pl.col("command_line").is_not_null()).with_columns(launch=launch.hash())
         for pieces in (named.filter(pl.col("pid").is_null()), by_pid)
@@ -226,7 +271,9 @@ def _with_lost_pids(named: pl.DataFrame, by_pid: pl.DataFrame) -> pl.DataFrame:
     both = both.with_columns(burst=(pl.col("at").diff().abs() > _LARGEST_LAG).fill_null(True).cum_sum())
     both = both.with_columns(turn=pl.int_range(pl.len()).over("launch", "burst", "lost"))
     pairs = both.filter("lost").join(both.filter(~pl.col("lost")), on=["launch", "burst", "turn"])
-    found = pl.col("key").replace_strict(pairs["key"], pairs["pid_right"], default=None)
+    found = pl.col("key").replace_strict(
+        pairs["key"], pairs["pid_right"], default=None, return_dtype=pl.Int64
+    )
     return named.with_columns(pid=pl.coalesce("pid", found))
 
 
@@ -237,17 +284,18 @@ def _with_ids(processes: pl.DataFrame) -> pl.DataFrame:
         pl.col("at").cast(pl.Datetime("us")).dt.strftime("%Y%m%dT%H%M%S%.3f")
     )
     made = pl.concat_str(
-        "host",
+        pl.col("host").cast(pl.String),
         pl.coalesce(own, "pid"),
         pl.when(~pl.col("named")).then(started),
         separator=":",
         ignore_nulls=True,
     )
-    alone = pl.when(acted).then(own.str.to_lowercase()).is_unique() | (~acted & pl.col("named"))
-    processes = processes.sort("place", "at", "pid", "process_id").with_columns(
-        process_id=pl.when(own.is_not_null() & alone).then(own).otherwise(made)
-    )
-    if processes["process_id"].n_unique() == len(processes):
+    alone = pl.when(acted).then(own.str.to_lowercase().hash()).is_unique() | (~acted & pl.col("named"))
+    processes = processes.sort("place", "at", "pid", "process_id")
+    if len(others := processes.select(own.is_null() | ~alone).to_series().arg_true()):
+        ids = processes[others].select(made).to_series()
+        processes = processes.with_columns(processes["process_id"].scatter(others, ids))
+    if processes["process_id"].hash().n_unique() == len(processes):
         return processes
     repeat = pl.col("place").cum_count().over("process_id")
     return processes.with_columns(
@@ -257,14 +305,15 @@ def _with_ids(processes: pl.DataFrame) -> pl.DataFrame:
 
 def _with_parents(processes: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
     """The processes that acted. What a child says of its parent goes before what the parent's records say."""
-    parents = processes.select(
-        parent="key", its_id="process_id", its_program="program", its_command="command_line"
-    )
-    processes = processes.drop_nulls("first_place").join(links, on="key", how="left", maintain_order="left")
-    return processes.join(parents, on="parent", how="left", maintain_order="left").with_columns(
-        parent_id="its_id",
-        linked=(pl.col("parent_program").is_null() & pl.col("its_program").is_not_null())
-        | (pl.col("parent_command_line").is_null() & pl.col("its_command").is_not_null()),
-        parent_program=pl.coalesce("parent_program", "its_program", "parent_name"),
-        parent_command_line=pl.coalesce("parent_command_line", "its_command"),
-    )
+    keys = processes.select("key").with_row_index("row")
+    links = links.join(keys.rename({"key": "parent"}), on="parent")
+    links = keys.select("key").join(links, on="key", how="left", maintain_order="left")
+    its_id, program, command = processes.select("process_id", "program", "command_line")[links["row"]]
+    return processes.with_columns(
+        links["parent"],
+        parent_id=its_id,
+        linked=(pl.col("parent_program").is_null() & program.is_not_null())
+        | (pl.col("parent_command_line").is_null() & command.is_not_null()),
+        parent_program=pl.coalesce("parent_program", program, "parent_name"),
+        parent_command_line=pl.coalesce("parent_command_line", command),
+    ).drop_nulls("first_place")

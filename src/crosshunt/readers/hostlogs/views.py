@@ -1,14 +1,12 @@
 """Which attributes an event gives its process."""
 
-from itertools import chain
-
-import numpy as np
 import polars as pl
 
 from crosshunt.readers.hostlogs.acts import notable_acts
 from crosshunt.readers.hostlogs.events import each_distinct
 from crosshunt.readers.hostlogs.names import address_name, domain_name, exec_names, port_name
 
+_COMMAND, _NAMES = ["program", "command_line"], ["alone", "with_arguments"]
 _WRITES = ["EVENT_WRITE", "EVENT_RENAME", "EVENT_LINK", "EVENT_CREATE_OBJECT"]
 _READS = [
     "EVENT_OPEN",
@@ -49,7 +47,7 @@ ACTS_ALONE = [
 
 
 def attributes_of(events: pl.DataFrame) -> pl.DataFrame:
-    """`key`, `view` and `name` in all views but the parent's, and an act's `object` and `detail`."""
+    """`key`, `view` and `name` in all views but those of programs, and an act's `object` and `detail`."""
     kinds = events.select("key", name="event").unique().filter(~pl.col("name").is_in(ACTS_ALONE))
     found = [_view("event", kinds)]
     objects = events.select("key", "event", "object").drop_nulls()
@@ -61,17 +59,26 @@ def attributes_of(events: pl.DataFrame) -> pl.DataFrame:
     for column, named in (("remote_address", address_name), ("port", port_name), ("domain", domain_name)):
         ends = events.filter(~pl.col("event").is_in(ACTS_ALONE)).select("key", column).drop_nulls().unique()
         found.append(_view("netflow", ends.select("key", name=each_distinct(ends[column], named))))
-    found.append(programs("exec", events.select("key", "program", "command_line").filter(events["starts"])))
     return pl.concat([*found, notable_acts(events).with_columns(view=pl.lit("act"))], how="diagonal")
 
 
-def programs(view: str, commands: pl.DataFrame) -> pl.DataFrame:
-    """The attributes in `view` of each `key`, from its `program` and `command_line`."""
-    distinct = commands.select("program", "command_line").unique()
-    names = [exec_names(*command) for command in distinct.iter_rows()]
-    owners = np.repeat(np.arange(len(names)), [len(own) for own in names])
-    named = distinct[owners].with_columns(name=pl.Series(list(chain(*names)), dtype=pl.String))
-    return _view(view, commands.join(named, on=["program", "command_line"], nulls_equal=True))
+class Programs:
+    """Names each distinct command once. Texts, in and out, are of the one categorical type."""
+
+    def __init__(self, texts: pl.Categorical) -> None:
+        self._texts = texts
+        self._known = pl.DataFrame(schema=dict.fromkeys([*_COMMAND, *_NAMES], texts))
+
+    def named(self, view: str, commands: pl.DataFrame) -> pl.DataFrame:
+        """The attributes in `view` of each `key`, from its `program` and `command_line`."""
+        distinct = commands.select(_COMMAND).unique()
+        new = distinct.join(self._known, on=_COMMAND, how="anti", nulls_equal=True)
+        names = [(*exec_names(*command), None, None) for command in new.cast(pl.String).iter_rows()]
+        columns = (pl.Series(name, [own[at] for own in names], pl.String) for at, name in enumerate(_NAMES))
+        self._known = pl.concat([self._known, new.with_columns(one.cast(self._texts) for one in columns)])
+        named = commands.join(self._known, on=_COMMAND, nulls_equal=True)
+        pairs = pl.concat(named.select("key", name=name).drop_nulls() for name in _NAMES)
+        return pairs.with_columns(view=pl.lit(view, self._texts))
 
 
 def _view(view: str, named: pl.DataFrame) -> pl.DataFrame:

@@ -16,6 +16,7 @@ from crosshunt.readers.tables.files import read_cells
 from crosshunt.readers.tables.known import Layout, known_layouts, layout_of
 from crosshunt.readers.tables.labels import in_words, read_label_column
 from crosshunt.readers.text.records import in_threads
+from crosshunt.readers.text.remote import locate
 from crosshunt.readers.text.times import parse_times
 from crosshunt.readers.text.words import Mark
 from crosshunt.records.table import Kind, Labels, Table, find_column
@@ -49,7 +50,7 @@ def read_table(
     UTF-8 and has no byte-order mark, and `layouts` names layout files of the user's own.
     """
     origin, candidates = str(path), known_layouts(layouts)
-    cells, parts = read_cells(Path(path), encoding, candidates)
+    cells, parts = read_cells(locate(path), encoding, candidates)
     columns, layout = cells.column_names, layout_of(cells.column_names, candidates)
     kept, dropped, named = (
         _named(names, columns, origin, shared_settings) for names in (keep, drop, categories)

@@ -170,7 +170,9 @@ class Delimited(Records):
             chunk = re.sub(rb"(?m)^#(?![A-Z])[^\r\n]*", lambda remark: self.pass_remark(remark[0]), chunk)
         cells, uneven = self._by_arrow(chunk, columns)
         bad: list[tuple[int, str]] = []
-        if self.quoted and (uneven or len(cells) < count or _count(chunk[-4096:], _QUOTE)):
+        if self.quoted and (
+            uneven or len(cells) < count or chunk.count(b'"', chunk.rfind(b"\n", 0, -1) + 1) % 2
+        ):
             chunk, bad = self._without_open_quotes(chunk)
             cells, uneven = self._by_arrow(chunk, columns) if bad else (cells, uneven)
 

@@ -50,14 +50,23 @@ class Window(io.RawIOBase):
 class DiskFile:
     """The bytes that a file had when it was listed. They are what is read, and what is hashed."""
 
-    def __init__(self, path: Path, status: os.stat_result) -> None:
-        self.path, self.size, self._status = path, status.st_size, status
-        self.modified = status.st_mtime
+    def __init__(self, path: Path, size: int, modified: float, identity: object = None) -> None:
+        self.path, self.size, self.modified, self._identity = path, size, modified, identity
         self.unpacked: dict[str, int] = {}
         """For each packed stream in the file, the bytes that it has given."""
         self._content: bytes | None = None
         self._held: io.FileIO | None = None
         self._lock = Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _elsewhere, (type(self), self.path.absolute(), self.size, self.modified, self._identity)
+
+    def check(self) -> None:
+        """On another machine the file has another identity, and only its path can tell it."""
+        try:
+            self._find().close()
+        except UserError:
+            self._identity = _identity(self.path.stat())
 
     def hold(self) -> None:
         """Keep the file at hand, so that it can be read even after it is deleted."""
@@ -97,7 +106,7 @@ class DiskFile:
     def _find(self) -> io.FileIO:
         """Open the file under the name that it has now."""
         for path in _itself_then_neighbours(self.path):
-            if os.path.samestat(os.fstat((file := io.FileIO(path)).fileno()), self._status):
+            if _identity(os.fstat((file := io.FileIO(path)).fileno())) == self._identity:
                 return file
             file.close()
         raise UserError(f"{printable(self.path)}: the file was removed before it was read. Run again.")
@@ -110,7 +119,10 @@ def list_disk(path: Path) -> list[DiskFile]:
     found: dict[object, DiskFile] = {}
     entries = sorted(_walk(path, set()), key=lambda entry: entry[0]) if path.is_dir() else []
     for _, file, status in [(False, path, path.stat())] if path.is_file() else entries:  # links come last
-        found.setdefault((status.st_dev, status.st_ino or file), DiskFile(file, status))
+        found.setdefault(
+            (status.st_dev, status.st_ino or file),
+            DiskFile(file, status.st_size, status.st_mtime, _identity(status)),
+        )
     return sorted(found.values(), key=lambda file: file.path.parts)
 
 
@@ -132,6 +144,15 @@ def printable(path: str | Path) -> str:
 def is_hidden(name: str) -> bool:
     """Whether a file or folder is one that the system or an editor keeps for itself."""
     return name.startswith((".", "~$")) or name in {"__MACOSX", "Thumbs.db", "desktop.ini"}
+
+
+def _identity(status: os.stat_result) -> object:
+    return status.st_dev, status.st_ino
+
+
+def _elsewhere(kind: type[DiskFile], *listed: Any) -> DiskFile:
+    (file := kind(*listed)).check()
+    return file
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[tuple[bool, Path, os.stat_result]]:

@@ -16,6 +16,7 @@ from crosshunt.readers.text.disk import VERDICTS_FILE as VERDICTS_FILE
 from crosshunt.readers.text.disk import DiskFile, hold_newest, is_hidden, list_disk
 from crosshunt.readers.text.disk import printable as printable
 from crosshunt.readers.text.packing import Opener
+from crosshunt.readers.text.remote import Address, list_store, locate
 
 MAX_LINE_BYTES = 64 << 20
 MAX_NESTING = 4  # of compression and archives within each other
@@ -63,7 +64,13 @@ class File:
         return self.place
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _open_again, (self.path, self.place, self.name, self.encoding)
+        """A packed file is looked for in its archive only when it is read."""
+        opener = (
+            partial(_open_again, self.disk, self.place, printable(self.path))
+            if self.is_packed
+            else self.disk.open
+        )
+        return File, (self.name, self.place, self.disk, Listing([]), opener, self.encoding, self.is_packed)
 
     @property
     def path(self) -> Path:
@@ -121,7 +128,7 @@ class File:
 
 def open_files(path: str | Path, encoding: str | None = None) -> list[File]:
     """Every file at a path, with archives opened. A damaged one raises its error when it is read."""
-    root, encoding = Path(path), _checked(encoding)
+    root, encoding = locate(path), _checked(encoding)
     listing = PINNED.get(root.absolute()) or list_files(root)
     depth, files = len(root.absolute().parts), list[File]()
     for disk in listing.files:
@@ -142,15 +149,15 @@ def open_file(path: str | Path, encoding: str | None = None) -> File:
 
 def list_files(path: Path) -> Listing:
     """The files at a path as they are now."""
-    files = list_disk(path)
+    files = list_store(path) if isinstance(path, Address) else list_disk(path)
     hold_newest(files)
     return Listing(files)
 
 
 def find_files(path: str | Path) -> list[Path]:
     """The paths of the file itself, or of a folder's files in name order."""
-    pinned = PINNED.get(Path(path).absolute())
-    return [file.path for file in (pinned.files if pinned else list_disk(Path(path)))]
+    root = locate(path)
+    return [file.path for file in (PINNED.get(root.absolute()) or list_files(root)).files]
 
 
 def subfolders(path: Path) -> dict[str, Path]:
@@ -240,10 +247,9 @@ def _head(file: File) -> bytes:
         return stream.read(HEAD_BYTES)
 
 
-def _open_again(path: Path, place: str, name: str, encoding: str | None) -> File:
-    file = next(file for file in open_files(path, encoding) if file.place == place)
-    file.name = name
-    return file
+def _open_again(disk: DiskFile, place: str, outer_place: str) -> BinaryIO:
+    members = _unpack(File("", outer_place, disk, Listing([]), disk.open), None, MAX_NESTING)
+    return next(file for file in members if file.place == place).opener()
 
 
 class _Recoded(io.RawIOBase):
