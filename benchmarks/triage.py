@@ -1,9 +1,6 @@
 """How soon the served page answers, in Chromium.
 
-    python -m benchmarks.triage [--processes N] [--folder DIR]
-
-The logs are the real desktop's process starts, copied to as many hosts as it takes. One command in ten gets
-a word of its host's own, so that the behaviours grow with the hosts too.
+python -m benchmarks.triage [--processes N] [--folder DIR]
 """
 
 import argparse
@@ -15,17 +12,16 @@ import time
 from pathlib import Path
 from statistics import median
 
-import polars as pl
 from playwright.sync_api import sync_playwright
 
-from benchmarks.harness import DATA
+from benchmarks.fleets import write_fleet
 
 SEARCHES = [
     "powershell",
     "schtasks /create",
     "svchost !netsvcs",
     "2025-04-20 10:1",
-    "site-bh",
+    "4312",
     "no-such-word",
 ]
 VERDICTS = "bbabbuab"
@@ -39,24 +35,10 @@ TIMED = """async ([key, search]) => {
 }"""
 
 
-def write_logs(path, processes):
-    (desktop,) = (DATA / "hunts" / "backgrounds").glob("desktop*")
-    starts = pl.read_csv(desktop, infer_schema=False).with_row_index()
-    with path.open("wb") as file:
-        for number in range(-(-processes // len(starts))):
-            host = f"site-{chr(97 + number // 26 % 26)}{chr(97 + number % 26)}"
-            own = pl.when(pl.col("index") % 10 == number % 10).then(pl.lit(f" /{host}")).otherwise(pl.lit(""))
-            starts.head(processes - number * len(starts)).with_columns(
-                pl.col("process_id", "parent_id").str.replace("^....", f"{number:04x}"),
-                host=pl.lit(host),
-                command_line=pl.col("command_line") + own,
-            ).drop("index").write_csv(file, include_header=not number)
-
-
 def measure(folder, processes):
     command, data_dir = [sys.executable, "-m", "crosshunt"], folder / "data"
     if not list(data_dir.glob("08_reporting/*/report.html/[0-9]*")):
-        write_logs(folder / "starts.csv", processes)
+        write_fleet(folder / "starts.csv", processes)
         subprocess.run([*command, f"--params=target={folder / 'starts.csv'},data_dir={data_dir}"], check=True)
     (data_dir / "verdicts.csv").unlink(missing_ok=True)
     start = time.perf_counter()

@@ -321,7 +321,11 @@ class Behaviours(Storable):
         wanted = id_key(pl.Series(list(process_ids), dtype=pl.String))
         if wanted.is_empty():
             return np.zeros(len(self.processes), bool)
-        return id_key(self.processes["process_id"]).is_in(wanted.implode()).to_numpy()
+        return self._id_hashes.is_in(wanted.hash().implode()).to_numpy()
+
+    @cached_property
+    def _id_hashes(self) -> pl.Series:
+        return id_key(self.processes["process_id"]).hash()
 
     def count_among(self, process_ids: Collection[str] | pl.Series) -> np.ndarray:
         """(behaviours,) how many of these processes have each."""

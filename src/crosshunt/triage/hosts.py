@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
@@ -18,14 +19,12 @@ from crosshunt.incidents.verdicts import on_behaviours
 from crosshunt.records.behaviours import Behaviours
 from crosshunt.records.labels import ALERT_PREFIX, ATTACK
 from crosshunt.triage.activity import activity
-from crosshunt.triage.listing import TIME, Listing, Wanted, places
+from crosshunt.triage.family import Family
+from crosshunt.triage.listing import LONGEST_COMMAND, SHOWN, TIME, Listing, Wanted, places
 
 HELD, HELD_CHARACTERS = 30_000, 12_000_000  # processes in a file, and the length of their commands
 EXAMPLES = 8  # of each explained behaviour, which a file holds first, with their relatives
 MEMBERS_EXPLAINED = 2000  # of incidents, besides the top behaviours
-CHILDREN = 12  # of each process, most suspect first
-GENERATIONS_UP, GENERATIONS_DOWN = 10, 2
-LONGEST_COMMAND = 32_768  # as on Windows
 _COLUMNS: dict[str, Any] = {
     **dict.fromkeys(["host", "user", "program", "command_line", "parent_id", "file", "last_file"], pl.String),
     **dict.fromkeys(["parent_program", "parent_command_line", "original_name", "integrity"], pl.String),
@@ -56,23 +55,24 @@ class HostListing(Listing):
             pl.lit(None, kind).alias(name) for name, kind in _COLUMNS.items() if name not in target.processes
         ]
         processes = target.processes.with_columns(missing)
-        children = processes["parent_id"].drop_nulls().value_counts(name="children")
-        self.records = (
-            processes.select(
-                "process_id",
-                *(
-                    name
-                    for name in _COLUMNS
-                    if name not in ("command_line", "parent_program", "parent_command_line")
-                ),
-                finding=col("behaviour").cast(pl.UInt32),
-                count=pl.lit(1, pl.UInt32),
-                command=pl.coalesce("command_line", "program").str.head(LONGEST_COMMAND),
-                parent_command=pl.coalesce("parent_command_line", "parent_program").str.head(LONGEST_COMMAND),
-            )
-            .join(children, left_on="process_id", right_on="parent_id", how="left", maintain_order="left")
-            .sort("first_seen", maintain_order=True, nulls_last=True)
+        family = self._family = Family(processes["process_id"], processes["parent_id"])
+        self.records = processes.select(
+            *("process_id", "host", "user", "program", "pid", "original_name", "integrity"),
+            *("first_seen", "last_seen", "file", "last_file", "first_record", "last_record"),
+            finding=col("behaviour").cast(pl.UInt32),
+            count=pl.lit(1, pl.UInt32),
+            command=pl.coalesce("command_line", "program"),
+            parent_command=pl.coalesce("parent_command_line", "parent_program"),
+            number=pl.int_range(pl.len(), dtype=pl.UInt32),
+            parent=family.parents,
+            children=family.children,
         )
+
+    def prepare(self) -> None:
+        super().prepare()
+        self.target.is_among([""])
+        self._feedback.prepare()
+        self._explainer.findings(self.evidence, np.arange(1))
 
     def judge(self, stored: pl.DataFrame) -> None:
         standing = on_behaviours(stored, self.target)
@@ -89,9 +89,14 @@ class HostListing(Listing):
         return {one: _plain(item) for one, item in items.items()}
 
     def detail(self, row: int) -> dict[str, Any]:
-        (item,) = self._explainer.findings(self.evidence, np.array([row])).items
-        earlier = next((one for one in self.explained.items if one.row == row), item)
-        return _plain(replace(item, model_reading=earlier.model_reading))
+        item = next((one for one in self.explained.items if one.row == row), None)
+        if item is None:
+            (item,) = self._explainer.findings(self.evidence, np.array([row])).items
+        now = self.evidence.row(row, named=True)
+        parts = sorted(
+            ((name, now[name]) for name in self._meanings if now.get(name)), key=lambda part: -part[1]
+        )
+        return _plain(replace(item, parts=dict(parts)))
 
     def about(self) -> dict[str, Any]:
         return {
@@ -104,14 +109,14 @@ class HostListing(Listing):
         """Matrices have no commands, so their longest name of a program stands in."""
         if self.records["command"].count():
             return pl.repeat(None, len(rows), dtype=pl.String, eager=True)
-        return self._names(rows, ["exec"]).list.last()
+        return self._names(rows, ["exec"]).str.split("\n").list.last().replace("", None)
 
     def texts(self, rows: pl.Series) -> pl.Series:
         views = ["netflow", "act"] + ["exec", "parent"] * (not self.records["command"].count())
         explained = {item.row: _words(item) for item in self.explained.items}
         parts = [
             self.findings["id"].gather(rows),
-            self._names(rows, views).list.join("\n"),
+            self._names(rows, views),
             rows.replace_strict(explained, default="", return_dtype=pl.String),
             self._rules(rows),
         ]
@@ -119,54 +124,45 @@ class HostListing(Listing):
 
     def held(self, explained: pl.Series, wanted: Wanted) -> pl.DataFrame:
         """Everything if it fits. Otherwise the explained behaviours come first, from each host and hour."""
-        size = pl.sum_horizontal(col("command", "parent_command").str.len_bytes().cast(pl.Int64))
-        if len(self.records) <= HELD and self.records.select(size.sum()).item() <= HELD_CHARACTERS:
-            return self.records
-        rows = self.records.with_columns(place=self.findings["place"].gather(self.records["finding"]))
-        told = rows.filter(col("process_id").is_in(wanted.processes)) if wanted.processes else rows.clear()
-        own = rows.filter(
-            col("finding").is_in(explained.implode()) | col("finding").is_in(told["finding"].implode())
+        size = pl.sum_horizontal(col("command", "parent_command").str.len_bytes().clip(0, LONGEST_COMMAND))
+        rows = self.records.select(
+            "number", "finding", "host", "first_seen", size=size.cast(pl.Int64), place=self._places()
         )
-        hourly = own.unique(
-            ["finding", "host", col("first_seen").dt.truncate("1h")], keep="first", maintain_order=True
+        if len(rows) <= HELD and rows["size"].sum() <= HELD_CHARACTERS:
+            return _in_time_order(self.records)
+        told = rows.filter(self.target.is_among(wanted.processes))
+        own = _in_time_order(
+            rows.filter(col("finding").is_in(pl.concat([explained, told["finding"]]).implode()))
         )
-        examples = own.filter(pl.int_range(pl.len()).over("finding") < EXAMPLES)
-        firsts = examples.unique("finding", keep="first", maintain_order=True)
+        turn = pl.int_range(pl.len())
+        firsts = own.filter(col("finding").is_first_distinct())
+        relatives = self._family.around(
+            pl.concat([firsts, told])["number"].to_numpy(), rows["place"].to_numpy()
+        )
         by_priority = [
             firsts,
             told,
-            self.relatives(firsts.drop("place")).with_columns(place=pl.lit(0, pl.UInt32)),
-            examples,
-            hourly,
-            rows.filter(col("finding").is_first_distinct()),
-            rows,
+            rows[relatives].with_columns(place=pl.lit(0, pl.UInt32)),
+            own.filter(turn.over("finding") < EXAMPLES),
+            own.filter(pl.struct("finding", "host", col("first_seen").dt.truncate("1h")).is_first_distinct()),
+            rows[self.target.first_processes],
+            rows.filter(col("place") <= HELD),
         ]
-        chosen = pl.concat(
-            [tier.bottom_k(HELD, by=["place", "first_seen"]).sort("place") for tier in by_priority]
-        )
-        chosen = chosen.unique("process_id", keep="first", maintain_order=True).head(HELD)
-        chosen = chosen.filter(size.cum_sum() <= HELD_CHARACTERS)
-        return chosen.sort("first_seen", maintain_order=True, nulls_last=True).drop("place")
+        chosen = pl.concat([tier.sort("place", maintain_order=True).head(HELD) for tier in by_priority])
+        chosen = chosen.unique("number", keep="first", maintain_order=True).head(HELD)
+        chosen = chosen.filter(col("size").cum_sum() <= HELD_CHARACTERS)
+        return _in_time_order(self.records[chosen["number"]])
+
+    def shown(self, records: pl.DataFrame) -> pl.DataFrame:
+        """The earliest."""
+        times = records.select("number", col("first_seen").fill_null(datetime.max.replace(tzinfo=UTC)))
+        return _in_time_order(self.records[times.bottom_k(SHOWN, by=["first_seen", "number"])["number"]])
 
     def relatives(self, records: pl.DataFrame) -> pl.DataFrame:
-        """The ancestors of each behaviour's first process, its siblings and its descendants."""
-        above = below = records.unique("finding", keep="first", maintain_order=True)
-        found = [records.clear()]
-        if not self.records["parent_id"].count():
-            return found[0]
-        found.append(self._children(above["parent_id"]))
-        for _ in range(GENERATIONS_UP):
-            if (parents := above["parent_id"].drop_nulls()).is_empty():
-                break
-            found.append(above := self.records.filter(col("process_id").is_in(parents.implode())))
-        for _ in range(GENERATIONS_DOWN):
-            found.append(below := self._children(below.filter(col("children") > 0)["process_id"]))
-        return pl.concat(found).unique("process_id", keep="first", maintain_order=True)
+        return self.records[self._family.around(records["number"].to_numpy(), self._places().to_numpy())]
 
-    def _children(self, parents: pl.Series) -> pl.DataFrame:
-        below = self.records.filter(col("parent_id").is_in(parents.drop_nulls().implode()))
-        below = below.sort(self.findings["place"].gather(below["finding"]), maintain_order=True)
-        return below.filter(pl.int_range(pl.len()).over("parent_id") < CHILDREN)
+    def _places(self) -> pl.Series:
+        return self.findings["place"].gather(self.records["finding"])
 
     def _rank(self, evidence: pl.DataFrame, standing: pl.DataFrame | None) -> None:
         self.evidence = evidence
@@ -182,13 +178,12 @@ class HostListing(Listing):
             )
 
     def _names(self, rows: pl.Series, views: list[str]) -> pl.Series:
-        """For each of these behaviours, the list of its names in these views."""
-        import pyarrow as pa
-
+        """For each of these behaviours, its names in these views, a line each."""
         columns = self.target.attributes["view"].is_in(views).arg_true().to_numpy()
-        cells = self.target.matrix[rows.to_numpy()][:, columns].sorted_indices()
-        names = self.target.attributes["name"].gather(columns[cells.indices]).to_arrow()
-        return pl.Series(pa.LargeListArray.from_arrays(cells.indptr.astype(np.int64), names))
+        cells = self.target.matrix[rows.to_numpy()][:, columns].sorted_indices().tocoo()
+        names = self.target.attributes["name"].gather(columns[cells.col])
+        lines = pl.DataFrame({"at": cells.row, "name": names}).group_by("at").agg(col("name").str.join("\n"))
+        return pl.repeat("", len(rows), eager=True).scatter(lines["at"], lines["name"])
 
     def _rules(self, rows: pl.Series) -> pl.Series:
         """For each of these behaviours, the rules that it matched and their techniques."""
@@ -211,6 +206,10 @@ class HostListing(Listing):
     @cached_property
     def _feedback(self) -> Feedback:
         return Feedback(self.target)
+
+
+def _in_time_order(records: pl.DataFrame) -> pl.DataFrame:
+    return records.sort("first_seen", "number", nulls_last=True)
 
 
 def _plain(item: Finding) -> dict[str, Any]:

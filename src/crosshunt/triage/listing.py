@@ -13,7 +13,9 @@ from polars import col
 
 LISTED = 1000  # findings in one answer of the server, besides those that have a verdict
 SHOWN = 2000  # records in one answer
+LONGEST_COMMAND = 32_768  # as on Windows
 TIME = pl.Datetime("us", "UTC")
+_CUT = col("^(parent_)?command$").str.head(LONGEST_COMMAND)
 
 
 @dataclass(frozen=True)
@@ -80,9 +82,9 @@ class Listing(ABC):
     def about(self) -> dict[str, Any]:
         """What does not change with a search: the `hosts` to choose from, and the `activity` over time."""
 
+    @abstractmethod
     def shown(self, records: pl.DataFrame) -> pl.DataFrame:
         """As much of these records as one answer has room for."""
-        return records.head(SHOWN)
 
     def relatives(self, records: pl.DataFrame) -> pl.DataFrame:
         """Other records that are shown with these."""
@@ -155,7 +157,8 @@ class Listing(ABC):
         }
 
     def prepare(self) -> None:
-        """Do now what the first search would have to."""
+        """Do now what the first search or verdict would have to."""
+        self.records = self.records.rechunk()
         self.find(Query("crosshunt"))
 
     def _matching(self, query: Query, among: pl.Series | None = None) -> pl.DataFrame:
@@ -174,13 +177,13 @@ class Listing(ABC):
         for pattern, wanted in query.terms:
             by_finding = self._finding_texts.str.contains(pattern).gather(rows["finding"]).fill_null(False)
             rows = rows.lazy().filter((col("text").str.contains(pattern) | by_finding) == wanted).collect()
-        return self.records[rows["at"]]
+        return self.records if len(rows) == len(self.records) else self.records[rows["at"]]
 
     @cached_property
     def _record_texts(self) -> pl.Series:
         parts = [*self.searched, col("first_seen").dt.to_string("%Y-%m-%dT%H:%M:%SZ")]
         text = pl.concat_str(parts, separator="\n", ignore_nulls=True).str.to_lowercase()
-        return self.records.select(text).to_series()
+        return self.records.select(text).to_series().rechunk()
 
     @cached_property
     def _finding_texts(self) -> pl.Series:
@@ -196,16 +199,18 @@ class Listing(ABC):
                 col("count").sum(),
                 col("first_seen").min(),
                 col("last_seen").max(),
-                col("^(host|command|process_id)$").first(),
+                col("^(host|command|process_id)$").get(col("first_seen").arg_min().fill_null(0)),
                 host_count=col("host").n_unique(),
             )
         )
         findings = findings.with_columns(title=self.titles(findings["row"]))
-        return findings.join(spans.collect(), left_on="row", right_on="finding", how="left").sort("place")
+        return findings.join(
+            spans.with_columns(_CUT).collect(), left_on="row", right_on="finding", how="left"
+        ).sort("place")
 
     def _with_ids(self, records: pl.DataFrame) -> pl.DataFrame:
         own = self.findings.select("id", "place")[records["finding"]]
-        return records.with_columns(finding=own["id"], place=own["place"])
+        return records.with_columns(_CUT, finding=own["id"], place=own["place"])
 
 
 def _pattern(word: str) -> str:

@@ -1,5 +1,6 @@
 """What a hunter's verdicts say about the behaviours that are still unjudged."""
 
+from collections import deque
 from collections.abc import Mapping
 from functools import cached_property
 
@@ -19,6 +20,8 @@ CLEARED_WEIGHT = (
     3  # the unjudged behaviours that a cleared one counts as, among those that share an attribute
 )
 DECIMALS = 5
+ANSWERS_KEPT = 8
+FEW = 8  # references, which are quickest as dense vectors
 
 
 class Feedback:
@@ -26,6 +29,13 @@ class Feedback:
 
     def __init__(self, target: Behaviours, kinship: Kinship | None = None) -> None:
         self.target, self.kinship = target, kinship or Kinship(target)
+
+    def prepare(self) -> None:
+        """Do now what the first verdict would have to."""
+        nothing = np.zeros(len(self.target))
+        self._resemblance(nothing)
+        if self._wording is not None:
+            self._phrase_resemblance(self._wording, nothing)
 
     def applied(self, evidence: pl.DataFrame, verdicts: Mapping[str, bool] | None) -> pl.DataFrame:
         """`evidence` under these verdicts alone, which say of each `behaviour_id` whether it is an attack."""
@@ -66,23 +76,22 @@ class Feedback:
 
     def _resemblance(self, rows: np.ndarray) -> np.ndarray:
         """(behaviours,) the cosine with the nearest of these."""
-        return _nearest_cosine(self._vectors, rows * self.target.counts) if rows.any() else rows.copy()
+        return self._behaviours.nearest(rows * self.target.counts)
 
     def _phrase_resemblance(self, wording: Wording, behaviours: np.ndarray) -> np.ndarray:
         """(phrases,) the cosine with the nearest phrase of these behaviours."""
-        rows = wording.rows_of(behaviours).astype(float)
-        return (_nearest_cosine(self._phrase_vectors, rows) if rows.any() else rows)[wording.features.row_of]
+        return self._phrases.nearest(wording.rows_of(behaviours).astype(float))[wording.features.row_of]
 
     @cached_property
-    def _vectors(self) -> csr_array:
-        return likeness.unit_vectors([likeness.Hashed.of(self.target)], self.target.views)[0]
+    def _behaviours(self) -> "_Cosines":
+        return _Cosines(likeness.unit_vectors([likeness.Hashed.of(self.target)], self.target.views)[0])
 
     @cached_property
     def _wording(self) -> Wording | None:
         return Wording.of(self.target)
 
     @cached_property
-    def _phrase_vectors(self) -> csr_array:
+    def _phrases(self) -> "_Cosines":
         """Rows of length 1, in which rare features count for more."""
         assert self._wording is not None
         matrix = self._wording.features.matrix
@@ -90,8 +99,31 @@ class Feedback:
         weights = np.sqrt(np.log1p(matrix.shape[0] / having)).astype(np.float32)[columns]
         row = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
         weights /= np.sqrt(np.bincount(row, weights**2))[row]
-        return csr_array((weights, columns.astype(np.int32), matrix.indptr), (matrix.shape[0], len(having)))
+        shape = matrix.shape[0], len(having)
+        return _Cosines(csr_array((weights, columns.astype(np.int32), matrix.indptr), shape))
 
 
-def _nearest_cosine(vectors: csr_array, counts: np.ndarray) -> np.ndarray:
-    return 1 - likeness.nearest(vectors, vectors[likeness.commonest(counts, len(counts))])[0]
+class _Cosines:
+    """Verdicts come one at a time, so the last answers are kept, and only new references are compared."""
+
+    def __init__(self, vectors: csr_array) -> None:
+        self.vectors = vectors
+        self._answers: deque[tuple[set[int], np.ndarray]] = deque(maxlen=ANSWERS_KEPT)
+
+    def nearest(self, counts: np.ndarray) -> np.ndarray:
+        """(vectors,) the cosine with the nearest of those that have a count."""
+        references = set(likeness.commonest(counts, len(counts)).tolist())
+        earlier = [answer for answer in self._answers if answer[0] <= references]
+        done, cosines = max(
+            earlier, key=lambda answer: len(answer[0]), default=(set(), np.zeros(len(counts)))
+        )
+        if new := sorted(references - done):
+            cosines = np.maximum(cosines, self._nearest_of(self.vectors[new]))
+        self._answers.append((references, cosines))
+        return cosines.copy()
+
+    def _nearest_of(self, references: csr_array) -> np.ndarray:
+        if references.shape[0] > FEW:
+            return 1 - likeness.nearest(self.vectors, references)[0]
+        cosines = (self.vectors @ references.toarray().T).max(axis=1)
+        return cosines.astype(float).round(DECIMALS).clip(max=1)

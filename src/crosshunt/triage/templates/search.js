@@ -17,7 +17,7 @@ async function heldList(list) {
   const [entries, records] = (await Promise.all([list.entries, list.records].map(unpacked))).map(rowsOf);
   const byId = new Map(entries.map((entry) => [entry.id, entry]));
   const byFinding = Map.groupBy(records, (record) => record.finding);
-  const family = familyOf(records);
+  const family = familyOf(list.name === "hosts" ? records : []);
   const total = (rows) => rows.reduce((sum, record) => sum + record.count, 0);
   const textOf = (record) => record.text ??= [...list.searched.map((name) => record[name]), clock(record.first_seen)?.replace(" ", "T").concat("Z")]
     .filter((value) => value != null).join("\n").toLowerCase();

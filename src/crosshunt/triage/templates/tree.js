@@ -3,8 +3,13 @@ const SIBLINGS = 4, DEPTH = 4, CHILDREN = 12;
 
 function familyOf(records) {
   const byId = new Map(records.map((record) => [record.process_id, record]));
-  const below = Map.groupBy(byId.values(), (record) => record.parent_id);
-  return { get: (id) => (id == null ? undefined : byId.get(id)), below: (process) => below.get(process.process_id) ?? [] };
+  const byNumber = new Map(records.map((record) => [record.number, record]));
+  const below = Map.groupBy(byId.values(), (record) => record.parent);
+  return {
+    get: (id) => byId.get(id),
+    above: (process) => byId.get(byNumber.get(process.parent)?.process_id),
+    below: (process) => below.get(process.number) ?? [],
+  };
 }
 
 function tree(process, family) {
@@ -26,15 +31,15 @@ function tree(process, family) {
     return branch(member, suspect, (child) => descend(child, depth + 1));
   }
 
-  if (!(process.parent_command || family.get(process.parent_id) || process.children)) return null;
+  if (!(process.parent_command || family.above(process) || process.children)) return null;
   let top = process, drawn = descend(process, 0);
-  for (let parent; (parent = family.get(top.parent_id)) && !seen.has(parent); top = parent) {
+  for (let parent; (parent = family.above(top)) && !seen.has(parent); top = parent) {
     seen.add(parent);
     // A parent with few children shows them all: they are likely one chain of commands.
     const others = parent.children <= SIBLINGS + 1 ? family.below(parent) : [top];
     drawn = branch(parent, others, (child) => (child === top ? drawn : descend(child, DEPTH)));
   }
-  if (top.parent_command && !family.get(top.parent_id)) {
+  if (top.parent_command && !family.above(top)) {
     const root = html("div", { class: "member" }, code(withoutFolder(top.parent_command.slice(0, 400))));
     drawn = html("li", {}, root, html("ul", {}, drawn));
   }
