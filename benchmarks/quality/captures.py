@@ -145,6 +145,79 @@ def behind_browsing():
     return replace(beacon, flows=overlay(beacon.flows, browsing.flows, moved))
 
 
+def with_columns(flows, **columns):
+    rows = flows.table
+    for name, values in columns.items():
+        rows = rows.set_column(rows.schema.get_field_index(name), name, pa.array(values, rows[name].type))
+    return replace(flows, table=rows)
+
+
+def only(flows, kept):
+    """The flows under a mask, as one capture."""
+    return replace(flows, table=flows.table.filter(kept), files=[FileAccount("", "", "all", int(kept.sum()))])
+
+
+def calling_home(capture):
+    rows = capture.contacts.named(capture.contacts.table.select("peer", "name"))
+    theirs = rows.select(col("peer").is_in(capture.peers) | col("name").is_in(capture.peers)).fill_null(False)
+    return theirs.to_series().to_numpy()[capture.contacts.of_flow]
+
+
+def without_names(capture):
+    return replace(capture, flows=replace(capture.flows, names=capture.flows.names.clear()))
+
+
+def on_port_443(capture):
+    """And with no names, which leaves the pattern alone to go by."""
+    port = capture.flows.table["dst_port"].to_numpy()
+    moved = np.where(calling_home(capture) & (port != 53), 443, port)
+    return without_names(replace(capture, flows=with_columns(capture.flows, dst_port=moved)))
+
+
+def first_third(capture):
+    """The capture ends after a third of the attack, which also cuts its sessions and what they sent."""
+    flows = capture.flows.to_frame().with_columns(seconds=col("time").dt.epoch("us") / 1e6)
+    start, last = (
+        flows.filter(calling_home(capture))
+        .select(col("seconds").min(), last=(col("seconds") + col("duration")).max())
+        .row(0)
+    )
+    end = start + (last - start) / 3
+    share = ((end - flows["seconds"]) / flows["duration"]).fill_nan(1).clip(0, 1)
+    sizes = ("duration", "bytes_out", "bytes_in", "packets_out", "packets_in")
+    cut = with_columns(
+        capture.flows, **{name: (flows[name] * share).cast(flows[name].dtype).to_numpy() for name in sizes}
+    )
+    cut = replace(cut, names=cut.names.filter(col("time").dt.epoch("us") / 1e6 <= end))
+    return replace(capture, flows=only(cut, (flows["seconds"] <= end).to_numpy()))
+
+
+def second_victim(capture):
+    """Another host does all that the first does, so the attacker's peer is no longer one host's."""
+    twin = capture.hosts[0].rsplit(".", 1)[0] + ".250"
+    return replace(capture, flows=overlay(capture.flows, capture.flows, {capture.hosts[0]: twin}))
+
+
+HARDER = {
+    "No logs of names": without_names,
+    "And on port 443": on_port_443,
+    "A third of the attack": first_third,
+    "A second victim": second_victim,
+}
+
+
+def harder():
+    """The real attacks, each with one thing that gave it away taken from it."""
+    rows = []
+    for name, capture in attacks().items():
+        # Without its names, an attack that is known by name has to be known by its addresses.
+        met = capture.flows.to_frame(calling_home(capture))["dst_ip"].unique().to_list()
+        capture = replace(capture, peers=capture.peers + met)
+        rows.append((name, *(change(capture).place()[0] for change in HARDER.values())))
+    counts = [sum(row[place] <= 5 for row in rows) for place in range(1, len(HARDER) + 1)]
+    table("The attack's place, made harder", ["Capture", *HARDER], [*rows, ("In the top 5", *counts)])
+
+
 def found():
     rows = [
         (name, *capture.place(), capture.place(taught())[0], in_office(name).place()[0])
@@ -246,7 +319,7 @@ def left_out():
     table("Other odds", ["Setting", "Attacks in the top 5", "False alerts a host-day"], rows)
 
 
-EXPERIMENTS = {one.__name__: one for one in (found, false_alerts, planted, left_out)}
+EXPERIMENTS = {one.__name__: one for one in (found, false_alerts, harder, planted, left_out)}
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)

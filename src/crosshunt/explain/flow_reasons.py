@@ -139,6 +139,15 @@ def _sentences() -> dict[str, pl.Expr]:
             )
         )
     )
+    generated = pl.format(
+        "Generated domains: {} of the {} domains asked for within an hour led nowhere or to a sinkhole. "
+        "The one most used is {}.",
+        *("dead_domains", "asked_domains", "name"),
+    )
+    blind = pl.format(
+        "Perhaps generated domains: made {} lookups within {}, and called few peers. No log gives the names.",
+        *("openings", span),
+    )
     protocols = {port: name for port, (name, _) in ports.REMOTE_CONTROL.items()}
     acts = pl.concat_str(
         pl.when("admin_share").then(pl.lit(" It opened an administrative share.")),
@@ -169,11 +178,7 @@ def _sentences() -> dict[str, pl.Expr]:
             "Long session: stayed connected to {} for {}.", where, _time(col("session"))
         ),
         "dns tunnel": tunnel,
-        "generated domains": pl.format(
-            "Generated domains: {} of the {} domains asked for within an hour led nowhere or to a sinkhole. "
-            "The one most used is {}.",
-            *("dead_domains", "asked_domains", "name"),
-        ),
+        "generated domains": pl.when(col("dead_domains") > 0).then(generated).otherwise(blind),
         "lateral movement": pl.format("Lateral movement: reached {} by {}.{}", "peer", remote, acts),
         "intel": pl.format("Listed peer: {}", traffic),
         "confirmed peer": pl.format("Calls an attacker's peer: {}", traffic),

@@ -161,7 +161,7 @@ def read_intel(path: str | Path, encoding: str | None = None) -> Intel:
 def _cells(lines: list[str]) -> list[str]:
     """The cells that should be indicators: those under a telling header, or else of the column with most."""
     lines = [_HOSTS_FILE.sub("", line.strip().removeprefix("#fields\t")) for line in lines]
-    lines = [re.sub(r"\s+#.*", "", line) for line in lines if line and not line.startswith(("#", ";", "//"))]
+    lines = [re.sub(r"\s+(#|; ).*", "", line) for line in lines if line and not line.startswith(("#", ";", "//"))]
     separator = max(" \t,;|", key=lambda mark: (mark != " ") * sum(mark in line for line in lines))
     rows = list(
         csv.reader(

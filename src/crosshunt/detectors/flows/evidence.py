@@ -43,11 +43,12 @@ SCANNED_PORTS = 10
 SWEPT_PEERS, SWEPT_PEERS_IN_WINDOW, SWEPT_PEERS_ON_ANY_PORT = 15, 50, 100
 FLOOD_FLOWS, FLOOD_PACKETS = 200, 5000
 HOUSEKEEPING_PATIENCE = 10  # polling services need so many times more of these
-RETRIES, LOGINS, CALLS, UNEVEN_CALLS = 6, 20, 7, 20
+RETRIES, LOGINS, CALLS, EXACT_CALLS, UNEVEN_CALLS = 6, 20, 7, 5, 20
 SESSION_SECONDS = 120
 UPLOAD_BYTES, UPLOAD_OVER_USUAL = 1e6, 100
 SUBDOMAINS, SUBDOMAIN_LETTERS, LONG_QUERIES = 30, 1000, 200
 DEAD_DOMAINS = 12
+BLIND_LOOKUPS, LOOKUPS_A_PEER = 200, 20  # in a window, where no log says what was asked
 
 # Where a share starts to count, and where it counts in full.
 MOSTLY = 0.2, 0.6
@@ -56,14 +57,19 @@ EVEN_PAUSES = 0.2, 0.45  # of a short pause to a long one, and below of a small 
 EVEN_SIZES = 0.4, 0.9
 FRESH_NAMES = 0.05, 0.2
 DEAD_SHARE = 0.1, 0.25
+HABIT = 0.05, 0.3  # of how clear a rhythm is
 
 FLOOD_RATE = 100  # packets a second
 SHORT_LOGIN_SECONDS = 30
 STEADY_CLIENT_FLOWS = 20
 SERVER_CLIENTS = 3
+PARALLEL = 6  # connections that a browser opens at once
 USUAL_CHANNELS = 6  # with fewer, nothing is usual for a host
 BULK_BYTES = 200_000  # a call that fetches so much is a stream or a download
 RAPID_SECONDS, CLOCKWORK = 10, 0.8  # so short and even a pause serves an operator who waits at the other end
+# Ordinary programs poll on the dot, or raggedly. Between these evennesses, slow pauses are drawn at random.
+JITTER, JITTER_SECONDS = (0.52, 0.92), 30
+SENT_BYTES, SENT_OVER_RECEIVED = 500_000, 10  # a session that sends so much serves the other end
 PERSISTENT, ODD = 0.75, 3  # how clear uneven calls can be, and from which `oddness`
 WIDELY_USED = 0.2  # the share of other hosts from which a peer is the network's, not one host's
 
@@ -73,13 +79,15 @@ RETRY_ODDS, BEACON_ODDS, USUAL_CALLS = 1.0, 1.3, 30  # at so many calls
 SESSION_ODDS = 0.6  # at one hour
 UPLOAD_ODDS, UPLOAD_SIZE = 1.0, 5e7  # at so many bytes
 TUNNEL_ODDS, TUNNEL_LETTERS, DATA_TYPE_ODDS = 0.7, 30, 15.0  # at so many letters a name
+TUNNEL_SIZE = 10_000  # letters in all, from which the odds grow
+BLIND_ODDS = 0.9  # below 1, since a forwarder or a mail server asks as much
 LATERAL_ODDS, CODE_ODDS = 0.25, 8.0
 GROWTH, CALLS_GROWTH = 0.25, 0.35  # the odds grow with these powers of hours or failures, and of calls
-CROWDING = 0.35  # and they fall with this power of how many such habits the host has
+CROWDING, MOST_HABITS = 0.5, 10  # and they fall with this power of how many such habits the host has
 
 # What multiplies the odds of one kind. `signs` has what multiplies those of all.
 INSIDE, OVER_UDP, DOMAIN_IN_USE = 0.2, 0.3, 0.1
-BULK, UNEVEN_SIZES, RAPID = 0.3, 0.3, 2.0
+BULK, UNEVEN_SIZES, RAPID, JITTERED, SENDING = 0.3, 0.3, 2.0, 2.5, 2.5
 TO_WORKSTATION, FROM_SUSPECT, ADMIN_SHARE = 2.0, 6.0, 3.0
 
 RARE_PEER, RARE_PEER_ON_ODD_PORT, RARE_PEER_FLEET = 0.05, 0.15, 5  # strengths: a hint, and never a lead
@@ -130,12 +138,22 @@ def _contact_kinds() -> dict[str, pl.Expr]:
         "sweep": col("probing") * sweep * _chance(SCAN_ODDS),
         "flood": pl.max_horizontal(_past(col("probes"), FLOOD_FLOWS * patience), stream) * _chance(SCAN_ODDS),
         "password guessing": (col("login") & short) * logins * _chance(GUESSING_ODDS * inside),
+        "generated domains": _blind_lookups(),
         "rare peer": (col("outbound") & (col("peer_hosts") == 1))
         * (RARE_PEER * fleet + odd_port() * RARE_PEER_ON_ODD_PORT * (1 + fleet)),
         "unsolicited": (col("inbound") & (col("tcp") | ~client))
         * _mostly("series_failed", "series_openings")
         * _chance(UNSOLICITED_ODDS),
     }
+
+
+def _blind_lookups() -> pl.Expr:
+    """With no log of DNS: a storm of lookups from a host that calls some peers, but far fewer."""
+    asked = col("openings") * ((col("port") == ports.DNS) & col("own") & ~col("lookup"))
+    in_vain = (asked >= LOOKUPS_A_PEER * col("window_distinct_peers")) & (
+        col("host_peers") > col("service_peers")
+    )
+    return in_vain * _past(asked, BLIND_LOOKUPS) * _chance(BLIND_ODDS)
 
 
 def _channel_kinds() -> dict[str, pl.Expr]:
@@ -159,34 +177,49 @@ def _if_ordinary(excuse: pl.Expr) -> pl.Expr:
     return excuse ** (1 / col("oddness"))
 
 
-def _one_of_many(habit: pl.Expr) -> pl.Expr:
-    """A desktop has a dozen programs that poll or stay connected, and few of a dozen can be implants."""
+def _one_of_many(habit: pl.Expr, seconds: pl.Expr) -> pl.Expr:
+    """A desktop has a dozen programs that poll or stay connected, and few of a dozen can be implants.
+
+    Each habit counts for the `seconds` that it lasts, so servers that one implant calls in turn count as one.
+    """
     own_habit = col("outbound") & ~col("housekeeping") & (others_share() < WIDELY_USED)
-    return (habit.cast(pl.Float64) * own_habit).sum().over("host").clip(1) ** -CROWDING
+    weight = habit.cast(pl.Float64) * own_habit
+    start = pl.when(weight > 0).then(col("first_seen").dt.epoch("s"))
+    at_once = (weight * seconds).sum() / ((start + seconds).max() - start.min())
+    return at_once.over("host").fill_nan(1).fill_null(1).clip(1, MOST_HABITS) ** -CROWDING
 
 
 def _beaconing() -> pl.Expr:
     """Calls at even pauses. An implant with no orders sends the same each time, and telemetry does not."""
+    calls, pause, evenness = col("calls"), col("pause"), col("even_pauses")
+    same_sizes = _ramp(col("even_sizes"), EVEN_SIZES).fill_null(0.5)
+    alike = UNEVEN_SIZES + (1 - UNEVEN_SIZES) * same_sizes
+    enough = pl.when(evenness >= JITTER[1], same_sizes == 1).then(EXACT_CALLS).otherwise(CALLS)
     # An operator's commands upset the rhythm, so many calls to an odd peer count even without one.
-    persistent = PERSISTENT * _past(col("calls"), UNEVEN_CALLS) * (col("oddness") >= ODD)
-    regular = pl.max_horizontal(
-        _past(col("calls"), CALLS) * _ramp(col("even_pauses"), EVEN_PAUSES), persistent
-    )
-    alike = UNEVEN_SIZES + (1 - UNEVEN_SIZES) * _ramp(col("even_sizes"), EVEN_SIZES).fill_null(0.5)
+    persistent = PERSISTENT * _past(calls, UNEVEN_CALLS) * (col("oddness") >= ODD)
+    regular = pl.max_horizontal(_past(calls, enough) * _ramp(evenness, EVEN_PAUSES), persistent)
+    # A burst of connections is one call, but counts for more if they are all alike.
+    repeats = calls * (col("openings") / calls / PARALLEL).clip(1) ** same_sizes
+    crowd = _one_of_many(_ramp(regular * alike, HABIT), pl.max_horizontal(calls * pause, col("session")))
     odds = (
         BEACON_ODDS
-        * (col("calls") / USUAL_CALLS) ** CALLS_GROWTH
-        * _if_ordinary(alike * _one_of_many(regular * alike))
-        * factor(col("bytes_in") > BULK_BYTES * col("calls"), BULK)
-        * factor((col("pause") <= RAPID_SECONDS) & (col("even_pauses") >= CLOCKWORK), RAPID)
+        * (repeats / USUAL_CALLS) ** CALLS_GROWTH
+        * _if_ordinary(alike * crowd)
+        * factor(col("bytes_in") > BULK_BYTES * calls, BULK)
+        * factor((pause <= RAPID_SECONDS) & (evenness >= CLOCKWORK), RAPID)
+        * factor((pause >= JITTER_SECONDS) & evenness.is_between(*JITTER), JITTERED) ** same_sizes
     )
     return regular * _chance(odds * col("suspicion"))
 
 
 def _long_session() -> pl.Expr:
-    hours = col("session") / 3600
+    hours, sent = col("session") / 3600, col("bytes_out")
     odds = (
-        SESSION_ODDS * hours**GROWTH * factor(~col("tcp"), OVER_UDP) * _if_ordinary(_one_of_many(hours >= 1))
+        SESSION_ODDS
+        * hours**GROWTH
+        * factor(~col("tcp"), OVER_UDP)
+        * factor((sent >= SENT_BYTES) & (sent >= SENT_OVER_RECEIVED * col("bytes_in")), SENDING)
+        * _if_ordinary(_one_of_many(hours >= 1, col("session")))
     )
     return col("outbound") * _past(col("session"), SESSION_SECONDS) * _chance(odds * col("suspicion"))
 
@@ -204,8 +237,9 @@ def _tunnel() -> pl.Expr:
     """Ever new names under one domain, or, where no log gives the names, many long queries."""
     fresh = _ramp(col("subdomains") / col("queries"), FRESH_NAMES)
     clear = _past(col("subdomains"), SUBDOMAINS) * _past(col("letters"), SUBDOMAIN_LETTERS) * fresh
+    carried = (col("letters") / TUNNEL_SIZE).clip(1) ** CALLS_GROWTH
     odds = (
-        TUNNEL_ODDS * (col("letters") / col("subdomains") / TUNNEL_LETTERS) ** 2
+        TUNNEL_ODDS * (col("letters") / col("subdomains") / TUNNEL_LETTERS) ** 2 * carried
         + DATA_TYPE_ODDS * _ramp(col("data_types"), MOSTLY)
     ) * factor(col("domain_names") > 0, DOMAIN_IN_USE)
     # A resolver is everyone's peer, so how common it is says nothing.
@@ -240,8 +274,10 @@ def weigh(contacts: Contacts) -> pl.DataFrame:
     suspects = channels["host"].filter(calling.max_horizontal() >= ALERT)
     channels = channels.with_columns(suspect=col("host").is_in(suspects.implode()))
     by_channel = calling.hstack(strengths(channels, {"lateral movement": _lateral_movement()}))
-    return (
-        strengths(contacts.table, _contact_kinds()).hstack(contacts.from_channels(by_channel)).select(KINDS)
+    by_contact, spread = strengths(contacts.table, _contact_kinds()), contacts.from_channels(by_channel)
+    return pl.select(
+        pl.max_horizontal(part[kind] for part in (by_contact, spread) if kind in part).alias(kind)
+        for kind in KINDS
     )
 
 

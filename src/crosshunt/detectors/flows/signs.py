@@ -10,6 +10,7 @@ from polars import col
 from crosshunt.detectors.flows import ports
 
 BARE_ADDRESS = 4.0  # no lookup led to the peer
+UNASKED_NAME = 2.0  # the same, but the host gave it a name, which it may have had in a cache
 ODD_PORT = 5.0
 UNTRUSTED_CERTIFICATE = 3.0
 NEW_PEER = 2.0
@@ -19,6 +20,7 @@ HOUSEKEEPING = 0.05
 NOT_OUTBOUND = 0.1
 RELAYED = 0.05  # the host is a proxy or resolver, and its client is scored
 FLEET, PROVIDER_NAMES = 8, 3
+VICTIMS = 1.5  # an intruder soon has a second host, so the second caller counts half
 COMMON_SHARE = 0.15  # of the other hosts. At this share the odds fall to about a third
 RARE_PORT_SHARE = 0.05
 # A host with so many peers on odd ports is in a peer-to-peer network, where neither those nor bare addresses
@@ -26,7 +28,7 @@ RARE_PORT_SHARE = 0.05
 CROWD = 200
 
 
-def factor(condition: str | pl.Expr, times: float) -> pl.Expr:
+def factor(condition: str | pl.Expr, times: float | pl.Expr) -> pl.Expr:
     """`times` where the condition holds, and 1 elsewhere."""
     return pl.when(condition).then(times).otherwise(1.0)
 
@@ -49,8 +51,8 @@ def _fleet() -> pl.Expr:
 
 
 def others_share() -> pl.Expr:
-    """The share of the other hosts that use the destination. In a small network, two may be victims."""
-    return (callers() - 1) / pl.max_horizontal(_fleet(), FLEET)
+    """The share of the other hosts that use the destination."""
+    return (callers() - VICTIMS).clip(0) / pl.max_horizontal(_fleet(), FLEET)
 
 
 def rarity() -> pl.Expr:
@@ -61,7 +63,8 @@ def rarity() -> pl.Expr:
 
 def oddness() -> pl.Expr:
     """The odds for how unlike an ordinary program's the channel's address and port are. At least 1."""
-    odds = factor(col("bare") & ~col("housekeeping"), BARE_ADDRESS) * factor(odd_port(), ODD_PORT)
+    unasked = pl.when("by_name").then(UNASKED_NAME).otherwise(BARE_ADDRESS)
+    odds = factor(col("bare") & ~col("housekeeping"), unasked) * factor(odd_port(), ODD_PORT)
     return odds ** (1 / (1 + (col("unusual_channels") / CROWD) ** 2))
 
 
