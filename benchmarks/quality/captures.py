@@ -116,17 +116,17 @@ def overlay(base, guest, moved):
     frame = guest.to_frame()
     shift = base.to_frame()["time"].min() + timedelta(hours=1) - frame["time"].min()
     changes = col("time") + shift, col(*ENDS).replace(moved)
-    frame, rows = frame.with_columns(changes), guest.table
+    frame = frame.with_columns(changes)
     columns = {end: addresses.to_arrow(addresses.from_text(frame[end].to_arrow())) for end in ENDS}
-    for name, values in {**columns, "time": frame["time"].to_arrow()}.items():
-        rows = rows.set_column(rows.schema.get_field_index(name), name, values)
-    rows = pa.concat_tables([base.table, rows])
-    for name in ("src_local", "dst_local"):
-        rows = rows.set_column(rows.schema.get_field_index(name), name, pa.array(np.zeros(len(rows), bool)))
+    rows = pa.concat_tables([base.table, with_columns(guest, **columns, time=frame["time"].to_arrow()).table])
     names = pl.concat(
         [base.names, guest.names.with_columns(changes).with_columns(file="guest/" + col("file"))]
     )
-    return Flows(rows, [FileAccount("all", "", "all", flows=len(rows))], names=names)
+    both, unmarked = (
+        Flows(rows, [FileAccount("all", "", "all", len(rows))], names=names),
+        np.zeros(len(rows), bool),
+    )
+    return with_columns(both, src_local=unmarked, dst_local=unmarked)
 
 
 @cache
@@ -284,7 +284,18 @@ def left_out():
             (evidence, name)
             for name in ("BEACON_ODDS", "SESSION_ODDS", "UPLOAD_ODDS", "TUNNEL_ODDS", "RETRY_ODDS")
         ),
-        *((evidence, name) for name in ("GENERATED_ODDS", "LATERAL_ODDS", "RAPID", "CROWDING", "CALLS")),
+        *(
+            (evidence, name)
+            for name in (
+                "GENERATED_ODDS",
+                "LATERAL_ODDS",
+                "RAPID",
+                "JITTERED",
+                "SENDING",
+                "CROWDING",
+                "CALLS",
+            )
+        ),
         *(
             (signs, name)
             for name in ("BARE_ADDRESS", "ODD_PORT", "UNTRUSTED_CERTIFICATE", "ONLY_CALLER", "COMMON_SHARE")

@@ -20,7 +20,7 @@ from crosshunt.metrics.classification import binary_scores
 from crosshunt.readers.flows.logs import read_flows
 from crosshunt.simulate.flows import Traffic
 
-SEEDS = range(5)
+SEEDS = range(3)
 SOURCE, TARGET = "stratosphere", "iot23"
 # A network is named by a part of its files' paths. Those of one site are left out of training together.
 NETWORKS = {
@@ -65,7 +65,9 @@ def nameless(labels):
 
 def run(source, target, seed=0, shots=0, **settings):
     flows, contacts, labels = target
-    verdicts, truth = draw_shots(flows, nameless(labels), shots, seed)
+    verdicts, truth = draw_shots(
+        flows, nameless(labels), shots, seed, preset=settings.get("preset", "default")
+    )
     taught = (source[1], nameless(source[2])) if source else (None, None)
     detector = FlowDetector(seed=seed, **settings).fit(*taught, contacts, verdicts)
     return measure(
@@ -84,9 +86,9 @@ def table(title, header, rows):
 
 
 def overall(runs):
-    return spread([found["macro_f1"] for found in runs]), spread(
-        [found["units"]["macro_f1"] for found in runs]
-    )
+    """Macro F1 over flows, units and windows."""
+    scopes = runs, *([found[scope] for found in runs] for scope in ("units", "windows"))
+    return [spread([found["macro_f1"] for found in scope]) for scope in scopes]
 
 
 def zero_shot():
@@ -95,10 +97,10 @@ def zero_shot():
         name: [run(source, target, seed, **settings) for seed in SEEDS] for name, settings in METHODS.items()
     }
     runs["evidence alone"] = [run(None, target)]
-    rule = ('"TCP is malicious"', *runs["default"][0]["tcp_rule"].values())
+    rule = ('"TCP is malicious"', *runs["default"][0]["tcp_rule"].values(), "")
     table(
         "Zero-shot",
-        ["Method", "Flows", "Units"],
+        ["Method", "Flows", "Units", "Windows"],
         [*((name, *overall(found)) for name, found in runs.items()), rule],
     )
     shown, rows = ("default", "evidence alone", "paper, Equation 1"), []
@@ -114,12 +116,11 @@ def zero_shot():
 
 def few_shot():
     source, target, rows = network(SOURCE), network(TARGET), []
-    for shots in (100, 500, 1000):
-        runs = [
-            [run(source, target, seed, shots, preset=name) for seed in SEEDS] for name in ("default", "paper")
-        ]
-        rows.append((shots, *overall(runs[0]), *overall(runs[1])))
-    table("Few-shot", ["Shots", "default, flows", "default, units", "paper, flows", "paper, units"], rows)
+    for preset in ("default", "paper"):
+        for shots in (100, 500, 1000):
+            runs = [run(source, target, seed, shots, preset=preset) for seed in SEEDS]
+            rows.append((preset, shots, *overall(runs)))
+    table("Few-shot", ["Preset", "Shots", "Flows", "Units", "Windows"], rows)
 
 
 def left_out(seeds=SEEDS, presets=("default", "paper")):
@@ -173,9 +174,6 @@ def in_domain():
                     )
                     flow_scores = find_incidents(contacts, scores).flow_scores(flows, contacts, train)
                     runs.append(measure(flows, flow_scores, labels))
-                    worst = flow_scores.select("alert", labels["label"], window=windows).filter(~train)
-                    worst = worst.group_by("window").max().filter(pl.col("label") >= 0)
-                    runs[-1]["windows"] = binary_scores(worst["label"], worst["alert"])["macro_f1"]
                     if named_too:
                         named, true = (
                             scores["threat"][contacts.of_flow].filter(~train),
@@ -184,9 +182,7 @@ def in_domain():
                         for threat in filter(None, true.unique()):
                             f1 = binary_scores(true == threat, named.eq_missing(threat))["f1"]
                             threats.setdefault(threat, {}).setdefault(preset, []).append(f1)
-                rows.append(
-                    (name, split, preset, *overall(runs), spread([found["windows"] for found in runs]))
-                )
+                rows.append((name, split, preset, *overall(runs)))
     table("In-domain", ["Data", "Split", "Preset", "Flows", "Units", "Windows"], rows)
     rows = [
         (threat, len(f1["paper"]), np.mean(f1["default"]), np.mean(f1["paper"]))

@@ -34,6 +34,7 @@ _COLUMN = re.compile(
 _HASH = r"(?:[0-9a-f]{64}|[0-9a-f]{40}|[0-9a-f]{32})"
 _DEFANGED = {r"[\[({](\.|dot)[\])}]": ".", r"\[:\]": ":", r"^(?:\w+://|\*?\.)": ""}
 _ENDPOINT = re.compile(r"\[?(?P<host>[^/]+?)\.?\]?(?:[:|]\d+)?(?P<path>/.*)?")
+_ZEEK = "#fields\t"
 _HOSTS_FILE = re.compile(r"^(?:0\.0\.0\.0|127\.0\.0\.1)\s+")
 _TOKEN = rf"\b{_HASH}\b|[0-9a-f]*:[0-9a-f]*:[0-9a-f:]+|[a-z0-9_-]+(?:\.[a-z0-9_-]+)+"
 
@@ -160,8 +161,12 @@ def read_intel(path: str | Path, encoding: str | None = None) -> Intel:
 
 def _cells(lines: list[str]) -> list[str]:
     """The cells that should be indicators: those under a telling header, or else of the column with most."""
-    lines = [_HOSTS_FILE.sub("", line.strip().removeprefix("#fields\t")) for line in lines]
-    lines = [re.sub(r"\s+(#|; ).*", "", line) for line in lines if line and not line.startswith(("#", ";", "//"))]
+    # Zeek's header looks like a comment, and its `meta.source` like a domain.
+    lines = [line[len(_ZEEK) :].replace(".", "_") if line.startswith(_ZEEK) else line for line in lines]
+    lines = [_HOSTS_FILE.sub("", line.strip()) for line in lines]
+    lines = [
+        re.sub(r"\s+(#|; ).*", "", line) for line in lines if line and not line.startswith(("#", ";", "//"))
+    ]
     separator = max(" \t,;|", key=lambda mark: (mark != " ") * sum(mark in line for line in lines))
     rows = list(
         csv.reader(

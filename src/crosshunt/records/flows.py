@@ -20,6 +20,9 @@ PROTOCOLS = {
     **{"icmp": ICMP, "igmp": 2, "tcp": TCP, "udp": UDP, "ipv6": 41, "gre": 47, "esp": 50, "ah": 51},
     **{"ipv6-icmp": ICMP6, "ospf": 89, "pim": 103, "vrrp": 112, "sctp": SCTP, "other": OTHER, "arp": ARP},
 }
+# ICMP's types, which a flow holds in its source port.
+ECHO_REQUEST, ECHO_REPLY = {ICMP: 8, ICMP6: 128}, {ICMP: 0, ICMP6: 129}
+ICMP_ERRORS = [3, 5, 11, 12]
 UNLABELLED, BENIGN, ATTACK = -1, 0, 1
 
 

@@ -42,8 +42,8 @@ def test_a_peer_that_most_hosts_poll_is_no_alert_and_a_bare_address_outranks_a_n
     for number in range(8):
         sensor.visit(sensor.every(300, 0), "check.vendor.com", "198.19.1.1", 80, host=f"10.0.0.{5 + number}")
     sensor.browse()
-    sensor.visit(sensor.every(300, 0), "poll.small.com", "198.19.2.2")
-    sensor.call(sensor.every(300, 0.3), EVIL)
+    sensor.visit(sensor.every(60, 0), "poll.small.com", "198.19.2.2")
+    sensor.call(sensor.every(60, 0), EVIL)
     assert sensor.alerts("peer", "peer_hosts") == [(EVIL, 1), ("198.19.2.2", 1)]
 
 
@@ -123,18 +123,39 @@ def test_generated_domains_are_one_alert_that_names_the_live_one(sensor):
     ]
 
 
-def test_a_move_to_a_workstation_is_a_lead_and_an_alert_from_a_suspect(sensor):
+def test_a_storm_of_lookups_with_no_log_of_names_is_a_lead(sensor):
+    for host, peers in ((HOST, 3), (OTHER, 200)):
+        sensor.call(sensor.random.uniform(0, 170, 800), "10.0.0.2", 53, host=host, protocol="udp", sent=70)
+        sensor.call(sensor.random.uniform(0, 170, peers), sensor.traffic.outside(peers), host=host)
+    ((host, reason),) = sensor.hunt().leads["host", "reason"].rows()
+    assert host == HOST and reason.startswith("Perhaps generated domains: made 800 lookups")
+
+
+def test_a_move_to_a_workstation_alerts_but_the_use_of_a_server_does_not(sensor):
     for host in (HOST, OTHER, "10.0.0.7"):
         sensor.call([5], "198.19.1.1", host=host)
         sensor.call([9], "10.0.0.3", 445, host=host)
+    sensor.call(sensor.every(600), "10.0.0.7", 445)  # a share in steady use
     for port in (445, 5985):
         sensor.call([900], OTHER, port)
-    assert sensor.alerts("peer") == []
+    found = sensor.alerts("peer", "techniques", "alert_id")
+    assert found == [(OTHER, "T1021.002 T1021.006", f"flow:{HOST}>{OTHER}:*")]
+
+
+def test_ssh_to_a_workstation_is_a_lead_and_an_alert_from_a_suspect(sensor):
+    sensor.call([5], "198.19.1.1", host=OTHER)
+    sensor.call([900], OTHER, 22)
+    assert sensor.hunt().leads["behaviour"].to_list() == ["lateral movement"]
     sensor.call(sensor.every(60), EVIL)
-    moves = sensor.hunt().alerts.filter(behaviour="lateral movement")
-    assert moves["peer", "techniques", "alert_id"].rows() == [
-        (OTHER, "T1021.002 T1021.006", f"flow:{HOST}>{OTHER}:*")
-    ]
+    assert set(sensor.alerts("peer")) == {(EVIL,), (OTHER,)}
+
+
+def test_drawn_pauses_outrank_clockwork_and_a_second_victim_hides_neither(sensor):
+    for host in (HOST, OTHER):
+        sensor.call(sensor.every(300, 0.3), EVIL, host=host)
+    sensor.call(sensor.every(300, 0), "198.19.1.1", host="10.0.0.7")
+    sensor.traffic.parts = [part.with_columns(orig_ip_bytes=900) for part in sensor.traffic.parts]
+    assert sensor.alerts("peer") == [(EVIL,), (EVIL,), ("198.19.1.1",)]
 
 
 @pytest.mark.parametrize(("share", "alerts"), [("ADMIN$", 1), ("tools", 0)])

@@ -20,11 +20,21 @@ from crosshunt.detectors.flows.naming import name_flows, registered_domains, tie
 from crosshunt.detectors.flows.network import number_addresses
 from crosshunt.detectors.flows.replies import face_servers, join_replies
 from crosshunt.kernels.keys import are_first, number_groups
-from crosshunt.records.flows import ICMP, ICMP6, SCTP, TCP, UDP, UNLABELLED, Flows, State
+from crosshunt.records.flows import (
+    ECHO_REQUEST,
+    ICMP,
+    ICMP6,
+    ICMP_ERRORS,
+    SCTP,
+    TCP,
+    UDP,
+    UNLABELLED,
+    Flows,
+    State,
+)
 from crosshunt.sketches.local import windows_of
 from crosshunt.sketches.windows import FEATURES, WINDOW_SECONDS
 
-ICMP_ERRORS, ICMP6_ECHO = [3, 5, 11, 12], 128  # types, which the readers put in the source port
 HANDSHAKE_PACKETS, HANDSHAKE_BYTES = 3, 200  # a connection that sent no more was opened and dropped
 ROTATING_NAMES = 5  # a peer that is given so many names, a new one nearly each time, is known by its address
 WINDOW_FEATURES = [f"window_{name}" for name in FEATURES]
@@ -163,7 +173,7 @@ def _is_answer() -> pl.Expr:
     return (
         ((protocol == UDP) & source.is_in(ports.WEB + ports.HOUSEKEEPING) & (destination >= ports.EPHEMERAL))
         | ((protocol == ICMP) & source.is_in(ICMP_ERRORS))
-        | ((protocol == ICMP6) & (source != ICMP6_ECHO))
+        | ((protocol == ICMP6) & (source != ECHO_REQUEST[ICMP6]))
     )
 
 

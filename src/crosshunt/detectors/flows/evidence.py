@@ -59,7 +59,7 @@ FRESH_NAMES = 0.05, 0.2
 DEAD_SHARE = 0.1, 0.25
 HABIT = 0.05, 0.3  # of how clear a rhythm is
 
-FLOOD_RATE = 100  # packets a second
+FLOOD_RATE, ONE_WAY = 100, 0.01  # packets a second, and the share of them that is answered
 SHORT_LOGIN_SECONDS = 30
 STEADY_CLIENT_FLOWS = 20
 SERVER_CLIENTS = 3
@@ -71,7 +71,7 @@ RAPID_SECONDS, CLOCKWORK = 10, 0.8  # so short and even a pause serves an operat
 JITTER, JITTER_SECONDS = (0.52, 0.92), 30
 SENT_BYTES, SENT_OVER_RECEIVED = 500_000, 10  # a session that sends so much serves the other end
 PERSISTENT, ODD = 0.75, 3  # how clear uneven calls can be, and from which `oddness`
-WIDELY_USED = 0.2  # the share of other hosts from which a peer is the network's, not one host's
+WIDELY_USED = 0.15  # the share of other hosts from which a peer is the network's, not one host's
 
 # The odds that a clear pattern is hostile when no sign speaks either way.
 SCAN_ODDS, GUESSING_ODDS, UNSOLICITED_ODDS, GENERATED_ODDS = 30.0, 4.0, 1.5, 15.0
@@ -80,6 +80,7 @@ SESSION_ODDS = 0.6  # at one hour
 UPLOAD_ODDS, UPLOAD_SIZE = 1.0, 5e7  # at so many bytes
 TUNNEL_ODDS, TUNNEL_LETTERS, DATA_TYPE_ODDS = 0.7, 30, 15.0  # at so many letters a name
 TUNNEL_SIZE = 10_000  # letters in all, from which the odds grow
+LONG_QUERY_ODDS = 7.5
 BLIND_ODDS = 0.9  # below 1, since a forwarder or a mail server asks as much
 LATERAL_ODDS, CODE_ODDS = 0.25, 8.0
 GROWTH, CALLS_GROWTH = 0.25, 0.35  # the odds grow with these powers of hours or failures, and of calls
@@ -87,8 +88,10 @@ CROWDING, MOST_HABITS = 0.5, 10  # and they fall with this power of how many suc
 
 # What multiplies the odds of one kind. `signs` has what multiplies those of all.
 INSIDE, OVER_UDP, DOMAIN_IN_USE = 0.2, 0.3, 0.1
+FAILING = 0.5  # a beacon that fails is better told as retries
 BULK, UNEVEN_SIZES, RAPID, JITTERED, SENDING = 0.3, 0.3, 2.0, 2.5, 2.5
-TO_WORKSTATION, FROM_SUSPECT, ADMIN_SHARE = 2.0, 6.0, 3.0
+TO_WORKSTATION, FROM_SUSPECT, ADMIN_SHARE = 5.0, 6.0, 3.0
+BY_SSH, ROUTINE, ROUTINE_CALLS = 0.5, 0.3, 10  # the everyday way to a device, and a share in steady use
 
 RARE_PEER, RARE_PEER_ON_ODD_PORT, RARE_PEER_FLEET = 0.05, 0.15, 5  # strengths: a hint, and never a lead
 
@@ -124,7 +127,7 @@ def _contact_kinds() -> dict[str, pl.Expr]:
         swept("host", SWEPT_PEERS_ON_ANY_PORT) * ~(col("housekeeping") | col("web")),
     )
     scan = _past(col("pair_probed_ports"), SCANNED_PORTS) * _mostly("pair_probed_ports", "pair_ports")
-    one_way = col("packets_out") * (100 * col("packets_in") < col("packets_out")) * (col("failed") > 0)
+    one_way = col("packets_out") * (col("packets_in") < ONE_WAY * col("packets_out")) * (col("failed") > 0)
     # Inside a network, a stream of packets one way is a log or a video.
     fast = one_way > FLOOD_RATE * col("duration")
     stream = _past(one_way, FLOOD_PACKETS) * (fast & (col("outbound") | col("inbound")))
@@ -162,7 +165,7 @@ def _channel_kinds() -> dict[str, pl.Expr]:
     retry = RETRY_ODDS * (col("failed") / USUAL_CALLS) ** GROWTH * factor(~col("tcp"), OVER_UDP)
     return {
         "retries": _past(col("failed"), RETRIES) * failing * _chance(retry * signs),
-        "beaconing": _beaconing() * (1 - 0.5 * col("tcp") * failing),  # those are retries
+        "beaconing": _beaconing() * (1 - (1 - FAILING) * col("tcp") * failing),
         "unusual volume": _upload() * (1 - failing),
         "long session": _long_session(),
         "dns tunnel": _tunnel(),
@@ -243,7 +246,7 @@ def _tunnel() -> pl.Expr:
         + DATA_TYPE_ODDS * _ramp(col("data_types"), MOSTLY)
     ) * factor(col("domain_names") > 0, DOMAIN_IN_USE)
     # A resolver is everyone's peer, so how common it is says nothing.
-    unnamed = ~col("lookup") * _past(col("long_queries"), LONG_QUERIES) * _chance(DATA_TYPE_ODDS / 2)
+    unnamed = ~col("lookup") * _past(col("long_queries"), LONG_QUERIES) * _chance(LONG_QUERY_ODDS)
     return pl.when(col("queries") > 0).then(clear * _chance(odds * rarity())).otherwise(unnamed)
 
 
@@ -254,7 +257,12 @@ def _lateral_movement() -> pl.Expr:
     reached = col("port").is_in(list(ports.REMOTE_CONTROL)) & ~col("peer_serves") & few_clients
     code = (col("program") != "").cast(pl.Int8) + (col("execution") != "")
     odds = (
-        reached * LATERAL_ODDS * factor("peer_is_client", TO_WORKSTATION) * factor("admin_share", ADMIN_SHARE)
+        reached
+        * LATERAL_ODDS
+        * factor("peer_is_client", TO_WORKSTATION)
+        * factor("admin_share", ADMIN_SHARE)
+        * factor(col("port") == ports.SSH, BY_SSH)
+        * factor(col("calls") >= ROUTINE_CALLS, ROUTINE)
     )
     odds = (odds + CODE_ODDS * code) * factor("suspect", FROM_SUSPECT) * factor("new", NEW_PEER)
     return inside * _chance(odds)

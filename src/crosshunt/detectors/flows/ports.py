@@ -1,6 +1,6 @@
 """What is known of ports."""
 
-DNS = 53
+SSH, DNS = 22, 53
 WEB = [80, 443]
 PROXY = [3128, 8080]
 LOGIN = [21, 22, 23, 2323, 3389, 5900]
@@ -15,7 +15,7 @@ EVERYDAY = [
 ]
 # Services through which one host runs commands on another, and their ATT&CK techniques.
 REMOTE_CONTROL = {
-    22: ("SSH", "T1021.004"),
+    SSH: ("SSH", "T1021.004"),
     135: ("RPC", "T1021.003"),
     139: ("SMB", "T1021.002"),
     445: ("SMB", "T1021.002"),

@@ -16,14 +16,25 @@ from crosshunt.readers.flows.columns import HEADER, Clock, Columns
 from crosshunt.readers.flows.fields import Options
 from crosshunt.readers.flows.states import Counts, source_share, states
 from crosshunt.readers.text.words import MISSING
-from crosshunt.records.flows import ATTACK, ICMP, ICMP6, LABEL_SCHEMA, OTHER, SCHEMA, SCTP, TCP, UDP
+from crosshunt.records.flows import (
+    ATTACK,
+    ECHO_REPLY,
+    ECHO_REQUEST,
+    ICMP,
+    ICMP6,
+    LABEL_SCHEMA,
+    OTHER,
+    SCHEMA,
+    SCTP,
+    TCP,
+    UDP,
+)
 
 MAX_COUNT, MAX_PORT, MAX_SECONDS = 2.0**50, 65535, 2.0**32
 MAX_ACKNOWLEDGED = 65535  # bytes for each packet of the other end. Zeek's sizes past that are bogus.
 LARGE_TRANSFER, GROSS_LOSS = 5_000_000, 100  # bytes, and times as many as the sensor saw
 MICROS, DAY = 1_000_000, 86_400
 ZONE_STEP = 900  # seconds, of which every time zone is a multiple
-ECHO_REQUESTS = {(ICMP, 0): 8, (ICMP6, 129): 128}  # by the type of their reply
 
 
 @dataclass
@@ -122,9 +133,9 @@ class Conversion:
         kinds = np.where(source[rows] > 0, source[rows] % 256, kinds)
         named = self.columns.numbers("icmp_type", words.ports, rows)
         source[rows], destination[rows] = np.where((named > 0) & (named < 256), named, kinds), 0
-        for (family, reply), request in ECHO_REQUESTS.items():
+        for family, reply in ECHO_REPLY.items():
             replies = rows[(protocol[rows] == family) & (source[rows] == reply)]
-            source[replies], destination[replies] = 0, request
+            source[replies], destination[replies] = 0, ECHO_REQUEST[family]
 
     def _count(self, field: str, rows: np.ndarray | None = None) -> np.ndarray:
         values = self.columns.numbers(field, words.counts, rows, whole=self.dotted_thousands)
