@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import replace
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from itertools import permutations
 
 import numpy as np
@@ -11,6 +11,7 @@ from sklearn.metrics import average_precision_score
 
 from benchmarks.harness import DATA
 from benchmarks.quality import hunts as data
+from benchmarks.quality import text_network
 from crosshunt import TransferRanker, read_hosts
 from crosshunt.detectors.prior.wording import Wording
 from crosshunt.records.behaviours import Behaviours
@@ -40,6 +41,10 @@ def unadapted(target, prior):
     return score
 
 
+def adapted(target, prior):
+    return prior.opinion(target).signals["prior"]
+
+
 def show(name, scoring, prior_of=data.prior_without, seed=0):
     """A row of the six hunts. `scoring` takes a target, and the prior that has seen neither of its labs."""
     shares = []
@@ -59,7 +64,12 @@ def six_hunts():
     show("SigmaHQ's rules alone, by level", lambda target, _: by_level(target))
     show("Neither prior nor rules", lambda target, _: scores(target, "none", "none"))
     show("The regression alone", unadapted)
-    show("The regression, adapted", lambda target, prior: prior.opinion(target).signals["prior"])
+    show("The regression, adapted", adapted)
+    show("The encoder alone", unadapted, text_network.prior_without)
+    show("The encoder, adapted", adapted, text_network.prior_without)
+    show("… trained without pairs", adapted, partial(text_network.prior_without, by_pairs=False))
+    show("The mean of both, adapted", adapted, partial(text_network.prior_without, share=0.5))
+    show("Default, with the mean of both", scores, partial(text_network.prior_without, share=0.5))
     show("Default, trained without Sigma's examples", scores, lambda names: data.prior_without(names, False))
     print(
         f"\nThe shipped prior, desktop with atomic: {data.found(data.hunts('desktop', 'atomic'), scores):.2f}"

@@ -5,6 +5,9 @@ a parent's file name and a command line. A recording is found if at most ten lea
 attack process. None of this depends on how crosshunt groups behaviours.
 """
 
+import shutil
+import subprocess
+import sys
 import tempfile
 from dataclasses import dataclass
 from functools import cache
@@ -14,6 +17,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import DATA
+from crosshunt.detectors.prior.model import BUILTIN
 from crosshunt.detectors.ranker.pretraining import Pretraining
 from crosshunt.readers.labs import read_labs
 from crosshunt.records.behaviours import Behaviours
@@ -136,3 +140,16 @@ def labs_of(*names):
 def prior_without(names, from_rules=True):
     """What `pretrain_hosts` makes when these labs are missing, from its regression and from its fusion."""
     return pretraining(from_rules).prior(names)[0]
+
+
+def rebuild():
+    """Run `pretrain_hosts` on every set that may train, and make its model the built-in prior."""
+    source, unlabelled = lay_out(Path(SCRATCH.name, "labs"))
+    parameters = f"source={source},unlabelled={unlabelled},rules={SIGMA},data_dir={SCRATCH.name}"
+    job = [sys.executable, "-m", "crosshunt", "--pipeline=pretrain_hosts", "--params", parameters]
+    subprocess.run(job, check=True)
+    shutil.copyfile(max(Path(SCRATCH.name).glob("06_models/pretrain_hosts/model.zip/*/model.zip")), BUILTIN)
+
+
+if __name__ == "__main__":
+    rebuild()

@@ -19,7 +19,7 @@ from crosshunt.detectors.prior.features import BUCKETS
 from crosshunt.detectors.prior.model import Prior
 from crosshunt.detectors.ranker.likeness import nearest
 
-WIDTH, STEPS, BATCH, PAIRS, RATE, DROPPED = 32, 800, 256, 64, 0.01, 0.2
+WIDTH, STEPS, BATCH, PAIRS, RATE, DROPPED = 32, 150, 256, 64, 0.01, 0.2
 TEMPERATURE, MARGIN, PAIR_WEIGHT = 0.2, 1.0, 0.2
 SAME_TECHNIQUE = (
     0.7  # the cosine distance within which a lab's attack takes the technique of a rule's example
@@ -38,14 +38,14 @@ class Encoder(nn.Module):
         self.head = nn.Linear(WIDTH, 1)
 
     def forward(self, matrix):
-        """(rows, WIDTH). Every row has an empty word too, on which attention can rest."""
-        cells, size = matrix.tocoo(), matrix.shape[0]
+        """(rows, WIDTH). Attention gates each word; a softmax would forget how much evidence there is."""
+        cells = matrix.tocoo()
         number = torch.as_tensor(self.number[cells.col])
         kept = (number >= 0) & (torch.rand(len(number)) >= DROPPED * self.training)
         row, words = torch.as_tensor(cells.row).long()[kept], self.embed(number[kept])
-        weights = self.attend(words).clamp(max=10).exp()
-        total = torch.ones(size, 1).index_add(0, row, weights)
-        return self.project(torch.zeros(size, WIDTH).index_add(0, row, weights * words) / total)
+        weights = 2 * self.attend(words).sigmoid() * torch.as_tensor(cells.data)[kept, None]
+        pooled = torch.zeros(matrix.shape[0], WIDTH).index_add(0, row, weights * words)
+        return pooled + self.project(pooled)
 
     @torch.no_grad()
     def log_odds(self, matrix):

@@ -101,7 +101,7 @@ def test_a_sources_attack_lifts_a_command_that_the_prior_does_not_know(read_star
     likeness = per_process(read_starts(ODD, ("explorer", "quux", "--frobnicate grue")), source, labels)[
         "likeness"
     ]
-    assert likeness[-1] > likeness[-2]
+    assert likeness[-1] > likeness[-2] + 0.5
 
 
 @pytest.mark.parametrize("attack", [True, False])

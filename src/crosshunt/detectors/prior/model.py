@@ -27,6 +27,7 @@ EXPLAINED = 20_000  # the behaviours, likeliest first, whose words are looked up
 class Opinion:
     """What a prior makes of a target. Arrays have a value for each behaviour."""
 
+    wording: Wording
     applies: np.ndarray
     signals: dict[str, np.ndarray]
     words: pl.Series
@@ -65,7 +66,7 @@ class Prior(Storable):
             helped = _signals(wording, self._adapted(wording, source).log_odds, occasions, len(target))[0]
             signals |= {f"source {name}": helped[name] - signals[name] for name in helped}
         applies = telling >= 0
-        return Opinion(applies, signals, self._words(wording, adapted, telling))
+        return Opinion(wording, applies, signals, self._words(wording, adapted, telling))
 
     @cached_property
     def _all_weights(self) -> np.ndarray:

@@ -33,6 +33,7 @@ UNLABELLED_WEIGHTS = TARGET_WEIGHTS | {"novelty": 0.5}
 # In event logs about half of all behaviours occur once, so rarity cannot tell them apart.
 LOG_WEIGHTS = {"rarity": 0.0, "namesakes": 0.0, "habit": 1.0, "lineage": 1.0, "offspring": 1.0}
 RULES_WEIGHT = 3.0
+RESEMBLANCE_LIFT = 2.0  # for a command that is the same as one of the source's attacks
 INTEL_LIFT = 10.0  # standard deviations, which is more than most attacks' whole score
 FACTS: dict[str, Any] = {
     "reconstruction": pl.Float64,
@@ -221,6 +222,7 @@ class TransferRanker(Estimator):
                 for name, weight in prior.fusion.items()
                 if f"source {name}" in own
             ]
+            changes.append(RESEMBLANCE_LIFT * self.source_.resemblance(opinion.wording, len(opinion.applies)))
             parts["likeness" if self.source_.is_labelled else "novelty"] = np.sum(changes, axis=0)
         for name, values in parts.items():
             signals.added[name] = np.where(opinion.applies, values, signals.added.get(name, 0))

@@ -16,9 +16,8 @@ from crosshunt.records.behaviours import Behaviours
 
 # The lift, in the score's standard deviations, from each relation to a confirmed attack.
 LIFTS = {"descends": 16.0, "started": 8.0, "resembles": 5.0, "shares": 4.0}
-CLEARED_WEIGHT = (
-    3  # the unjudged behaviours that a cleared one counts as, among those that share an attribute
-)
+# The unjudged behaviours that a cleared one counts as, among those that share an attribute.
+CLEARED_WEIGHT = 3
 DECIMALS = 5
 ANSWERS_KEPT = 8
 FEW = 8  # references, which are quickest as dense vectors
@@ -92,15 +91,8 @@ class Feedback:
 
     @cached_property
     def _phrases(self) -> "_Cosines":
-        """Rows of length 1, in which rare features count for more."""
         assert self._wording is not None
-        matrix = self._wording.features.matrix
-        _, columns, having = np.unique(matrix.indices, return_inverse=True, return_counts=True)
-        weights = np.sqrt(np.log1p(matrix.shape[0] / having)).astype(np.float32)[columns]
-        row = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-        weights /= np.sqrt(np.bincount(row, weights**2))[row]
-        shape = matrix.shape[0], len(having)
-        return _Cosines(csr_array((weights, columns.astype(np.int32), matrix.indptr), shape))
+        return _Cosines(likeness.phrase_vectors(self._wording.features.matrix))
 
 
 class _Cosines:

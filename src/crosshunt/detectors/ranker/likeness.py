@@ -72,6 +72,15 @@ def unit_vectors(sides: list[Hashed], views: Collection[str]) -> list[csr_array]
     return vectors
 
 
+def phrase_vectors(features: csr_array) -> csr_array:
+    """Rows of hashed features at length 1, in which the rare features count for more."""
+    _, columns, having = np.unique(features.indices, return_inverse=True, return_counts=True)
+    weights = np.sqrt(np.log1p(features.shape[0] / having)).astype(np.float32)[columns]
+    row = np.repeat(np.arange(features.shape[0]), np.diff(features.indptr))
+    weights /= np.sqrt(np.bincount(row, weights**2))[row]
+    return csr_array((weights, columns.astype(np.int32), features.indptr), (features.shape[0], len(having)))
+
+
 def commonest(counts: np.ndarray, compared_with: int) -> np.ndarray:
     """The rows to use as references: all that occur, or as many of the commonest as the budget allows."""
     limit = max(MIN_REFERENCES, COMPARISONS // compared_with)

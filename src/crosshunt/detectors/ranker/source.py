@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import polars as pl
+from scipy.sparse import vstack
 
 from crosshunt.bundle import Storable
 from crosshunt.detectors import regression
-from crosshunt.detectors.prior.wording import SourceWording
+from crosshunt.detectors.prior.wording import SourceWording, Wording
 from crosshunt.detectors.ranker import likeness
 from crosshunt.detectors.ranker.likeness import Hashed
 from crosshunt.records.behaviours import Behaviours
@@ -88,6 +89,21 @@ class Source(Storable):
             signals["alignment"] = likeness.nearer_to_attack(*near, slack=likeness.LATENT_SLACK)
         names = pl.Series([self.names[row] for row in attacks.tolist()], dtype=pl.Categorical)
         return Comparison(signals, _trust(np.minimum(to_attack, to_benign)), names[which], 1 - to_attack)
+
+    def resemblance(self, wording: Wording, size: int) -> np.ndarray:
+        """(behaviours,) from 0 to 1: how much nearer a phrase of it is to an attack's than to the rest."""
+        most, known = np.zeros(size), self.wording
+        if known is None or not (known.attack.any() and known.benign.any()):
+            return most
+        own = wording.features
+        vectors = likeness.phrase_vectors(vstack([own.matrix, known.matrix], format="csr"))
+        new, old = vectors[: len(own)], vectors[len(own) :]
+        to_attack, to_benign = (
+            1 - likeness.nearest(new, old[likeness.commonest(known.occasions[0] * rows, len(own))])[0]
+            for rows in (known.attack, known.benign)
+        )
+        np.maximum.at(most, wording.owners, (to_attack**2 - to_benign**2)[own.row_of])
+        return most
 
 
 def _trust(distances: np.ndarray) -> float:
