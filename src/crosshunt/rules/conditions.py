@@ -184,10 +184,10 @@ def _linked(kind: str, parts: Iterable[Test | None]) -> Test | None:
     flat = [inner for part in filter(None, parts) for inner in (part[1] if part[0] == kind else [part])]
     merged: dict[Any, Test] = {}
     for number, part in enumerate(flat):
-        merges = kind == "or" and part[0] in ("has", "cidr", "words")
+        merges = kind == "or" and part[0] in ("has", "cidr", "words", "like")
         if (key := (part[0], part[1]) if merges else number) not in merged:
             merged[key] = [list(item) if merges and isinstance(item, list) else item for item in part]
-        elif part[0] == "words":
+        elif part[0] in ("words", "like"):
             merged[key][2:] = [f"{old}|{new}" for old, new in zip(merged[key][2:], part[2:], strict=True)]
         else:
             merged[key][2] += part[2]

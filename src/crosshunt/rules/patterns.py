@@ -8,7 +8,7 @@ from crosshunt.rules.rule import Test
 
 # Values are compared in lower case, so no value can hold these marks of its two ends.
 START, END = "A", "Z"
-SHORTEST_NEEDLE = 3  # shorter ones occur everywhere, so they are looked for only where all else holds
+SHORTEST_NEEDLE = 3  # bytes. Shorter ones occur everywhere, so they are sought only where all else holds
 DASHES = "-/\u2013\u2014\u2015"
 
 
@@ -33,7 +33,7 @@ def text_test(field: str, parts: Parts) -> Test:
     wild = [part for part in marked if isinstance(part, Wild)]
     if wild in ([], [Wild.DASH]):
         spelt = {"".join(part if isinstance(part, str) else dash for part in marked) for dash in DASHES}
-        if len(min(spelt)) >= SHORTEST_NEEDLE:
+        if len(min(spelt).encode()) >= SHORTEST_NEEDLE:
             return ["has", field, sorted(spelt)]
     like = ["like", field, f"(?s:{_regex(marked)})"]
     longest = max((part for part in marked if isinstance(part, str)), key=len, default="")
