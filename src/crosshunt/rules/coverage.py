@@ -4,6 +4,7 @@ import polars as pl
 
 from crosshunt.rules.rule import Test, fields_of
 from crosshunt.rules.scan import Scan
+from crosshunt.rules.sources import always_logged
 
 RAN, NO_SOURCE, NO_FIELD, UNPARSED = "ran", "log source absent", "field absent", "not parsed"
 _COLUMNS = ("rule_id", "title", "level", "author", "log_source", "status", "reason", "file")
@@ -27,7 +28,9 @@ def coverage(scan: Scan) -> pl.DataFrame:
         else:
             missing = fields_of(rule.test) - scan.fields_seen[rule.source]
             names = ", ".join(sorted(missing))
-            can_fire = scan.counts[at] or _can_hold(rule.test, missing, scan.sources_seen[rule.source])
+            own = scan.sources_seen[rule.source]
+            unknown = missing & always_logged(rule.source) if own else missing
+            can_fire = scan.counts[at] or _can_hold(rule.test, missing, unknown, own)
             outcomes.append((RAN, names and f"without {names}") if can_fire else (NO_FIELD, names))
     rows = [
         (rule.id, rule.title, rule.level, rule.author, str(rule.source), *outcome, rule.file)
@@ -38,8 +41,13 @@ def coverage(scan: Scan) -> pl.DataFrame:
     )
 
 
-def _can_hold(test: Test, missing: set[str], complete: bool) -> bool:
-    if test[0] in ("and", "or"):
-        return (all if test[0] == "and" else any)(_can_hold(part, missing, complete) for part in test[1])
-    holds_if_missing = complete and (test[1][0] != "null" if test[0] == "not" else test[0] == "null")
-    return holds_if_missing or missing.isdisjoint(fields_of(test))
+def _can_hold(test: Test, missing: set[str], unknown: set[str], own: bool) -> bool:
+    """Of the `missing` fields, the `unknown` ones satisfy no negation either."""
+    match test:
+        case ["and" | "or" as kind, parts]:
+            return (all if kind == "and" else any)(_can_hold(part, missing, unknown, own) for part in parts)
+        case ["null", _]:
+            return own
+        case ["not", [kind, *_]] if kind != "null":
+            return unknown.isdisjoint(fields_of(test))
+    return missing.isdisjoint(fields_of(test))

@@ -39,6 +39,9 @@ Rows = int
 class Fields(Protocol):
     """Events under Sigma's names."""
 
+    own: int
+    """So many of the first rows are as the log source writes them. Only there can a field be `null`."""
+
     def __len__(self) -> int: ...
 
     def values(self, field: str) -> pl.Series:
@@ -62,6 +65,7 @@ class Matcher:
     def __init__(self, fields: Fields, needles: Mapping[str, pl.Series]) -> None:
         self.fields, self.needles = fields, needles
         self.all: Rows = (1 << len(fields)) - 1
+        self._own: Rows = (1 << fields.own) - 1
         self._columns: dict[str, _Column] = {}
 
     def holds(self, test: Test, among: Rows) -> Rows:
@@ -81,7 +85,7 @@ class Matcher:
         leaf = test[1] if kind == "not" else test
         column = self.column(leaf[1])
         if leaf[0] == "null":
-            return among & column.present if kind == "not" else among & column.complete & ~column.present
+            return among & column.present if kind == "not" else among & self._own & ~column.present
         present, complete = among & column.present, among & column.complete
         if leaf[0] == "same":
             other = self.column(leaf[2])
@@ -200,7 +204,7 @@ class _Column:
         wanted = np.zeros(len(self.distinct) + 1, bool)
         for codes in groups:
             wanted[codes] = True
-        return _bits(wanted.take(self.codes))
+        return _bits(wanted.take(self.codes, mode="clip"))
 
 
 def _bits(mask: np.ndarray) -> Rows:

@@ -28,6 +28,8 @@ Names = Mapping[str, Sequence[str]]
 
 
 class _Table:
+    own = 0
+
     def __init__(self, rows: list[list[str | None]]) -> None:
         self.frame = pl.DataFrame(rows, dict.fromkeys(_FIELDS, pl.String), orient="row")
 

@@ -1,7 +1,7 @@
 """One run of rules over host logs, which sees each batch of events as they are read."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +62,7 @@ class Scan:
             for field in fields
             for name in native_names(source, field)
         }
-        self._needles: dict[LogSource, dict[str, pl.Series]] = {}
+        self._needles: dict[tuple[str, str], dict[str, pl.Series]] = {}
         self._macs: set[str] = set()
         self._hits = Spill(_HIT, workspace)
         self._correlated = {
@@ -163,12 +163,14 @@ class Scan:
         self, events: pl.DataFrame, members: Mapping[LogSource, list[int]]
     ) -> tuple[pl.DataFrame, dict[int, list[pl.Series]]]:
         """A row for each match, and for each rule that correlations refer to, the fields that they need."""
-        batch, wanted = Batch(events, self._macs), {}
+        batch, wanted, matchers = Batch(events, self._macs), {}, dict[Hashable, Matcher]()
         rules, rows, texts = list[int](), [np.zeros(0, np.uint32)], list[str]()
         for source, own in members.items():
             if not own or not (found := batch.of(source)):
                 continue
-            matcher = self._matcher(found)
+            # Rules for Windows and for any product often see the same rows, and then share the work.
+            matcher = matchers.setdefault(found.reading, Matcher(found, self._needles_of(source)))
+            self._note_fields(found, matcher)
             for at in own:
                 test = self.rules[at].test or []
                 if matching := matcher.holds(test, matcher.all):
@@ -186,18 +188,21 @@ class Scan:
             rule=pl.Series(rules, dtype=pl.UInt32), fields=pl.Series(texts, dtype=pl.String)
         ), wanted
 
-    def _matcher(self, events: SourceEvents) -> Matcher:
-        source = events.source
-        if source not in self._needles:
-            self._needles[source] = needles_of([self.rules[at].test or [] for at in self._members[source]])
-        matcher, seen = Matcher(events, self._needles[source]), self.fields_seen[source]
+    def _needles_of(self, source: LogSource) -> dict[str, pl.Series]:
+        """Those of its rules, and of the same source in other products."""
+        if (kind := (source.category, source.service)) not in self._needles:
+            alike = (own for other, own in self._members.items() if (other.category, other.service) == kind)
+            self._needles[kind] = needles_of([self.rules[at].test or [] for own in alike for at in own])
+        return self._needles[kind]
+
+    def _note_fields(self, events: SourceEvents, matcher: Matcher) -> None:
+        source, seen = events.source, self.fields_seen[events.source]
         self.sources_seen[source] = self.sources_seen.get(source) or events.own > 0
         seen |= {
             name
             for name in self._fields[source] - seen
             if events.may_have(name) and matcher.column(name).present
         }
-        return matcher
 
     def _keep(self, hits: pl.DataFrame) -> None:
         self.counts += np.bincount(hits["rule"].to_numpy(), minlength=len(self.rules))

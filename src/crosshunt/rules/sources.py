@@ -5,7 +5,7 @@ other event of the same kind, such as a 4688, an audit record or an EDR's row, i
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from functools import cached_property
 
 import numpy as np
@@ -57,7 +57,7 @@ CATEGORIES = {
 def _path(column: str) -> pl.Expr:
     """Rules spell a path with its drive, and a bare file name as the end of one."""
     path = pl.col(column).str.replace(r"(?i)^\\device\\harddiskvolume\d+", "C:")
-    return pl.when(path.str.contains(r"(?i)^[^\\/]+\.exe$")).then("\\" + path).otherwise(path)
+    return path.str.replace(r"(?i)^[^\\/]+\.exe$", r"\$0")
 
 
 def _end(outward: str, inward: str) -> pl.Expr:
@@ -104,6 +104,8 @@ _ENVELOPE = {"EventID": "event_id", "Channel": "channel", "EventLog": "channel"}
 _ENVELOPE |= {"Computer": "host", "ComputerName": "host"}
 # Fields of a start that Winlogbeat moves out of the record.
 _MOVED = {"NewProcessName": "Image", "CommandLine": "CommandLine", "ParentProcessName": "ParentImage"}
+_OF_EVERY_START = {"Image", "CommandLine", "ParentImage", "ParentCommandLine", "User", "IntegrityLevel"}
+_OF_EVERY_START |= {"OriginalFileName", "Description", "Product", "Company", "CurrentDirectory", "Hashes"}
 # The names under which records hold a field, where that is not Sigma's name alone.
 SPELLINGS = {
     "Data": ["Data", "Message"],
@@ -117,6 +119,12 @@ SPELLINGS = {
 _HEX_IN_AUDIT = {"name", "exe", "comm", "cwd", "proctitle", "key", "cmd", "acct"}
 _MACOS = r"^/(System/Library|Applications)/|^/sbin/launchd$"
 
+# The start of an argument in base64 whose first twelve bytes all lack their top bit, as those of text do.
+_ENCODED = (
+    r"(?:^|[^A-Za-z0-9_+/\\.-])"
+    r"(?:[A-Za-f][A-HQ-Xg-nw-z0-3][ABEFIJMNQRUVYZcdghklopstwx014589][A-Za-z0-9+/]){4}"
+)
+
 
 def native_names(source: LogSource, field: str) -> list[str]:
     """What the readers must give for one field."""
@@ -127,6 +135,11 @@ def native_names(source: LogSource, field: str) -> list[str]:
     if source.service == "windefend":  # its names have spaces, which rules leave out
         return list(dict.fromkeys([re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", field), field]))
     return SPELLINGS.get(field, [field])
+
+
+def always_logged(source: LogSource) -> set[str]:
+    """Fields that each of a source's own events has, unless an export dropped them."""
+    return _OF_EVERY_START if source.category == "process_creation" else set()
 
 
 def can_occur(source: LogSource) -> bool:
@@ -193,6 +206,11 @@ class SourceEvents:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def reading(self) -> Hashable:
+        """Equal for two sources whose fields have the same values in this batch."""
+        return self.source.category, self.source.service, self.own, self.rows.tobytes()
+
     def values(self, field: str) -> pl.Series:
         """Text, null where it is missing. The empty name gives the whole record."""
         if not field:
@@ -208,6 +226,8 @@ class SourceEvents:
         elif field == "Command":
             translated = with_decoded(translated)
         translated = translated.cast(pl.String)
+        if not logged.count():
+            return translated
         own = logged.head(self.own).fill_null(translated.head(self.own))
         return pl.concat([own, translated.slice(self.own).fill_null(logged.slice(self.own))], rechunk=True)
 
@@ -221,10 +241,15 @@ class SourceEvents:
 
     def incomplete(self, field: str, values: pl.Series) -> np.ndarray | None:
         """Where another format lacks a field, or a program's folder, it may just not have logged it."""
-        if self.own == len(self):
+        expected = field in always_logged(self.source)
+        if self.own == len(self) and not expected:
             return None
-        partial = values.str.contains(r"^\\?[^\\/]*$") if field.endswith("Image") else values.is_null()
-        return partial.fill_null(True).to_numpy() & (np.arange(len(self)) >= self.own)
+        partial = values.is_null().to_numpy(writable=True)
+        if field.endswith("Image") and self.own < len(self):
+            bare = values.slice(self.own).str.contains(r"^\\?[^\\/]*$")
+            partial[self.own :] = bare.fill_null(True).to_numpy()
+        partial[: self.own] &= expected
+        return partial
 
     def _meaning(self, field: str) -> pl.Expr | None:
         if field in _ENVELOPE:
@@ -253,8 +278,11 @@ class SourceEvents:
 
 def with_decoded(commands: pl.Series) -> pl.Series:
     """Each command, followed by the text of its encoded argument if it has one."""
-    encoded = commands.set(~commands.str.contains("[A-Za-z0-9+/]{16}").fill_null(False), None)
-    return (commands + "\n" + each_distinct(encoded, decoded_text)).fill_null(commands)
+    at = commands.str.contains(_ENCODED).arg_true()
+    encoded = commands.gather(at)
+    return commands.clone().scatter(
+        at, (encoded + "\n" + each_distinct(encoded, decoded_text)).fill_null(encoded)
+    )
 
 
 def _audit_field(lines: pl.Series, field: str) -> pl.Series:
