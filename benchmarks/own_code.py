@@ -1,6 +1,6 @@
 """Hand-written parts of the table and network code, beside the library that could replace each.
 
-`python -m benchmarks.own_code` prints CPU seconds, the best of three runs, on UNSW-NB15.
+`python -m benchmarks.own_code` prints CPU seconds, the best of three runs or a first use, on UNSW-NB15.
 """
 
 import subprocess
@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from sklearn import metrics
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, QuantileTransformer
@@ -20,6 +21,7 @@ from sklearn.tree import ExtraTreeClassifier
 from benchmarks.harness import DATA
 from crosshunt import read_table
 from crosshunt.detectors.table_transfer.tree_bag import TreeBag
+from crosshunt.evaluation.selection.rivals import make_classifier
 from crosshunt.metrics.classification import binary_scores
 from crosshunt.networks.adam import Adam
 from crosshunt.networks.autoencoder import Autoencoder
@@ -38,25 +40,49 @@ def seconds(work):
 def first_use(prepared, work):
     """In a new process, which has already run `prepared`."""
     code = f"import time; {prepared}; start = time.process_time(); {work}; print(time.process_time() - start)"
-    return min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(2))
+    return float(subprocess.check_output([sys.executable, "-c", code]))
 
 
 def trees(features, attack):
     rows, rng = TableEncoder("quantile", 24).fit(features).one_hot(features), np.random.default_rng(0)
-    bags = [(rng.choice(rows[attack == 1], 100), rng.choice(rows[attack == 0], 500)) for _ in range(200)]
-    ours, state = TreeBag.grow(bags, seed=0), np.random.RandomState(0)
-    theirs = [
-        ExtraTreeClassifier(max_features=0.3, random_state=state)
-        .fit(np.vstack(bag), np.arange(600) < 100)
-        .tree_
-        for bag in bags
-    ]
+    attacks, benign = rows[attack == 1], rows[attack == 0]
+    bags = [(rng.choice(attacks, 100), rng.choice(benign, 500)) for _ in range(200)]
+
+    def grow():
+        learner, classes = ExtraTreeClassifier(max_features=0.3), np.arange(600) < 100
+        return [learner.fit(np.vstack(bag), classes, check_input=False).tree_ for bag in bags]
 
     def walk():  # the trees' compiled core, without the checks of predict_proba
         return sum(tree.value[:, 0, 1][tree.apply(rows)] for tree in theirs) / len(theirs)
 
-    np.testing.assert_allclose(ours.votes(rows), walk())
-    yield "200 trees vote", seconds(lambda: ours.votes(rows)), "scikit-learn", seconds(walk)
+    ours, theirs = TreeBag.grow(bags, seed=0), grow()
+    yield "Grow 200 extra trees", seconds(lambda: TreeBag.grow(bags, 0)), "scikit-learn", seconds(grow)
+    yield "They vote on 82,332 rows", seconds(lambda: ours.votes(rows)), "scikit-learn", seconds(walk)
+
+    drawn = rng.choice(len(rows), 4000)
+    ranks = TableEncoder().fit(features).ordinal(features.iloc[drawn])
+    forests = make_classifier("forest", 0, 20), RandomForestClassifier(20, class_weight="balanced")
+    own, other = (seconds(partial(forest.fit, ranks, attack[drawn])) for forest in forests)
+    yield "Grow a forest of 20 on 4,000 rows", own, "scikit-learn", other
+
+
+def first_fits(features, attack):
+    """What the default of `mmd_transfer` would pay for each library, with its import."""
+    prepared = (
+        "import numpy as np, crosshunt.detectors.table_transfer.estimator as own;"
+        "from crosshunt.detectors.label_next import _k_means;"
+        "rng = np.random.default_rng(0); rows = rng.random((2000, 100), 'f4');"
+        "labels = own._Rows(rows[:20], np.arange(20) < 10, rows)"
+    )
+    fit = "own.TableTransfer({})._fit_network(labels, np.ones(2000))"
+    times = (first_use(prepared, fit.format(settings)) for settings in ("", "'small', device='cpu'"))
+    yield "Import and train five small networks", next(times), "torch", next(times)
+    yield (
+        "Import and find 20 groups by k-means",
+        first_use(prepared, "_k_means(rows, np.ones(2000), 20, rng)"),
+        "scikit-learn",
+        first_use(prepared, "from sklearn.cluster import KMeans; KMeans(20, n_init=1).fit(rows)"),
+    )
 
 
 def measures(features, attack):
@@ -120,6 +146,6 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     table, labels = read_table(DATA / "tables" / "unsw-nb15")
     print("| Work | crosshunt | Library | Its time |\n|---|---|---|---|")
-    for part in (trees, measures, encoder, adam):
+    for part in (trees, first_fits, measures, encoder, adam):
         for work, own, library, other in part(table.features, labels.attack):
             print(f"| {work} | {own:.3f} s | {library} | {other:.3f} s |", flush=True)

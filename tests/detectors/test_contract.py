@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
@@ -13,10 +15,20 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 from sklearn.utils.validation import check_is_fitted
 
-from crosshunt import HybridSelector, TableTransfer, TransferRanker, TransVAEClassifier, UserError
+import crosshunt
+from crosshunt import (
+    FlowDetector,
+    HybridSelector,
+    TableTransfer,
+    TransferRanker,
+    TransVAEClassifier,
+    UserError,
+)
+from crosshunt.detectors.contract import Estimator
 from crosshunt.detectors.ranker.recipes import QUICK
 from crosshunt.detectors.ranker.transfer import SiameseTransfer
 from crosshunt.detectors.table_transfer.mmd import PaperTransfer
+from crosshunt.simulate.flows import simulate_network
 from crosshunt.simulate.hosts import simulate_host
 from crosshunt.simulate.tables import simulate_table
 
@@ -27,6 +39,15 @@ TINY = {"epochs": 2, "d_model": 8, "latent_dim": 4, "batch_size": 64, "device": 
 def hosts():
     source, target = (simulate_host(seed, 150)[0] for seed in (1, 2))
     return (source, None, target), target
+
+
+@cache
+def flows():
+    with TemporaryDirectory() as folder:
+        simulate_network(0, desktops=2, hours=1).write_csv(Path(folder, "conn.csv"))
+        found, labels = crosshunt.read_flows(Path(folder, "conn.csv"))
+        contacts = crosshunt.find_contacts(found)
+    return (contacts, labels), contacts
 
 
 @cache
@@ -55,6 +76,7 @@ CASES = {
     for case in [
         Case(TransferRanker(seed=1), hosts, "score", {"preset": "papr"}),
         Case(SiameseTransfer("p2", replace(QUICK, epochs=2)), hosts, "score", {"protocol": "p4"}),
+        Case(FlowDetector(seed=1), flows, "score", {"adaptation": "moment"}),
         Case(TableTransfer(seed=1), tables, "score_rows", {"activation": "rleu"}),
         Case(PaperTransfer("small", seed=1), tables, "score_rows", {"alpha": -1}),
         Case(TransVAEClassifier(**TINY), rows, "predict_proba", {"preset": "papr"}),
@@ -66,6 +88,15 @@ CASES = {
 @pytest.fixture(params=CASES)
 def case(request):
     return CASES[request.param]
+
+
+def test_every_estimator_has_a_case():
+    def last(kind):
+        return [leaf for child in kind.__subclasses__() for leaf in last(child)] or [kind]
+
+    public = [getattr(crosshunt, name) for name in crosshunt.__all__]
+    kinds = [*last(Estimator), *(kind for kind in public if hasattr(kind, "fit"))]
+    assert {kind.__name__ for kind in kinds if kind.__module__.startswith("crosshunt.")} == set(CASES)
 
 
 def test_a_clone_has_the_same_settings_and_they_can_be_changed(case):

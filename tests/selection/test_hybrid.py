@@ -172,3 +172,10 @@ def test_without_k_no_feature_of_pure_noise_is_kept(preset):
     nothing = HybridSelector(preset=preset).fit(frame, rng.permutation(label))
     assert nothing.selected_ == []
     assert nothing.scores_["dropped"].str.contains("chance").all()
+
+
+@pytest.mark.parametrize("k", [None, 3])
+def test_the_quick_ranking_is_that_of_fit_and_can_go_on(planted, k):
+    chosen, longer = HybridSelector(k).fit(*planted).selected_, HybridSelector(k).rank(*planted, least=9)
+    assert HybridSelector(k).rank(*planted) == chosen == longer[: len(chosen)]
+    assert len(set(longer)) == 9

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Literal, get_args
+from typing import get_args
 
 import torch
 from torch import nn
 
 from crosshunt.errors import UserError, suggest
+from crosshunt.networks import Device
 
-Device = Literal["auto", "cpu", "cuda"]
 DEVICES = get_args(Device)
 SMALL = 5e7  # parameters times rows
 

@@ -20,13 +20,13 @@ def is_number(column: pd.Series) -> bool:
     return pd.api.types.is_numeric_dtype(column.dtype)
 
 
-def kinds_of(frame: pd.DataFrame) -> dict[str, Kind]:
-    """How to read another table's columns to match these. One that has no value may hold anything."""
-    return {name: "number" if is_number(own) and own.count() else "category" for name, own in frame.items()}
-
-
 def take_columns(frame: pd.DataFrame, names: Sequence[str]) -> list[pd.Series]:
     """The columns of these names, whatever their order and letter case in `frame`."""
+    return [frame[name] for name in find_columns(frame, names)]
+
+
+def find_columns(frame: pd.DataFrame, names: Sequence[str]) -> list[Any]:
+    """These names as `frame` spells them."""
     present = {str(name): name for name in frame.columns}
     found = {name: name if name in present else find_column(name, present) for name in names}
     if missing := [name for name, match in found.items() if match is None]:
@@ -36,7 +36,7 @@ def take_columns(frame: pd.DataFrame, names: Sequence[str]) -> list[pd.Series]:
             f"The table lacks the column{'s' * (len(missing) > 1)} {listed}{more}, which the model was "
             "trained on. Add what is missing, or train again on a table with these columns."
         )
-    return [frame[present[str(found[name])]] for name in names]
+    return [present[str(found[name])] for name in names]
 
 
 def as_numbers(column: pd.Series) -> np.ndarray:
@@ -108,7 +108,7 @@ class TableEncoder(Storable):
 
     def numbers(self, frame: pd.DataFrame) -> np.ndarray:
         """(rows, numeric columns) float32, scaled and finite."""
-        take_columns(frame, self.columns_)  # so that one message names every missing column
+        find_columns(frame, self.columns_)  # so that one message names every missing column
         scaled = np.zeros((len(self.numeric_), len(frame)), dtype=np.float32)
         for i, column in enumerate(take_columns(frame, self.numeric_)):
             if not self._matters(i):

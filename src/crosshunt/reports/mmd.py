@@ -4,7 +4,7 @@ import pandas as pd
 
 from crosshunt.detectors.label_next import UNSURE
 from crosshunt.detectors.table_transfer.estimator import TableTransfer
-from crosshunt.detectors.table_transfer.mmd import TableModel
+from crosshunt.detectors.table_transfer.model import TableModel
 from crosshunt.evaluation.tables import Evaluation
 from crosshunt.records.table import Labels
 from crosshunt.records.table import Table as Rows
@@ -46,8 +46,7 @@ def transfer_report(
         if not unsure.all():
             advice += (
                 f"Few rows are in doubt: {(~unsure).sum()} of these score below {UNSURE} or above "
-                f"{1 - UNSURE}, "
-                "so their labels will mostly confirm the model. "
+                f"{1 - UNSURE}, so their labels will mostly confirm the model. "
             )
         advice += "Fill in the labels and run again."
         sections.insert(1, Section("Label these next", [advice, Table(with_cells(to_label, target))]))
@@ -55,9 +54,8 @@ def transfer_report(
         fit = model.calibration_
         calibration = (
             f"It estimates that {fit.share:.1%} of the unlabelled rows are attacks (90% interval "
-            f"{fit.share_interval[0]:.1%} to {fit.share_interval[1]:.1%}), supposing that "
-            "the labelled rows are "
-            f"typical of their classes. A score is the chance of an attack; "
+            f"{fit.share_interval[0]:.1%} to {fit.share_interval[1]:.1%}), supposing that the labelled rows "
+            "are typical of their classes. A score is the chance of an attack; "
             f"from {fit.threshold:.2f} up, a row is predicted as one."
         )
         sections.append(
@@ -93,8 +91,8 @@ def _source_blocks(model: TableTransfer) -> list[Block]:
         verdict,
         Table(
             uses.drop(columns=["mmd", "shared_columns"]),
-            "Evidence is the log likelihood that a use adds to the held-out labels. It must pass what is "
-            "needed",
+            "Evidence is the log likelihood that a use adds to the held-out labels. It must "
+            "pass what is needed",
         ),
         Table(pairs, "Columns taken to mean the same")
         if len(pairs)

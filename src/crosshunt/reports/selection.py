@@ -122,8 +122,7 @@ def _validation_blocks(validation: Validation) -> list[Block]:
     trace = {"mode": "lines+markers", "x": curve["features"], "y": curve["macro_f1"]}
     return [
         f"{validation.folds}-fold cross-validation, with selection inside each fold. Each classifier "
-        "learnt from "
-        f"{validation.training_rows:,} rows of its fold; raise training_rows for more. "
+        f"learnt from {validation.training_rows:,} rows of its fold; raise training_rows for more. "
         "compare=true runs every method with all seven classifiers.",
         Table(validation.results),
         charts.figure([trace], f"F1 by the number of features ({CURVE_FOLDS} folds)", "features", "macro F1"),
@@ -144,7 +143,7 @@ def _confusion_figure(name: str, counts: np.ndarray, classes: tuple[str, ...]) -
     title = f"Confusion: {name}" + f" (the {SHOWN} largest of {len(classes)} classes)" * (
         len(classes) > SHOWN
     )
-    figure = charts.heat_map(shares, names, names, title, "predicted", "true", **large)
+    figure = charts.heat_map(shares, names, names, title, "predicted (a row for each true class)", **large)
     figure["data"][0] |= {
         "text": np.where(counts, counts.astype(str), "").tolist(),
         "texttemplate": "%{text}",
@@ -208,7 +207,6 @@ def _trial_blocks(selector: HybridSelector) -> list[Block]:
     trials = selector.trials_.replace(-np.inf, np.nan)
     return [
         "Each threshold was moved in turn, and a move was kept if a decision tree's F1 and recall on "
-        "held-out "
-        "rows gained. mi_deviations sets the least MI, in deviations above the mean; empty is none.",
+        "held-out rows gained. mi_deviations sets the least MI, in deviations above the mean; empty is none.",
         Table(trials),
     ]

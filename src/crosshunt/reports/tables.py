@@ -13,7 +13,7 @@ from crosshunt.reports.charts import Figure
 from crosshunt.reports.frame import Block, Report, Section, Table
 
 if TYPE_CHECKING:
-    from crosshunt.detectors.table_transfer.mmd import TableModel
+    from crosshunt.detectors.table_transfer.model import TableModel
     from crosshunt.detectors.transvae import TransVAEClassifier
 
 SHOWN_COLUMNS = 8
@@ -44,7 +44,7 @@ def with_cells(rows: pd.DataFrame, table: Rows) -> pd.DataFrame:
     cells = table.take(rows["record"].to_numpy())
     both = pd.concat([cells.aside, cells.features], axis=1)
     both = both[[name for name in both if name not in rows][:SHOWN_COLUMNS]]
-    return pd.concat([rows.reset_index(drop=True), both.map(_as_written)], axis=1)
+    return pd.concat([rows.reset_index(drop=True), both.astype(object).map(_as_written)], axis=1)
 
 
 def predictions_section(predictions: pd.DataFrame, table: Rows, threshold: float) -> Section:

@@ -1,11 +1,11 @@
 """The validation that steers the selector (section 3.7, step 8)."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 
 from crosshunt.metrics.classification import confusion, macro_scores
+from crosshunt.selection.forest import Forest
 from crosshunt.selection.mrmr import Pick
 
 SIZES = (1, 2, 3, 4, 6, 8, 10, 12, 15, 20, 30, 50)
@@ -26,7 +26,7 @@ class Feedback(NamedTuple):
 class Validator:
     """Tries sets of binned columns on a held-out third of the rows; on each third in turn if rows are few."""
 
-    def __init__(self, classifier: Any, levels: np.ndarray, classes: np.ndarray) -> None:
+    def __init__(self, classifier: Forest, levels: np.ndarray, classes: np.ndarray) -> None:
         self._classifier, self._levels, self._classes = classifier, levels, classes
         third = np.argsort(np.argsort(classes, kind="stable")) % 3
         self._folds = [third == i for i in range(1 if len(classes) > ONE_FOLD_ROWS else min(3, len(classes)))]
@@ -35,7 +35,7 @@ class Validator:
     def __call__(self, picks: list[Pick]) -> Feedback:
         columns = tuple(sorted(pick.column for pick in picks))
         if columns not in self._known:
-            self._known[columns] = self._try(self._levels[list(columns)].T.astype(np.float32))
+            self._known[columns] = self._try(self._levels[list(columns)].T)
         return self._known[columns]
 
     def fewest(self, picks: list[Pick]) -> list[Pick]:
@@ -48,8 +48,8 @@ class Validator:
     def _try(self, rows: np.ndarray) -> Feedback:
         classes, counts = self._classes, np.zeros((self._classes.max() + 1,) * 2)
         for held in self._folds:
-            predicted = clone(self._classifier).fit(rows[~held], classes[~held]).predict(rows[held])
-            counts += confusion(classes[held], predicted, len(counts))
+            votes = self._classifier.fit(rows[~held], classes[~held]).predict_proba(rows[held])
+            counts += confusion(classes[held], votes.argmax(axis=1), len(counts))
         scores, sizes = macro_scores(counts), counts.sum(axis=1).clip(min=1)
         recall = np.diag(counts) / sizes
         error = np.sqrt((recall * (1 - recall) / sizes).sum()) / len(sizes)

@@ -7,9 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import PositiveInt
 from sklearn.base import BaseEstimator
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import SelectorMixin
-from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -17,6 +15,7 @@ from crosshunt.bundle import Storable
 from crosshunt.checks import check_settings
 from crosshunt.errors import UserError
 from crosshunt.selection.feedback import SIZES, TOLERANCE, Feedback, Validator
+from crosshunt.selection.forest import Forest
 from crosshunt.selection.information import Information, bin_column, capped_sample
 from crosshunt.selection.mrmr import PASSED, Pick, Thresholds, ranked, why_dropped
 
@@ -34,6 +33,7 @@ CHOICES: dict[str, dict[str, tuple[Any, ...]]] = {
     },
 }
 MAX_CLASSES = 200
+VALIDATING_TREES = 12
 
 
 class HybridSelector(SelectorMixin, BaseEstimator, Storable):
@@ -66,26 +66,40 @@ class HybridSelector(SelectorMixin, BaseEstimator, Storable):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        frame, classes = self._checked(X, y)
+        self._describe(*self._choose(X, y))
+        return self
+
+    def rank(self, X: Any, y: Any, least: int = 0) -> list[str]:
+        """The names that `fit` would choose, best first, without the cost of saying why. If they are fewer
+        than `least`, those that mRMR would take next follow."""
+        information, thresholds, picks = self._choose(X, y)
+        more = islice(ranked(information, thresholds), least) if len(picks) < least else picks
+        return [self._names[pick.column] for pick in more]
+
+    @property
+    def _names(self) -> list[str]:
+        return list(getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)]))
+
+    def _choose(self, X: Any, y: Any) -> tuple[Information, Thresholds, list[Pick]]:
+        frame, known, classes = self._checked(X, y)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         rng, paper = np.random.default_rng(seed), self.preset == "paper"
         rows = capped_sample(classes, max(self.max_rows, 20 * classes.max()), rng)
         sampled, counts = classes[rows], np.bincount(classes[rows])
         bins = 10 if paper else int(np.clip(np.sqrt(len(rows) / (3 * len(counts))), 4, 32))
-        levels = np.array([bin_column(column, bins) for _, column in frame.iloc[rows].items()])
+        frame = frame.iloc[known[rows]].infer_objects()
+        levels = np.array([bin_column(column, bins) for _, column in frame.items()])
         # The paper's classes count by their size. By default the rare ones count for more, as in macro F1.
         weights = np.bincount(classes) / counts if paper else counts**-0.5
         information = Information(levels, sampled, weights, debias=not paper)
 
-        tree = DecisionTreeClassifier(random_state=seed)
-        thresholds = self._adjust(information, Validator(tree, levels, sampled))
+        thresholds = self._adjust(information, Validator(Forest(1, seed), levels, sampled))
         picks = self._picks(information, thresholds, SIZES[-1])
         if self.k is None:
             picks = [pick for pick in picks if information.informative[pick.column]]
-            forest = RandomForestClassifier(12, class_weight="balanced" if paper else None, random_state=seed)
+            forest = Forest(VALIDATING_TREES, seed, balanced=paper)
             picks = Validator(forest, levels, sampled).fewest(picks) if picks else []
-        self._describe(information, thresholds, picks)
-        return self
+        return information, thresholds, picks
 
     def transform(self, X: Any) -> Any:
         """The chosen columns in their original order. A frame stays a frame, and keeps its categories."""
@@ -104,8 +118,8 @@ class HybridSelector(SelectorMixin, BaseEstimator, Storable):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def _checked(self, X: Any, y: Any) -> tuple[pd.DataFrame, np.ndarray]:
-        """The rows that have a label, and their classes as codes."""
+    def _checked(self, X: Any, y: Any) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+        """The frame, the places of its rows that have a label, and their classes as codes."""
         check_settings(self)
         if y is None:
             raise UserError("Selection requires y to be passed, but the target y is None.")
@@ -114,7 +128,7 @@ class HybridSelector(SelectorMixin, BaseEstimator, Storable):
             if isinstance(X, pd.DataFrame)
             else {"dtype": None, "ensure_all_finite": False}
         )
-        frame = pd.DataFrame(validate_data(self, X, **options), copy=False).infer_objects()
+        frame = pd.DataFrame(validate_data(self, X, **options), copy=False)
         classes, names = pd.factorize(y if isinstance(y, pd.Series) else column_or_1d(y), sort=True)
         check_consistent_length(frame, classes)
         if len(names) < 2:
@@ -130,7 +144,7 @@ class HybridSelector(SelectorMixin, BaseEstimator, Storable):
                 f"k={self.k}, but the table has {frame.shape[1]} feature(s). "
                 f"Give a k from 1 to {frame.shape[1]}."
             )
-        return (frame, classes) if classes.min() >= 0 else (frame[classes >= 0], classes[classes >= 0])
+        return frame, np.flatnonzero(classes >= 0), classes[classes >= 0]
 
     def _picks(self, information: Information, thresholds: Thresholds, most: int) -> list[Pick]:
         picks = ranked(information, thresholds)
@@ -158,7 +172,7 @@ class HybridSelector(SelectorMixin, BaseEstimator, Storable):
 
     def _describe(self, information: Information, thresholds: Thresholds, picks: list[Pick]) -> None:
         count, chosen = self.n_features_in_, [pick.column for pick in picks]
-        names = list(getattr(self, "feature_names_in_", [f"x{i}" for i in range(count)]))
+        names = self._names
         rank, score = np.full((2, count), np.nan)
         rank[chosen], score[chosen] = np.arange(1, len(picks) + 1), [pick.score for pick in picks]
         self.support_ = ~np.isnan(rank)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtri
 
+from crosshunt.kernels.compiled import kernel
 from crosshunt.records.encoding import is_number
 
 MAX_CATEGORIES = 64
@@ -67,11 +68,8 @@ class Information:
     def __init__(
         self, levels: np.ndarray, classes: np.ndarray, class_weights: np.ndarray, debias: bool
     ) -> None:
-        self._levels, self._classes = levels, classes
-        widths = levels.max(axis=1).astype(np.intp) + 1
-        self._starts, self._cells = widths.cumsum() - widths, int(widths.sum())
-        self._places = levels + self._starts[:, None]
-        self._scratch = np.empty_like(self._places)
+        self._levels, self._classes = np.ascontiguousarray(levels), classes
+        self._widths = levels.max(axis=1).astype(np.intp) + 1
         self._weights = class_weights / class_weights[classes].sum()
         # Miller and Madow: each filled cell hides this much entropy.
         self._bias = debias / (2 * len(classes) * np.log(2))
@@ -80,7 +78,7 @@ class Information:
         alone, with_class = self._entropies(np.zeros(len(classes), dtype=np.intp))
         self.entropy, self._class_given = alone[0], self._class_entropy(alone, with_class)
         shares = np.bincount(classes) * self._weights
-        class_entropy = float(_surprise(shares).sum()) + self._bias * (len(shares) - 1)
+        class_entropy = float(-shares @ np.log2(shares)) + self._bias * (len(shares) - 1)
         self.relevance = np.where(self.entropy > 1e-12, class_entropy - self._class_given, 0).clip(min=0)
         self.class_uncertainty = 2 * self.relevance / (self.entropy + class_entropy)
 
@@ -113,19 +111,30 @@ class Information:
         key = given * len(self._weights) + self._classes
         occurs = np.bincount(key) > 0
         level, class_ = np.divmod(np.flatnonzero(occurs), len(self._weights))
-        np.add(self._places, (occurs.cumsum() - 1)[key] * self._cells, out=self._scratch)
-        counts = np.bincount(self._scratch.ravel(), minlength=len(level) * self._cells)
-        filled = np.flatnonzero(counts)
-        group, place = np.divmod(filled, self._cells)
-        shares = counts[filled] * self._weights[class_][group]
-        merged = np.bincount(level[group] * self._cells + place, shares)
-        kept = np.flatnonzero(merged)
-        return self._by_column(kept % self._cells, merged[kept]), self._by_column(place, shares)
-
-    def _by_column(self, place: np.ndarray, shares: np.ndarray) -> np.ndarray:
-        sums = [np.bincount(place, weights, self._cells) for weights in (_surprise(shares), None)]
-        return np.add.reduceat(np.array(sums), self._starts, axis=1)
+        group = (occurs.cumsum() - 1)[key].astype(np.uint32)
+        return _count_entropies(self._levels, self._widths, group, level, self._weights[class_])
 
 
-def _surprise(shares: np.ndarray) -> np.ndarray:
-    return -shares * np.log2(shares)
+@kernel
+def _count_entropies(
+    levels: np.ndarray, widths: np.ndarray, group: np.ndarray, given: np.ndarray, weight: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of a `group` have one class and one level of the `given` column, and each has its `weight`."""
+    without, with_class = np.zeros((2, len(levels))), np.zeros((2, len(levels)))
+    for column, own in enumerate(levels):
+        counts = np.zeros((len(given), widths[column]), np.int32)
+        merged = np.zeros((given[-1] + 1, widths[column]))
+        for row in range(len(own)):
+            counts[group[row], own[row]] += 1
+        for each in range(len(given)):
+            for level in range(widths[column]):
+                if counts[each, level]:
+                    share = counts[each, level] * weight[each]
+                    merged[given[each], level] += share
+                    with_class[0, column] -= share * np.log2(share)
+                    with_class[1, column] += 1
+        for share in merged.ravel():
+            if share:
+                without[0, column] -= share * np.log2(share)
+                without[1, column] += 1
+    return without, with_class

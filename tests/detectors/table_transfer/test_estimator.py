@@ -6,14 +6,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.ensemble import RandomForestClassifier
+import torch
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.metrics import f1_score
-from sklearn.tree import ExtraTreeClassifier
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from crosshunt.bundle import load_bundle
 from crosshunt.detectors.label_next import rows_to_label
 from crosshunt.detectors.table_transfer import TableTransfer
 from crosshunt.detectors.table_transfer.mmd import PaperTransfer
+from crosshunt.detectors.table_transfer.perceptrons import Perceptrons
 from crosshunt.detectors.table_transfer.prevalence import calibrate
 from crosshunt.detectors.table_transfer.shared_columns import as_target, shared_columns
 from crosshunt.detectors.table_transfer.source_trees import SourceTrees
@@ -33,19 +35,34 @@ def scores(verdicts, *source):
     return TableTransfer().fit(TARGET, verdicts, *source).predictions(TARGET.features)
 
 
-def test_stored_trees_vote_as_scikit_learns_do():
-    rows = np.random.default_rng(0).normal(size=(600, 5)).astype(np.float32)
-    bag = TreeBag.grow([(rows[:40], rows[40:100])] * 3, seed=1)
-    state = np.random.RandomState(1)
-    trees = [
-        ExtraTreeClassifier(max_features=0.3, random_state=state).fit(rows[:100], np.arange(100) < 40)
-        for _ in range(3)
-    ]
-    assert bag.votes(rows) == pytest.approx(
-        np.mean([tree.predict_proba(rows)[:, 1] for tree in trees], axis=0)
-    )
+def test_a_bag_is_as_good_as_scikit_learns_trees_and_refuses_damage():
+    rows = np.random.default_rng(0).normal(size=(4000, 10)).astype(np.float32)
+    attack, seen = rows[:, 0] + rows[:, 1] ** 2 > 1.5, np.arange(4000) < 400
+    bag = TreeBag.grow([(rows[seen & attack], rows[seen & ~attack])] * 300, seed=1)
+    theirs = ExtraTreesClassifier(300, max_features=0.3, random_state=0).fit(rows[seen], attack[seen])
+    assert bag.votes(rows[seen]).tolist() == attack[seen].tolist()
+    assert np.abs(bag.votes(rows) - theirs.predict_proba(rows)[:, 1]).mean() < 0.03
     with pytest.raises(UserError, match="damaged"):
         replace(bag, children=bag.children * 0).votes(rows)
+
+
+def test_the_perceptrons_gradients_are_torchs():
+    rng = np.random.default_rng(0)
+    rows, attack, weights = rng.normal(size=(30, 4)), np.arange(30) % 2, rng.random((3, 30))
+    network = Perceptrons().fit(rows.astype(np.float32), attack, weights, np.zeros((0, 4)), np.zeros(0), 0)
+    into, bias, out_of, offset = own = [torch.tensor(w).double().requires_grad_() for w in network.weights_]
+    logits = ((torch.tensor(rows) @ into + bias).relu().view(30, 3, -1) * out_of).sum(2).T + offset
+    classes, shares = torch.tensor(attack * 1.0).expand(3, -1), torch.tensor(weights / weights.sum())
+    binary_cross_entropy_with_logits(logits, classes, shares, reduction="sum").backward()
+    assert network.chances(rows) == pytest.approx(logits.detach().sigmoid().numpy())
+    for ours, theirs in zip(network.gradients(rows, attack, weights), own, strict=True):
+        assert ours == pytest.approx(theirs.grad.numpy(), abs=1e-6)
+
+
+def test_a_setting_of_the_papers_network_also_tries_mmd():
+    uses = [TableTransfer(**own).fit(TARGET, TRUTH.draw(10, 0), *SOURCE) for own in ({}, {"alpha": 0.02})]
+    assert ["mmd" in set(model.source_uses_["use"]) for model in uses] == [False, True]
+    assert f1_score(TRUTH.attack, uses[1].predictions(TARGET.features)["predicted"]) > 0.7
 
 
 @pytest.mark.parametrize("share", [0.02, 0.2, 0.7])

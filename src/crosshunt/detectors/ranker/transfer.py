@@ -1,5 +1,6 @@
 """The method of "From One Attack Domain to Another", step by step: its protocols P0 to P3."""
 
+from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any, Literal, Self
 
@@ -7,6 +8,7 @@ import numpy as np
 import polars as pl
 import torch
 from pydantic import NonNegativeInt
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from crosshunt.detectors.contract import Estimator
@@ -76,8 +78,7 @@ class SiameseTransfer(Estimator):
         target: Behaviours,
         method: Augment | None = None,
     ) -> Augmentation:
-        """Step 1: synthetic rows for both sides, from the recipe's generators unless `method` names
-        others."""
+        """Step 1: synthetic rows for both sides, from `method` or else the recipe's generators."""
         method = method or self.recipe.augment
         return Augmentation.make(source, attacks, target, method, self.seed, self.device)
 
@@ -164,17 +165,24 @@ class SiameseTransfer(Estimator):
         if len(self.dropped_):
             outside -= np.diff(seen.aligned(self.dropped_).indptr)
         latent, squared = torch.empty(len(side), self.recipe.latent), torch.empty(len(side))
-        for start in range(0, len(side), CHUNK_ROWS):
-            part = slice(start, start + CHUNK_ROWS)
-            rows = torch.from_numpy(inside[part].toarray())
+        for part, rows in _chunks(inside):
             latent[part] = self.autoencoder_.encode(rows)[0]
             squared[part] = self.autoencoder_.decode(latent[part]).sub_(rows).square_().sum(dim=1)
         return latent.numpy(), np.sqrt(squared.double().numpy() + outside).round(5)
 
     @torch.no_grad()
+    def latent(self, side: Behaviours) -> np.ndarray:
+        """Each behaviour's latent vector alone, which needs no decoding."""
+        self.check_fitted()
+        latent = torch.empty(len(side), self.recipe.latent)
+        for part, rows in _chunks(self._seen(side).aligned(self.columns_)):
+            latent[part] = self.autoencoder_.encode(rows)[0]
+        return latent.numpy()
+
+    @torch.no_grad()
     def embed(self, side: Behaviours) -> tuple[np.ndarray, np.ndarray]:
         """Each behaviour's latent vector, and the Siamese network's 16 outputs for it."""
-        latent = self.encode(side)[0]
+        latent = self.latent(side)
         outputs = [self.siamese_(part) for part in torch.from_numpy(latent).split(CHUNK_ROWS)]
         return latent, torch.cat(outputs).numpy()
 
@@ -183,7 +191,7 @@ class SiameseTransfer(Estimator):
         from sklearn.cluster import KMeans
         from threadpoolctl import threadpool_limits
 
-        latent = [self.encode(side)[0] for side in (source, target)]
+        latent = [self.latent(side) for side in (source, target)]
         clusters = min(self.recipe.clusters, len(np.unique(latent[0][:MAX_TRAINING_ROWS].round(3), axis=0)))
         with threadpool_limits(1, "openmp"):  # the order of a sum over threads would vary from run to run
             means = KMeans(clusters, n_init=1, random_state=self.seed)
@@ -312,3 +320,9 @@ class SiameseTransfer(Estimator):
         model.autoencoder_.cpu()
         model.siamese_.cpu()
         return model
+
+
+def _chunks(matrix: csr_array) -> Iterator[tuple[slice, Tensor]]:
+    for start in range(0, matrix.shape[0], CHUNK_ROWS):
+        part = slice(start, start + CHUNK_ROWS)
+        yield part, torch.from_numpy(matrix[part].toarray())

@@ -2,30 +2,38 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import NonNegativeInt
 
 from crosshunt.bundle import Storable
-from crosshunt.detectors.table_transfer.mmd import Activation, Alpha, Size, StoredNetwork, TableModel
+from crosshunt.detectors.table_transfer.model import Activation, Alpha, Size, TableModel
+from crosshunt.detectors.table_transfer.perceptrons import (
+    BATCH,
+    LEARNING_RATE,
+    STEPS,
+    WEIGHT_DECAY,
+    Perceptrons,
+)
 from crosshunt.detectors.table_transfer.prevalence import Calibration, calibrate
 from crosshunt.detectors.table_transfer.shared_columns import as_target, shared_columns
 from crosshunt.detectors.table_transfer.source_trees import SourceTrees
 from crosshunt.detectors.table_transfer.tree_bag import TreeBag
-from crosshunt.networks.devices import Device
-from crosshunt.networks.mmd import ARCHITECTURES
-from crosshunt.networks.training import Schedule
+from crosshunt.networks import Device
 from crosshunt.records.encoding import TableEncoder
 from crosshunt.records.table import Kind, Labels, Table
 from crosshunt.selection.information import capped_sample
+
+if TYPE_CHECKING:
+    from crosshunt.detectors.table_transfer.mmd import StoredNetwork
 
 FOLDS, MEMBERS = 10, 5  # each tree is blind to a tenth of the labels, and each network to a fifth
 UNLABELLED_ROWS, LABELLED_ROWS, SOURCE_ROWS = 20_000, 20_000, (10_000, 5000)  # the last: benign, and attacks
 BAG_ROWS = 2000  # of each class
 LEAST_POPULATION = 200  # unlabelled rows, below which the labelled ones join them in calibration
-BATCH, STEPS = 128, 100
+UNLABELLED_WEIGHT, ALPHA = 1.5, 0.02  # in the networks' loss: of the unlabelled rows together, and of MMD
 ROUNDS = ((60, 0), (100, 1), (200, 4))  # trees, and the unlabelled rows that each gets for every attack
 WEIGHTS = (0.12, 0.2, 0.43, 0.25)  # of the rounds and of the networks, in the score
 # Each use of a source, as the weights of the target's own score, the source's attacks and the surplus.
@@ -43,18 +51,21 @@ SHARED_SHARES, DOUBTS = (0.35, 0.75), (3.5, 0.5)
 class RankAndLog(Storable):
     """Each number twice, as a rank and as a logarithm, then the categories. All have about unit spread."""
 
-    def fit(self, frame: pd.DataFrame) -> Self:
+    def fit_transform(self, frame: pd.DataFrame) -> np.ndarray:
         self.ranks_, self.logs_ = TableEncoder("quantile").fit(frame), TableEncoder("log", 24).fit(frame)
         rows = self._joined(frame)
         self.centre_, self.spread_ = rows.mean(axis=0), rows.std(axis=0) + np.float32(0.1)
-        return self
+        return self._scaled(rows)
 
     @property
     def kinds_(self) -> dict[str, Kind]:
         return self.ranks_.kinds_
 
     def transform(self, frame: pd.DataFrame) -> np.ndarray:
-        return ((self._joined(frame) - self.centre_) / self.spread_).clip(-6, 6)
+        return self._scaled(self._joined(frame))
+
+    def _scaled(self, rows: np.ndarray) -> np.ndarray:
+        return ((rows - self.centre_) / self.spread_).clip(-6, 6)
 
     def _joined(self, frame: pd.DataFrame) -> np.ndarray:
         return np.hstack([self.ranks_.numbers(frame), self.logs_.one_hot(frame)])
@@ -101,7 +112,7 @@ class _Rows:
     def tree_scores(self, trees: TreeBag) -> np.ndarray:
         return np.r_[trees.held_out_votes(self.labelled, FOLDS), trees.votes(self.unlabelled)]
 
-    def network_scores(self, network: StoredNetwork) -> np.ndarray:
+    def network_scores(self, network: "Perceptrons | StoredNetwork") -> np.ndarray:
         held_out = network.chances(self.labelled)[self.fold % MEMBERS, np.arange(len(self.attack))]
         return np.r_[held_out, network.chances(self.unlabelled).mean(axis=0)]
 
@@ -110,10 +121,12 @@ class TableTransfer(TableModel):
     """Scores a table from a few of its labels, its unlabelled rows and, optionally, a labelled source.
 
     Three rounds of trees and a small ensemble of networks learn from the labels. The later ones also take
-    unlabelled rows as benign, as far as the earlier ones believe them to be. The source can align the
-    networks by MMD, and it can train `SourceTrees` on the columns that both tables have. It is used only
-    if it makes the held-out labels more likely; otherwise the model is exactly the one that no source
-    would give.
+    unlabelled rows as benign, as far as the earlier ones believe them to be. The source trains
+    `SourceTrees` on the columns that both tables have. It is used only if it makes the held-out labels more
+    likely; otherwise the model is exactly the one that no source would give.
+
+    With `architecture`, `activation` or `alpha`, the networks are the MMD paper's, on `device`, and the
+    source is also tried for aligning them. That seldom helps, and takes three times as long.
 
     After `fit`, `calibration_` has the estimated share of attacks, `source_uses_` what was tried with the
     source, and `shared_columns_` the pairs of columns.
@@ -121,9 +134,9 @@ class TableTransfer(TableModel):
 
     def __init__(
         self,
-        architecture: Size = "small",
-        activation: Activation = "relu",
-        alpha: Alpha = 0.02,
+        architecture: Size | None = None,
+        activation: Activation | None = None,
+        alpha: Alpha | None = None,
         same_columns: Mapping[str, str] | None = None,
         seed: NonNegativeInt = 0,
         device: Device = "auto",
@@ -144,17 +157,22 @@ class TableTransfer(TableModel):
     ) -> Self:
         """`verdicts` are the target's few labels. A source may have other columns."""
         self.check_settings()
+        if self.device == "cuda":
+            from crosshunt.networks.devices import pick_device
+
+            pick_device(self.device)
         rng = np.random.default_rng(self.seed)
         frame, rows = self._encode(target, verdicts.of_both_classes("target"), rng)
         tree_scores, benign_chance = self._fit_trees(rows, rng)
-        networks = {"none": self._fit_network(rows, benign_chance, np.zeros((0, 1)), np.zeros(0))}
+        networks = {"none": self._fit_network(rows, benign_chance)}
         self.shared_columns_ = {} if source is None else shared_columns(source, target, self.same_columns)
         trees, seen = None, []
         if source is not None and source_labels is not None:
             sample, attack = _source_sample(source, source_labels, rng)
             theirs = sample.features
-            encoded = TableEncoder("normal", 24).fit(theirs).one_hot(theirs)
-            networks["mmd"] = self._fit_network(rows, benign_chance, encoded, attack)
+            if self._aligns:
+                encoded = TableEncoder("normal", 24).fit(theirs).one_hot(theirs)
+                networks["mmd"] = self._fit_network(rows, benign_chance, (encoded, attack))
             shared = as_target(theirs, frame, self.shared_columns_)
             trees = SourceTrees().fit(shared, attack, frame, self.seed) if self.shared_columns_ else None
             seen = [sample.all_columns.assign(**shared)]
@@ -175,6 +193,10 @@ class TableTransfer(TableModel):
         trees, (*weights, shared) = state.pop("shared_trees_"), state["weights_"]
         mix = (1 - shared, shared) if trees else (1.0,)
         return state | {"source_trees_": trees, "weights_": tuple(weights), "mix_": mix}
+
+    @property
+    def _aligns(self) -> bool:
+        return any(setting is not None for setting in (self.architecture, self.activation, self.alpha))
 
     @property
     def _reader(self) -> TableEncoder:
@@ -219,8 +241,8 @@ class TableTransfer(TableModel):
         frame = target.features.iloc[
             np.r_[labelled, rng.permutation(np.flatnonzero(attack < 0))[:UNLABELLED_ROWS]]
         ]
-        self.encoder_ = RankAndLog().fit(frame)
-        known, unknown = np.split(self.encoder_.transform(frame), [len(labelled)])
+        self.encoder_ = RankAndLog()
+        known, unknown = np.split(self.encoder_.fit_transform(frame), [len(labelled)])
         return frame, _Rows(known, attack[labelled] == 1, unknown)
 
     def _fit_trees(self, rows: _Rows, rng: np.random.Generator) -> tuple[list[np.ndarray], np.ndarray]:
@@ -235,31 +257,28 @@ class TableTransfer(TableModel):
         return scores, benign_chance
 
     def _fit_network(
-        self, rows: _Rows, benign_chance: np.ndarray, source: np.ndarray, source_attack: np.ndarray
-    ) -> StoredNetwork:
+        self, rows: _Rows, benign_chance: np.ndarray, source: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> "Perceptrons | StoredNetwork":
+        """`source` has its encoded rows, and which of them are attacks."""
         visible = rows.fold % MEMBERS != np.arange(MEMBERS)[:, None]
-        # In a step, the source weighs as much as the labels, and the unlabelled rows half as much again.
-        weight = min(len(rows.attack), BATCH) / BATCH
-        arrays = [
-            source,
-            source_attack,
-            rows.labelled,
-            rows.attack,
-            visible,
-            rows.unlabelled,
-            1.5 * weight * benign_chance,
-        ]
-        design = ARCHITECTURES[self.architecture]
-        network = StoredNetwork(
-            source.shape[1], rows.labelled.shape[1], design, self.activation, MEMBERS, self.seed
-        )
-        schedule = Schedule(1, BATCH, learning_rate=5e-3, weight_decay=0.01)
-        return network.fit(
-            arrays,
-            schedule,
+        weight = min(len(rows.attack), BATCH) / BATCH  # at which a batch weighs as much as the labels
+        benign_weight = UNLABELLED_WEIGHT * weight * benign_chance
+        target = rows.labelled, rows.attack, visible, rows.unlabelled, benign_weight
+        if not self._aligns:
+            return Perceptrons().fit(*target, self.seed)
+
+        from crosshunt.detectors.table_transfer.mmd import StoredNetwork
+        from crosshunt.networks.mmd import ARCHITECTURES
+        from crosshunt.networks.training import Schedule
+
+        source = source or (np.zeros((0, 1)), np.zeros(0))
+        design, widths = ARCHITECTURES[self.architecture or "small"], (source[0].shape[1], target[0].shape[1])
+        return StoredNetwork(*widths, design, self.activation or "relu", MEMBERS, self.seed).fit(
+            [*source, *target],
+            Schedule(1, BATCH, LEARNING_RATE, WEIGHT_DECAY),
             STEPS * BATCH,
             self.device,
-            alpha=self.alpha,
+            alpha=ALPHA if self.alpha is None else self.alpha,
             source_weight=weight,
             seed=self.seed,
         )

@@ -1,31 +1,25 @@
-"""The MMD paper's model as an estimator, and what it shares with the default model of a table."""
+"""The MMD paper's model as an estimator."""
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated, Any, Literal, Self
+from threading import Lock
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 import torch
-from pydantic import Field, NonNegativeInt
+from pydantic import NonNegativeInt
 
 from crosshunt.bundle import Storable
-from crosshunt.detectors.contract import Estimator
-from crosshunt.detectors.trained_rows import KnowsItsRows
+from crosshunt.detectors.table_transfer.model import Activation, Alpha, Size, TableModel
 from crosshunt.errors import UserError
-from crosshunt.networks.devices import Device, one_thread, pick_device
+from crosshunt.networks import Device
+from crosshunt.networks.devices import one_thread, pick_device
 from crosshunt.networks.mmd import ARCHITECTURES, Architecture, Domains, TransferNetwork, train_transfer
 from crosshunt.networks.training import Schedule, seeded
 from crosshunt.records.encoding import TableEncoder
-from crosshunt.records.table import Kind, Labelling, Labels, Table
-
-Size = Literal["small", "wide", "deep"]
-Activation = Literal["relu", "leaky_relu", "prelu", "elu"]
-Alpha = Annotated[float, Field(ge=0, le=1000)]
+from crosshunt.records.table import Labels, Table
 
 LEAST_BATCHES = 20  # of an epoch, or a small source would get a handful of steps in all
-CHUNK = 16_384
-MAX_THREADS = 8
+_SCORING = Lock()  # torch has one count of threads, which two scorers would not put back
 
 
 class StoredNetwork(Storable):
@@ -58,7 +52,7 @@ class StoredNetwork(Storable):
     @torch.no_grad()
     def chances(self, rows: np.ndarray) -> np.ndarray:
         """(members, rows) chances of an attack for encoded target rows."""
-        with one_thread():
+        with _SCORING, one_thread():
             logits = [self._module(part) for part in torch.from_numpy(rows).split(2048)]
             return torch.cat(logits, dim=1).double().sigmoid().numpy()
 
@@ -81,40 +75,6 @@ class StoredNetwork(Storable):
             restored._module.source.state_dict(prefix="source.") | state["weights"]
         )
         return restored
-
-
-class TableModel(KnowsItsRows, Estimator):
-    """A fitted model of the target: it scores any frame that has the target's feature columns."""
-
-    threshold_: float
-    simulated: bool
-    encoder_: Any
-    labelling: Labelling = (None, None)
-
-    @property
-    def kinds_(self) -> dict[str, Kind]:
-        """For `read_table`: how the model takes each of its columns."""
-        return self.encoder_.kinds_
-
-    def score_rows(self, frame: pd.DataFrame) -> np.ndarray:
-        """(rows,) chance of an attack."""
-        self.check_fitted()
-        with ThreadPoolExecutor(min(torch.get_num_threads(), MAX_THREADS)) as pool, one_thread():
-            return np.concatenate(list(pool.map(self._score, _chunks(frame))))
-
-    def predictions(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """`record, score, predicted`, a row for each of the frame's."""
-        score = self.score_rows(frame)
-        return pd.DataFrame(
-            {
-                "record": np.arange(len(frame)),
-                "score": score,
-                "predicted": (score >= self.threshold_).astype(int),
-            }
-        )
-
-    def _score(self, frame: pd.DataFrame) -> np.ndarray:
-        raise NotImplementedError
 
 
 class PaperTransfer(TableModel):
@@ -197,7 +157,3 @@ class PaperTransfer(TableModel):
 
     def _score(self, frame: pd.DataFrame) -> np.ndarray:
         return self.network_.chances(self.encoder_.one_hot(frame))[0]
-
-
-def _chunks(frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    return (frame.iloc[start : start + CHUNK] for start in range(0, max(len(frame), 1), CHUNK))

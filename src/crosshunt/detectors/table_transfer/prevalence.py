@@ -18,8 +18,7 @@ SLOPES, MIDPOINTS = (grid.ravel() for grid in np.meshgrid(np.geomspace(8, 200, 8
 USUAL_MIDPOINT, FALL_WITH_SHARE, MIDPOINT_DEVIATION = 0.73, 0.6, 0.1
 WRONG_LABELS = 2e-4
 # The lowest scores count alike, and so do the highest. Unlabelled rows score a little nearer the middle
-# than held-out
-# ones, and a curve that cut between the two would call nearly all rows benign, or nearly all attacks.
+# than held-out ones, and a curve that cut between the two would call nearly all rows benign, or attacks.
 # How much nearer, at the top, grows with the share of them that each tree takes for benign. With few labels
 # that is little, and the highest scores still tell very rare attacks from the benign rows most like them.
 SURELY_BENIGN, LOSS_BY_DRAWING = 0.04, 2.0

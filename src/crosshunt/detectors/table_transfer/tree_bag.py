@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from numba import uint64
 
 from crosshunt.bundle import Storable
 from crosshunt.errors import UserError
-from crosshunt.kernels.compiled import kernel
+from crosshunt.kernels.trees import grow_tree, joined, mean_votes
 
-BLOCK = 256  # rows that pass through all the trees while they are in the cache
+TRIED_SHARE = 0.3  # of the features, at each split
 
 
 @dataclass(frozen=True)
@@ -28,37 +27,21 @@ class TreeBag(Storable):
     def grow(cls, bags: Iterable[tuple[np.ndarray, np.ndarray]], seed: int, leaf: int = 1) -> "TreeBag":
         """A tree for each pair of float32 arrays: rows of attacks, and benign rows. A leaf has `leaf` rows
         or more."""
-        from sklearn import config_context
-        from sklearn.tree import ExtraTreeClassifier
-
-        state, trees = np.random.RandomState(seed), []
-        with config_context(skip_parameter_validation=True):
-            for attacks, benign in bags:
-                learner = ExtraTreeClassifier(max_features=0.3, min_samples_leaf=leaf, random_state=state)
-                classes = np.repeat([1, 0], [len(attacks), len(benign)])
-                trees.append(learner.fit(np.r_[attacks, benign], classes, check_input=False).tree_)
-        roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
-        return cls(
-            roots.astype(np.int32),
-            np.concatenate([tree.feature.clip(min=-1) for tree in trees]).astype(np.int32),
-            np.concatenate(
-                [np.where(tree.feature < 0, tree.value[:, 0, 1], tree.threshold) for tree in trees]
-            ),
-            np.concatenate(
-                [
-                    np.c_[tree.children_left, tree.children_right] + root
-                    for tree, root in zip(trees, roots, strict=True)
-                ]
-            ).astype(np.int32),
-        )
+        rng, trees = np.random.default_rng(seed), []
+        for attacks, benign in bags:
+            columns = np.ascontiguousarray(np.concatenate([attacks, benign]).T)
+            classes = np.repeat([1, 0], [len(attacks), len(benign)])
+            tried, weights = max(int(TRIED_SHARE * len(columns)), 1), np.ones(len(classes))
+            trees.append(grow_tree(columns, classes, weights, 2, tried, leaf, True, int(rng.integers(2**31))))
+        roots, feature, cut, children, shares = joined(trees)
+        return cls(roots, feature, np.where(feature < 0, shares[:, 1], cut), children)
 
     def votes(self, rows: np.ndarray, trees: slice = slice(None)) -> np.ndarray:
         """(rows,) mean vote of these trees."""
         self._check(rows.shape[1])
-        roots = np.ascontiguousarray(self.roots[trees])
-        return _walk(
-            np.ascontiguousarray(rows, np.float32), roots, self.feature, self.value, self.children
-        ) / len(roots)
+        rows, roots = np.ascontiguousarray(rows, np.float32), np.ascontiguousarray(self.roots[trees])
+        shares = self.value.reshape(-1, 1)
+        return mean_votes(rows, roots, self.feature, self.value, self.children, shares)[:, 0]
 
     def held_out_votes(self, rows: np.ndarray, folds: int) -> np.ndarray:
         """(rows,) where tree t never saw the rows t, t + `folds` and so on, the vote of those trees."""
@@ -79,29 +62,3 @@ class TreeBag(Storable):
             and ((self.roots >= 0) & (self.roots < nodes)).all()
         ):
             raise UserError("The saved model's trees are damaged. Use another copy, or train again.")
-
-
-@kernel
-def _walk(
-    rows: np.ndarray, roots: np.ndarray, feature: np.ndarray, value: np.ndarray, children: np.ndarray
-) -> np.ndarray:
-    """A block's rows go down a tree side by side, which leaves the CPU no branch to guess."""
-    total = np.zeros(len(rows))
-    walking, nodes = np.empty(BLOCK, np.uint32), np.empty(BLOCK, np.uint32)
-    for start in range(0, len(rows), BLOCK):
-        block = rows[start : start + BLOCK]
-        for root in roots:
-            count = uint64(len(block) if feature[root] >= 0 else 0)
-            for row in range(len(block)):
-                walking[row], nodes[row] = row, root
-            while count:
-                left, count = count, uint64(0)
-                for place in range(left):
-                    row = walking[place]
-                    node = nodes[row]
-                    nodes[row] = children[node, uint64(block[row, uint64(feature[node])] > value[node])]
-                    walking[count] = row
-                    count += uint64(feature[nodes[row]] >= 0)
-            for row in range(len(block)):
-                total[uint64(start + row)] += value[nodes[row]]
-    return total

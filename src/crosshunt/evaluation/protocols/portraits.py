@@ -16,11 +16,11 @@ BEHAVIOURS = 70  # of a scenario
 
 def attribute_scores(group: Group, scenarios: Collection[int], cache: Cache) -> pl.DataFrame:
     """`score` and `kept` of each attribute, were each `scenario` the source."""
+    transfer = _transfer(group, cache)
+    sides = {number: group[number].data.behaviours for number in scenarios}
+    sides[SOURCE] = transfer.training_data[0]
     frames = [
-        _transfer(group, cache)
-        .select(group[number].data.behaviours)
-        .scores.select("score", "kept", scenario=number)
-        for number in scenarios
+        transfer.select(sides[number]).scores.select("score", "kept", scenario=number) for number in scenarios
     ]
     return pl.concat(frames)
 

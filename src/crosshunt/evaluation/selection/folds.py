@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
-from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
 
 from crosshunt.evaluation.selection.rivals import ALL, HYBRID, choose, make_classifier
 from crosshunt.metrics.classification import binary_scores, confusion, macro_scores, roc_curve
+from crosshunt.partitions.runner import in_threads
 from crosshunt.progress import progress
 from crosshunt.records.encoding import TableEncoder
 from crosshunt.records.table import Labels
@@ -78,14 +76,15 @@ def cross_validate(
         (training, fitted), rows = splits[fold], np.r_[splits[fold][1], held[fold]]
         encoder = TableEncoder().fit(features.iloc[fitted])
         encoded = pd.DataFrame(encoder.ordinal(features.iloc[rows]), columns=features.columns)
-        frame, classes = features.iloc[training], labels.codes[training]
-        if np.ptp(classes) == 0:  # the only row of the other class is held out
-            subsets = {subset: list(features) for subset in [*methods, *sizes]}
+        classes = pd.Series(np.nan, range(len(labels)))
+        classes.iloc[training] = labels.codes[training]
+        if np.ptp(labels.codes[training]) == 0:  # the only row of the other class is held out
+            subsets: dict[Any, list[str]] = {subset: list(features) for subset in [*methods, *sizes]}
         else:
-            subsets = {method: choose(method, selector, frame, classes) for method in methods}
-            if fold < CURVE_FOLDS:
-                ranking = choose(HYBRID, clone(selector).set_params(k=sizes[-1]), frame, classes)
-                subsets |= {size: ranking[:size] for size in sizes}
+            ranking = choose(HYBRID, selector, features, classes, sizes[-1] * (fold < CURVE_FOLDS))
+            subsets = {size: ranking[:size] for size in sizes}
+            subsets[HYBRID] = ranking[: selector.k]
+            subsets |= {own: choose(own, selector, features, classes) for own in methods if own != HYBRID}
         tasks: list[tuple[Any, str]] = [(method, name) for method in methods for name in classifiers]
         tasks += [(size, classifiers[0]) for size in sizes if fold < CURVE_FOLDS]
         return {
@@ -98,12 +97,9 @@ def cross_validate(
             for subset, name in tasks
         }, subsets[HYBRID]
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        running = Parallel(n_jobs=-1, prefer="threads", return_as="generator")(
-            map(delayed(run), range(folds))
-        )
-        outputs, chosen = zip(*progress(running, "Folds", folds), strict=True)
+    # The rivals warn of their short training. A filter would not hold, since their threads reset it.
+    with warnings.catch_warnings(record=True):
+        outputs, chosen = zip(*progress(in_threads(run, range(folds)), "Folds", folds), strict=True)
 
     results, confusions, rocs = [], {}, {}
     truth = labels.take(np.concatenate(held))

@@ -1,6 +1,6 @@
 """What a selection is compared with, and the seven classifiers that judge it."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from crosshunt.errors import require
 from crosshunt.records.encoding import TableEncoder
+from crosshunt.selection.forest import Forest
 from crosshunt.selection.hybrid import HybridSelector
 from crosshunt.selection.mrmr import Thresholds
 
@@ -21,12 +22,18 @@ METHODS = (HYBRID, ALL, *STAGES, "correlation filter", "mrmr-selection")
 CLASSIFIERS = ("forest", "svm", "tree", "network", "boosting", "bayes", "xgboost")
 
 
-def choose(method: str, selector: HybridSelector, features: pd.DataFrame, classes: np.ndarray) -> list[str]:
-    """The features that a method picks, best first. All but `all features` pick `selector.k`."""
+def choose(
+    method: str, selector: HybridSelector, features: pd.DataFrame, labels: pd.Series, least: int = 0
+) -> list[str]:
+    """The features that a method picks from the rows that have `labels`, best first.
+
+    All but `all features` pick `selector.k`, and the selector goes on to `least`.
+    """
     if method == ALL:
         return list(features)
     if method == HYBRID or method in STAGES:
-        return clone(selector).set_params(thresholds=STAGES.get(method)).fit(features, classes).selected_
+        return clone(selector).set_params(thresholds=STAGES.get(method)).rank(features, labels, least)
+    features, classes = features[labels.notna().to_numpy()], labels.dropna().to_numpy(int)
     numbers = pd.DataFrame(TableEncoder("minmax").fit(features).ordinal(features), columns=features.columns)
     if method == "mrmr-selection":
         mrmr = require("mrmr", "studies")
@@ -48,23 +55,38 @@ def correlation_filter(numbers: pd.DataFrame, classes: np.ndarray, cutoff: float
     return [numbers.columns[column] for column in dict.fromkeys([*kept, *order])]
 
 
+class RankForest(Forest):
+    """A forest on the encoder's ranks, which run from 0 to 1, with -0.25 or -1 for a missing value."""
+
+    def fit(self, ranks: np.ndarray, classes: np.ndarray) -> Self:
+        return super().fit(_as_levels(ranks), classes)
+
+    def predict_proba(self, ranks: np.ndarray) -> np.ndarray:
+        return super().predict_proba(_as_levels(ranks))
+
+
+def _as_levels(ranks: np.ndarray) -> np.ndarray:
+    return np.ceil(ranks.clip(0, 1) * 255).astype(np.uint8)
+
+
 def make_classifier(name: str, seed: int, trees: int) -> Any:
     """One of CLASSIFIERS. The paper's one setting is the forest's balanced class weights (section 3.8.1).
 
     The others are the libraries', but for the run time.
     """
+    if name == "forest":
+        return RankForest(trees, seed, balanced=True)
     if name == "xgboost":
         return require("xgboost", "studies").XGBClassifier(
             n_estimators=30, max_bin=64, random_state=seed, n_jobs=1
         )
-    from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+    from sklearn.ensemble import HistGradientBoostingClassifier
     from sklearn.naive_bayes import GaussianNB
     from sklearn.neural_network import MLPClassifier
     from sklearn.svm import SVC
     from sklearn.tree import DecisionTreeClassifier
 
     return {
-        "forest": RandomForestClassifier(trees, class_weight="balanced", random_state=seed),
         "svm": SVC(C=10),
         "tree": DecisionTreeClassifier(random_state=seed),
         "network": MLPClassifier((64,), learning_rate_init=0.01, max_iter=40, random_state=seed),

@@ -46,10 +46,11 @@ class Budget:
     rows: int | None = None
     """The most that a model trains on. A quarter as many validate it, and every test row tests it."""
     search_each_task: bool = True
-    """Otherwise the first task's search serves all, as the paper's search of DF-TransVAE does."""
+    """Otherwise the baselines keep the settings that the first task chose, and the searched DF-TransVAE,
+    which costs the most by far, runs on that task alone."""
 
 
-BUDGETS = {"quick": Budget(3, 4, 64, rows=20_000, search_each_task=False), "full": Budget(5, 16, 1024)}
+BUDGETS = {"quick": Budget(2, 4, 64, rows=8000, search_each_task=False), "full": Budget(5, 16, 1024)}
 
 
 class Measured(TypedDict):
@@ -127,6 +128,7 @@ class TransVaeStudy:
             for method in self.methods
             if method.part in {"model", *parts} and (self.budget.trials or method.part != "search")
         ]
+        repeated = {"model", "baselines", *["search"] * self.budget.search_each_task}
         spread = self.device == "cpu" and max(len(task.fold) for task in tasks) >= PARALLEL_ROWS
         with Parallel(n_jobs=-1 if spread else 1, return_as="generator") as parallel:
 
@@ -141,7 +143,7 @@ class TransVaeStudy:
                     (method, task, None if self.budget.search_each_task else found["chosen"])
                     for task in tasks[1:]
                     for method, found in zip(wanted, first, strict=True)
-                    if method.part not in {"ablations", "sweep"}
+                    if method.part in repeated
                 ]
             )
 

@@ -79,10 +79,15 @@ def select_in_each_window(
 
 
 def _smaller(selector: HybridSelector) -> HybridSelector:
+    """With the thresholds that the whole table settled on, so that subsets differ by their rows alone."""
     from sklearn.base import clone
 
+    from crosshunt.selection.mrmr import Thresholds
+
     return clone(selector).set_params(
-        k=selector.k or min(len(selector.selected_), SUBSET_SIZE), max_rows=SUBSET_ROWS
+        k=selector.k or min(len(selector.selected_), SUBSET_SIZE),
+        max_rows=SUBSET_ROWS,
+        thresholds=Thresholds(*(selector.thresholds_[name] for name in Thresholds._fields)),
     )
 
 

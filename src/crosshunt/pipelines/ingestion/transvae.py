@@ -48,11 +48,12 @@ def read_target(
     source: Table, test_labels: Labels, target: Path | None, **columns: Unpack[Columns]
 ) -> tuple[Table | None, Labels]:
     """The target and its truth. With no target, the truth is that of the source's test rows."""
-    from crosshunt.records.encoding import kinds_of
+    from crosshunt.records.encoding import TableEncoder
 
     if target is None:
         return None, test_labels
-    table, truth = read(target, "target", columns, kinds=kinds_of(source.features), shared_settings=True)
+    kinds = TableEncoder().fit(source.features).kinds_
+    table, truth = read(target, "target", columns, kinds=kinds, shared_settings=True)
     check_named_columns(columns, source, table)
     return table, truth
 

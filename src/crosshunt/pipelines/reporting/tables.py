@@ -9,7 +9,7 @@ from kedro.pipeline import Node, Pipeline
 if TYPE_CHECKING:
     import pandas as pd
 
-    from crosshunt.detectors.table_transfer.mmd import TableModel
+    from crosshunt.detectors.table_transfer.model import TableModel
     from crosshunt.evaluation.mmd_study.study import MmdResults
     from crosshunt.evaluation.tables import Evaluation
     from crosshunt.pipelines.training.tables import SavedModel

@@ -13,7 +13,7 @@ from crosshunt.pipelines.ingestion.tables import named
 if TYPE_CHECKING:
     import pandas as pd
 
-    from crosshunt.detectors.table_transfer.mmd import Activation, Size, TableModel
+    from crosshunt.detectors.table_transfer.model import Activation, Size, TableModel
     from crosshunt.detectors.transvae import TransVAEClassifier
     from crosshunt.networks.devices import Device
     from crosshunt.records.table import Labels, Table
@@ -50,15 +50,15 @@ def fit(
     **network: Unpack[Network],
 ) -> TableModel:
     verdicts.of_both_classes("target")  # before the slow imports
-    from crosshunt.detectors.table_transfer import TableTransfer
-    from crosshunt.detectors.table_transfer.mmd import PaperTransfer
-
     settings: dict[str, Any] = network_settings(network) | {"seed": seed, "device": device}
-    model = (
-        PaperTransfer(**settings)
-        if preset == "paper"
-        else TableTransfer(same_columns=same_columns, **settings)
-    )
+    if preset == "paper":
+        from crosshunt.detectors.table_transfer.mmd import PaperTransfer
+
+        model: TableModel = PaperTransfer(**settings)
+    else:
+        from crosshunt.detectors.table_transfer import TableTransfer
+
+        model = TableTransfer(same_columns=same_columns, **settings)
     model.labelling = verdicts.column, verdicts.benign
     return model.fit(target, verdicts, None if source is None else source.keep(selection), source_labels)
 

@@ -64,9 +64,8 @@ def study_report(findings: StudyResults, significance: pl.DataFrame) -> Report:
             [*tables.synthetic(findings)],
         ),
         "Learning curves": (
-            "The attention autoencoder's loss on the source, as in the paper's Figure 7. Under preset=paper "
-            "a "
-            "tenth of the processes is held out for the validation curve.",
+            "The attention autoencoder's loss on the source, as in the paper's Figure 7. Under "
+            "preset=paper a tenth of the processes is held out for the validation curve.",
             [
                 figures.learning_curves(system, found)
                 for (system, kind), found in sorted(portraits.items())
