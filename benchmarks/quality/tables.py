@@ -35,7 +35,7 @@ UNSEEN_TASKS = {  # and without these
 def source():
     """What the source adds with 5 labels a class."""
     tasks = TASKS | UNSEEN_TASKS
-    results = _run(tasks, [5], 5, ["default", "no-source"])
+    results = _run(tasks, [5], 3, ["default", "no-source"])
     f1 = results.pivot_table(index=["group", "task", "seed"], columns="method", values="f1", sort=False)
     f1["added"] = f1["default"] - f1["no-source"]
     by_task = f1.groupby(["group", "task"], sort=False)
@@ -51,7 +51,7 @@ def rare():
 
 def labels():
     """More labels, beside a forest on the target's labels alone."""
-    results = _run(choose_tasks(["nsl-unsw"], TASKS), [10, 100], 3, ["default", "no-source", "forest"])
+    results = _run(choose_tasks(["nsl-unsw"], TASKS), [10, 100], 3, ["default", "forest"])
     _show(results.pivot_table(index="task", columns=["labels", "method"], values="f1", margins=True))
 
 
