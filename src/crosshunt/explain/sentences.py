@@ -72,6 +72,7 @@ EVENT_WORDS = {
     "WRITE_STREAM": "wrote to a file's hidden stream",
 }
 _ROUTINE = {"EVENT_EXECUTE", "EVENT_EXIT", "EVENT_CLOSE", "EVENT_OTHER"}
+_ROUTINE_IN_LOGS = {"EVENT_LOADLIBRARY", "EVENT_OPEN_REGISTRY", "EVENT_OPEN_PROCESS"}
 _TOLD_BY_ACTS = {"EVENT_WRITE_PROGRAM", "EVENT_WRITE_AUTOSTART", "EVENT_ACCESS_CREDENTIALS"}
 # Where a sentence has little room, these go before the other events, which stand rarest first.
 _TELLING = ("EVENT_TAMPER", "EVENT_READ_DEVICE", "EVENT_LOAD_KERNEL_MODULE")
@@ -92,7 +93,8 @@ def sentence(
     events = sorted(names.get("event", []), key=lambda event: event not in _TELLING)
     silent = {*_ROUTINE, *usual}
     if notable is not None:
-        silent |= _TOLD_BY_ACTS | {event for name in names.get("act", []) for event in act_events(name)}
+        silent |= _ROUTINE_IN_LOGS | _TOLD_BY_ACTS
+        silent |= {event for name in names.get("act", []) for event in act_events(name)}
     acts = [*(notable or []), *(event_words(event) for event in events if event not in silent)]
     if not acts and not program:
         acts = [event_words(event) for event in events]

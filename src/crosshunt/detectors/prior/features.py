@@ -1,7 +1,6 @@
 """Phrases as rows of hashed features. Stored priors depend on these hashes, so the recipe never changes."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from zlib import crc32
 
 import numpy as np
@@ -57,18 +56,14 @@ class Features:
     def __len__(self) -> int:
         return len(self.keys)
 
-    def in_words(self, rows: np.ndarray, buckets: np.ndarray) -> list[str]:
-        """What each of these cells stands for."""
+    def in_words(self, rows: np.ndarray, buckets: np.ndarray) -> pl.Series:
+        """What each of these cells stands for. An act's kind is left to the sentence that tells the act."""
         wanted = pl.DataFrame({"row": rows.astype(np.uint32), "bucket": buckets.astype(np.uint32)})
         cells = wanted.join(self._cells, on=["row", "bucket"], how="left", maintain_order="left")
-        named = cells.select(
-            "kind", self._words.gather(cells["a"]).alias("a"), self._words.gather(cells["b"])
-        )
-        return [self._forms[kind].format(a=a, b=b).strip() for kind, a, b in named.iter_rows()]
-
-    @cached_property
-    def _forms(self) -> list[str]:
-        return list(KINDS.values())
+        a, b = (self._words.gather(cells[side]).str.replace("^[A-Z_]+$", "") for side in "ab")
+        forms = list(KINDS.values())
+        named = zip(cells["kind"], a, b, strict=True)
+        return pl.Series([forms[kind].format(a=a, b=b).strip() for kind, a, b in named], dtype=pl.String)
 
 
 def features_of(phrases: pl.DataFrame) -> Features:

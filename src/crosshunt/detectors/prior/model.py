@@ -19,8 +19,8 @@ BUILTIN = Path(__file__).with_name("builtin.zip")
 ADAPTING_STEPS = 10
 ATTACK_WEIGHT = 3.0  # of a phrase from a labelled attack, beside one that is benign
 RARITY_IN_LOG_ODDS = 2.5  # what rarity counts for in choosing a behaviour's most telling phrase
-WORDS_SHOWN = 5
-EXPLAINED = 20_000  # the behaviours, likeliest first, whose words are looked up
+WORDS_SHOWN, SHORTEST_WORD = 5, 3
+EXPLAINED = 5000  # the behaviours, likeliest first, whose words are looked up
 
 
 @dataclass
@@ -95,15 +95,17 @@ class Prior(Storable):
             (self._all_weights[matrix.indices] + adapted.shifts, matrix.indices, matrix.indptr), matrix.shape
         )
         cells = lifts[rows].tocoo()
-        raising = pl.DataFrame({"row": rows[cells.row], "bucket": cells.col, "lift": cells.data})
+        # Of the words that raised it, those that set it apart from the target's other phrases come first.
+        apart = np.log1p(matrix.shape[0] / np.bincount(matrix.indices)[cells.col])
+        raising = pl.DataFrame({"row": rows[cells.row], "bucket": cells.col, "lift": cells.data * apart})
         raising = raising.filter(pl.col("lift") > 0).sort("lift", "bucket", descending=True)
-        raising = raising.group_by("row", maintain_order=True).head(WORDS_SHOWN)
+        raising = raising.group_by("row", maintain_order=True).head(2 * WORDS_SHOWN)
         words = wording.features.in_words(raising["row"].to_numpy(), raising["bucket"].to_numpy())
-        lines = raising.with_columns(words=pl.Series(words, dtype=pl.String)).group_by("row")
-        lines = lines.agg(pl.col("words").unique(maintain_order=True).str.join("\n"))
-        return pl.DataFrame({"row": telling}).join(lines, on="row", how="left", maintain_order="left")[
-            "words"
-        ]
+        worth_reading = pl.col("words").str.contains(rf"\w{{{SHORTEST_WORD}}}")
+        lines = raising.with_columns(words=words).filter(worth_reading).group_by("row")
+        lines = lines.agg(pl.col("words").unique(maintain_order=True).head(WORDS_SHOWN).str.join("\n"))
+        lines = pl.DataFrame({"row": telling}).join(lines, on="row", how="left", maintain_order="left")
+        return lines["words"]
 
 
 @cache
