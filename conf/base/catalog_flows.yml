@@ -1,5 +1,29 @@
 # The flow jobs' own entries.
 
+"{job}.target_flows":
+  type: crosshunt.datasets.bundles.BundleInFolder
+  filepath: ${globals:data_dir}/03_primary/{job}/target_flows.zip
+  versioned: true
+  metadata: {kedro-viz: {layer: primary}}
+
+"{job}.flow_truth":
+  type: crosshunt.datasets.bundles.BundleInFolder
+  filepath: ${globals:data_dir}/03_primary/{job}/flow_truth.zip
+  versioned: true
+  metadata: {kedro-viz: {layer: primary}}
+
+"{job}.target_partitions":
+  type: crosshunt.datasets.bundles.BundleInFolder
+  filepath: ${globals:data_dir}/04_feature/{job}/target_partitions.zip
+  versioned: true
+  metadata: {kedro-viz: {layer: feature}}
+
+"{job}.scored_partitions":
+  type: crosshunt.datasets.bundles.BundleInFolder
+  filepath: ${globals:data_dir}/07_model_output/{job}/scored_partitions.zip
+  versioned: true
+  metadata: {kedro-viz: {layer: model_output}}
+
 "{job}.trained_on":
   type: crosshunt.datasets.bundles.Bundle
   filepath: ${globals:data_dir}/03_primary/{job}/trained_on.zip
@@ -43,7 +67,7 @@
   metadata: {kedro-viz: {layer: reporting}}
 
 "{job}.flow_scores":
-  type: crosshunt.datasets.files.ParquetFile
+  type: crosshunt.datasets.flows.StagedParquetFile
   filepath: ${globals:data_dir}/08_reporting/{job}/flow_scores.parquet
   versioned: true
   metadata: {kedro-viz: {layer: model_output}}

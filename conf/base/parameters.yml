@@ -20,6 +20,7 @@ intel: null       # a file or folder of addresses, networks, domains and hashes
 # Large logs. See docs/running.md.
 engine: local       # or spark, which needs the extra `spark`
 spark_master: null  # such as spark://HOST:7077 or yarn; null is spark-defaults.conf's, or else local[*]
+partition_rows: 400000  # flows or events that a core works on at a time
 
 # Studies; null is the job's own default
 seeds: null

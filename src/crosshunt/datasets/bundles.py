@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from crosshunt.datasets.versioned import Versioned, saved_versions
 from crosshunt.errors import UserError
 
 logger = logging.getLogger(__name__)
+PARTS = "parts"
 
 
 class Bundle(Versioned):
@@ -31,6 +33,20 @@ class Bundle(Versioned):
         from crosshunt.bundle import read_manifest
 
         return JSONPreview(json.dumps(read_manifest(Path(self._get_load_path()))))
+
+
+class BundleInFolder(Bundle):
+    """An `InFolder`. Saving moves its folder beside the bundle."""
+
+    def read(self, path: Path) -> Any:
+        data = super().read(path)
+        data.folder = path.with_name(PARTS)
+        return data
+
+    def write(self, data: Any, path: Path) -> None:
+        super().write(data, path)
+        shutil.move(data.folder, path.with_name(PARTS))
+        data.folder = self.own_path.with_name(PARTS)
 
 
 def choose_model(job: str, data_dir: Path, model_path: Path | None, *, simulated_target: bool) -> Path:

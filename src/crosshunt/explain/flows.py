@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -32,11 +32,16 @@ LEAD = 0.36
 OUTSIDE_WEIGHT = 0.5
 BRIEF_WINDOWS = 3  # a series in fewer windows may be part of a scan
 NO_RULE = -1
+BACKGROUND = "flow:*>*"  # the one alert that is not one host's
+BUSIEST = 1000  # hosts, peers and ports that a partition names
 COLUMNS = [
     *("host", "peer", "port", "first_seen", "last_seen", "flows", "score", "threat", "reason", "behaviour"),
     *("origin", "protocol", "hosts", "peers", "ports", "windows", "bytes_out", "bytes_in", "capture"),
     *("name", "peer_hosts", "techniques", "alert_id", "verdict"),
 ]
+LISTS = ("alerts", "leads", "cleared")
+_SUMMED = ("flows", "openings", "failed", "bytes_out", "bytes_in")
+_HIGHEST = ("last_seen", "score", "evidence", "detected", "lifted", "indicator", "verdict")
 _NO_VERDICTS = pl.DataFrame(schema={"alert_id": pl.String, "verdict": pl.String})
 _READ = (
     *(
@@ -71,6 +76,30 @@ class FlowFindings(Storable):
     """For each rule of the allow-list, the alerting flows that it was the first to match."""
     contacts: pl.DataFrame
     """The detector's columns, with `alert`, `silenced` and `alert_id`. `detected` precedes verdicts."""
+    overview: dict[str, pl.DataFrame] | None = None
+    """Where `contacts` are only an excerpt: the `busiest`, `activity` and `drift` of all flows."""
+
+    def in_words(self) -> FlowFindings:
+        """Findings whose three lists are still tallies, with their reasons and in order."""
+        return replace(self, **{name: _in_words(getattr(self, name)) for name in LISTS})
+
+    def busiest(self, contacts: Contacts) -> pl.DataFrame:
+        """The alerting `flows` of each `end` (host, peer or port) with most, by its `value` and by `own`."""
+        if self.overview:
+            return self.overview["busiest"]
+        alerting = contacts.table.select("own", "host", "peer", "port", "flows").filter(
+            self.contacts["alert"]
+        )
+        sums = {
+            end: contacts.named(alerting.group_by("own", end).agg(col("flows").cast(pl.Int64).sum()))
+            for end in ("host", "peer", "port")
+        }
+        return most_flows(
+            [
+                rows.select("own", "flows", end=pl.lit(end), value=col(end).cast(pl.String))
+                for end, rows in sums.items()
+            ]
+        )
 
     def flow_scores(
         self, flows: Flows, contacts: Contacts, trained_on: np.ndarray | bool = False
@@ -88,7 +117,14 @@ class FlowFindings(Storable):
     def judged(self, contacts: Contacts, verdicts: pl.DataFrame) -> FlowFindings:
         """The same findings under other verdicts."""
         scores = self.contacts.with_columns(score="detected")
-        return _findings(contacts, scores, self.silenced["rule"].to_list(), verdicts)
+        found = _findings(contacts, scores, self.silenced["rule"].to_list(), verdicts).in_words()
+        if not self.overview:
+            return found
+        # An excerpt would give smaller counts than the run found.
+        key = ["capture", "alert_id"]
+        known = pl.concat(getattr(self, name).drop("score", "verdict") for name in LISTS)
+        lists = {name: getattr(found, name).update(known.unique(key, keep="first"), on=key) for name in LISTS}
+        return replace(self, contacts=found.contacts, **lists)
 
 
 def find_incidents(
@@ -101,8 +137,43 @@ def find_incidents(
 
     `verdicts` has an `alert_id` and a `verdict`, `attack` or `benign`, in each row.
     """
+    return tally_incidents(contacts, scores, allow_list, verdicts).in_words()
+
+
+def tally_incidents(
+    contacts: Contacts, scores: pl.DataFrame, allow_list: Sequence[Rule], verdicts: pl.DataFrame | None
+) -> FlowFindings:
+    """The same with each list as tallies, of which several partitions' can be joined."""
     scores = scores.with_columns(rule=_first_rule(contacts, allow_list))
     return _findings(contacts, scores, [rule.text for rule in allow_list], verdicts)
+
+
+def join_tallies(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """One list, from those of different hosts."""
+    rows = pl.concat(parts, how="vertical_relaxed")
+    background = rows.filter(alert_id=BACKGROUND).sort(-col("busiest"), "busiest_at", "busiest_key")
+    every = {
+        name: col(name).list.explode().unique().sort()
+        for name in ("every_port", "every_peer", "every_window")
+    }
+    joined = background.group_by("capture").agg(
+        col(*_SUMMED, "hosts").sum(),
+        col("first_seen").min(),
+        col(_HIGHEST).max(),
+        col("threat").sort_by(-col("score"), "worst_at").first(),
+        **every,
+    )
+    joined = joined.with_columns(
+        col(f"every_{one}").list.len().alias(f"{one}s") for one in ("port", "peer", "window")
+    )
+    first = background.unique("capture", keep="first").update(joined, on="capture")
+    return pl.concat([rows.filter(col("alert_id") != BACKGROUND), first], how="vertical_relaxed")
+
+
+def most_flows(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Several frames like `FlowFindings.busiest` as one."""
+    sums = pl.concat(parts).group_by("own", "end", "value").agg(col("flows").sum())
+    return sums.sort(-col("flows"), "value").filter(pl.int_range(pl.len()).over("own", "end") < BUSIEST)
 
 
 def _findings(
@@ -214,7 +285,7 @@ def _with_ids(table: pl.DataFrame, contacts: Contacts) -> pl.DataFrame:
     destination = pl.when("by_name").then("name").otherwise("peer")
     alert_id = (
         pl.when("background")
-        .then(pl.lit("flow:*>*"))
+        .then(pl.lit(BACKGROUND))
         .when(~col("own") | scan)
         .then(pl.format("flow:{}>*", "host"))
         .when(kind == "generated domains")
@@ -232,17 +303,23 @@ def _merged(table: pl.DataFrame, contacts: Contacts, figures: pl.DataFrame) -> p
     """An alert is described by its worst contact, and named after the ends and port that met most."""
     met = ("host", "peer", "name", "port", "protocol")
     # Of generated domains, one that was called matters more than any that was only looked up.
-    busiest = (col("met_flows") + 2**32 * ~col("lookup")).arg_max()
+    busy = col("met_flows") + 2**32 * ~col("lookup")
+    busiest, background = busy.arg_max(), col("alert_id") == BACKGROUND
+    keys = {f"{end}_key": contacts.addresses["key"].gather(table[end]) for end in ("host", "peer")}
     told = col("by_name") | col("indicator").is_not_null()
     merged = (
-        table.lazy()
-        .with_columns(name=col("name") * told)
+        table.with_columns(**keys)
+        .lazy()
+        .sort("first_seen", "host_key", maintain_order=True)
+        .with_columns(
+            name=col("name") * told, channel=pl.when(~background).then("channel"), background=background
+        )
         .with_columns(met_flows=col("openings").cast(pl.Int64).sum().over("alert_id", *met))
         .group_by("capture", "alert_id")
         .agg(
-            col("flows", "openings", "failed", "bytes_out", "bytes_in").sum(),
+            col(_SUMMED).sum(),
             col("first_seen").min(),
-            col("last_seen", "score", "evidence", "detected", "lifted", "indicator", "verdict").max(),
+            col(_HIGHEST).max(),
             col("own", "own_hosts").first(),
             col("behaviour", "channel").get(col("evidence").arg_max()),
             col(*met, "peer_hosts").get(busiest),
@@ -252,13 +329,23 @@ def _merged(table: pl.DataFrame, contacts: Contacts, figures: pl.DataFrame) -> p
             ports=col("port").n_unique(),
             windows=col("window").n_unique(),
             every_port=col("port").unique().sort(),
+            # What `join_tallies` needs
+            every_peer=col("peer_key").filter("background").unique(),
+            every_window=col("window").filter("background").unique(),
+            busiest=busy.max(),
+            busiest_at=col("first_seen").get(busiest),
+            busiest_key=col("host_key").get(busiest),
+            worst_at=col("first_seen").get(col("score").arg_max()),
         )
         .join(figures.lazy(), on="channel", how="left")
         .collect()
     )
+    return contacts.named(merged)
+
+
+def _in_words(tallies: pl.DataFrame) -> pl.DataFrame:
     return (
-        contacts.named(merged)
-        .with_columns(
+        tallies.with_columns(
             protocol=protocol_name(),
             score=col("score") * pl.when("own").then(1.0).otherwise(OUTSIDE_WEIGHT),
             origin=pl.when("own").then(pl.lit("home")).otherwise(pl.lit("outside")),

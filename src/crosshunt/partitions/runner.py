@@ -54,6 +54,16 @@ class Runner:
         scratch.mkdir(0o700 if self.is_local else 0o770, parents=True)
         return scratch
 
+    def new_folder(self) -> Path:
+        """A folder that every task sees, for a result. It is in `scratch` until `keep` is called."""
+        folder = self.scratch / uuid4().hex
+        folder.mkdir(0o770)
+        return folder
+
+    def keep(self, path: Path) -> Path:
+        """Move a file or folder out of `scratch`, for the caller to store or delete."""
+        return path.rename(self._folder / f".unfinished-{uuid4().hex}")
+
     def close(self) -> None:
         """Remove what the tasks have left."""
         if scratch := vars(self).pop("scratch", None):

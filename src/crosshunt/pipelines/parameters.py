@@ -93,6 +93,7 @@ class Partitioned(Common):
 
     engine: Literal["local", "spark"]
     spark_master: str | None
+    partition_rows: PositiveInt
 
 
 class Repeated(Source):

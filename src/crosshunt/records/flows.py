@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 import numpy as np
@@ -23,6 +23,7 @@ PROTOCOLS = {
 # ICMP's types, which a flow holds in its source port.
 ECHO_REQUEST, ECHO_REPLY = {ICMP: 8, ICMP6: 128}, {ICMP: 0, ICMP6: 129}
 ICMP_ERRORS = [3, 5, 11, 12]
+WELL_KNOWN, EPHEMERAL = 1024, 32768  # where services' ports end, and where clients' begin
 UNLABELLED, BENIGN, ATTACK = -1, 0, 1
 
 
@@ -94,9 +95,26 @@ class Flows(Storable):
     simulated: bool = False
     names: pl.DataFrame = field(default_factory=NAME_SCHEMA.to_frame)
     """The records of the DNS, TLS, HTTP, SMB and RPC logs that came with them."""
+    held: list[int] | None = None
+    """If `table` has only some of the files' flows, how many of each."""
 
     def __len__(self) -> int:
         return self.table.num_rows
+
+    @property
+    def counts(self) -> list[int]:
+        """How many rows of `table` each file has."""
+        return [file.flows for file in self.files] if self.held is None else self.held
+
+    @property
+    def total(self) -> int:
+        """The count of all the files' flows, held or not."""
+        return sum(file.flows for file in self.files)
+
+    def take(self, rows: np.ndarray) -> Flows:
+        """These rows, which are in order, and no names."""
+        held = np.diff(np.searchsorted(rows, np.cumsum([0, *self.counts]))).tolist()
+        return replace(self, table=self.table.take(rows), names=self.names.clear(), held=held)
 
     @property
     def captures(self) -> list[str]:
@@ -105,8 +123,7 @@ class Flows(Storable):
 
     def capture_numbers(self) -> np.ndarray:
         """Each flow's place in `captures`."""
-        place = {name: number for number, name in enumerate(self.captures)}
-        return self._per_flow([place[file.capture] for file in self.files])
+        return self._per_flow(capture_numbers(self.files).tolist())
 
     def from_files(self, names: Collection[str]) -> np.ndarray:
         """Which flows came from these files."""
@@ -136,4 +153,10 @@ class Flows(Storable):
         return pl.Series(name, self.table[name])
 
     def _per_flow(self, values: list[int]) -> np.ndarray:
-        return np.repeat(np.array(values, np.int32), [file.flows for file in self.files])
+        return np.repeat(np.array(values, np.int32), self.counts)
+
+
+def capture_numbers(files: list[FileAccount]) -> np.ndarray:
+    """Each file's place among the captures, which are in order of name."""
+    place = {name: number for number, name in enumerate(sorted({file.capture for file in files}))}
+    return np.array([place[file.capture] for file in files], np.int32)

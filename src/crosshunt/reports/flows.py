@@ -28,12 +28,12 @@ def dashboard(
     triage: Section,
 ) -> Report:
     """The whole page, which the list to review leads."""
-    table = contacts.table.hstack(findings.contacts.select("alert"))
+    drift = findings.overview["drift"] if findings.overview else detector.drift(contacts)
     sections = [
         triage,
-        Section("Hosts, peers and ports", _who(table, contacts, findings.alerts)),
+        Section("Hosts, peers and ports", _who(findings.busiest(contacts), findings.alerts)),
         Section("Allow-list", _silenced(findings.silenced)),
-        Section("Drift from the source", _drift(detector.drift(contacts))),
+        Section("Drift from the source", _drift(drift)),
         Section("Against the labels", _quality(metrics)),
         Section("What was read", reading_blocks(flows, contacts)),
     ]
@@ -55,7 +55,7 @@ def _headline(flows: Flows, findings: FlowFindings, metrics: dict[str, Any]) -> 
     hosts = own.n_unique(["capture", "host"]) if len(own) else 0
     found = f"{_count(len(own), 'alert')} on {hosts:,} of your hosts" if hosts else "no alert on your hosts"
     text = (
-        f"{_count(len(flows), 'flow')}: {found}"
+        f"{_count(flows.total, 'flow')}: {found}"
         + f", and {len(outside):,} from outside" * (len(outside) > 0)
         + "."
     )
@@ -106,7 +106,7 @@ def reading_notices(flows: Flows, contacts: Contacts) -> list[str]:
     return notices
 
 
-def _who(table: pl.DataFrame, contacts: Contacts, alerts: pl.DataFrame) -> list[Block]:
+def _who(busiest: pl.DataFrame, alerts: pl.DataFrame) -> list[Block]:
     if alerts.is_empty():
         return []
     own = alerts.filter(origin="home")
@@ -120,7 +120,6 @@ def _who(table: pl.DataFrame, contacts: Contacts, alerts: pl.DataFrame) -> list[
         first_seen=col("first_seen").min(),
         last_seen=col("last_seen").max(),
     )
-    alerting = table.filter("alert", own=len(own) > 0)
 
     def most(rows: pl.DataFrame, name: str, title: str) -> Bars:
         top = (
@@ -129,7 +128,6 @@ def _who(table: pl.DataFrame, contacts: Contacts, alerts: pl.DataFrame) -> list[
             .sort("flows", name, descending=[True, False])
             .head(TOP)
         )
-        top = contacts.named(top)
         return Bars(
             f"{title}, by flows in alerts on {whose}", top[name].to_list(), {"flows": top["flows"].to_list()}
         )
@@ -140,9 +138,10 @@ def _who(table: pl.DataFrame, contacts: Contacts, alerts: pl.DataFrame) -> list[
     return [
         *[Table(hosts.select(pl.exclude("capture"), "capture"), "Hosts to look at", len(hosts))]
         * (len(own) > 0),
-        most(alerting, "host", "Hosts"),
-        most(alerting, "peer", "Peers"),
-        most(alerting, "port", "Ports"),
+        *(
+            most(busiest.filter(own=len(own) > 0, end=end), "value", f"{end.title()}s")
+            for end in ("host", "peer", "port")
+        ),
         most(named, "threat", "Threats"),
     ]
 

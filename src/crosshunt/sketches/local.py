@@ -64,9 +64,9 @@ def windows_of(flows: Flows, seconds: int = WINDOW_SECONDS) -> pa.Table:
     """The windows of flows that are in memory already."""
     pieces: dict[str, list[pa.RecordBatch]] = defaultdict(list)
     start = 0
-    for file in flows.files:
-        pieces[file.capture] += flows.table.slice(start, file.flows).to_batches(BATCH_ROWS)
-        start += file.flows
+    for file, count in zip(flows.files, flows.counts, strict=True):
+        pieces[file.capture] += flows.table.slice(start, count).to_batches(BATCH_ROWS) if count else []
+        start += count
     batches = [
         features(merge(list(in_threads(partial(sketch, seconds=seconds), pieces[capture]))), capture)
         for capture in sorted(pieces)

@@ -14,6 +14,7 @@ from crosshunt.detectors.flows import history as remembered
 from crosshunt.detectors.flows import ports
 from crosshunt.detectors.flows.lateral import remote_acts
 from crosshunt.detectors.flows.lookups import generated_domains, questions
+from crosshunt.detectors.flows.resolutions import Resolutions
 from crosshunt.detectors.flows.rhythm import cut_sessions, distinct_calls, rhythms
 from crosshunt.kernels.keys import are_first
 from crosshunt.records.flows import UDP, State
@@ -24,39 +25,15 @@ LONG_QUERY_BYTES = 150  # of a DNS packet with its headers: a name of about 90 l
 MIN_QUERIES = 50
 STREAM_QUERIES, LONG_ANSWER_BYTES = 500, 250
 _KEPT = (
-    *(
-        "channel",
-        "capture",
-        "host",
-        "peer",
-        "name",
-        "by_name",
-        "port",
-        "protocol",
-        "own",
-        "outbound",
-        "inbound",
-    ),
-    *(
-        "to_group",
-        "tcp",
-        "web",
-        "housekeeping",
-        "proxied",
-        "lookup",
-        "bare",
-        "relayed",
-        "port_hosts",
-        "own_hosts",
-    ),
-    "peer_hosts",
+    *("channel", "capture", "host", "peer", "name", "by_name", "port", "protocol", "own", "outbound"),
+    *("inbound", "to_group", "tcp", "web", "housekeeping", "proxied", "lookup", "bare"),
 )
 _SUMMED = ("openings", "failed", "bytes_out", "bytes_in", "packets_out", "packets_in")
 # What a channel has where a log, or history, is missing.
 _DEFAULTS = {
     **dict.fromkeys(("pause", "even_pauses", "inner_calls", "session", "data_types"), 0.0),
     **dict.fromkeys(("queries", "subdomains", "letters", "dead_domains", "asked_domains", "long_queries"), 0),
-    **dict.fromkeys(("earlier_hosts", "earlier_fleet", "name_hosts", "domain_hosts", "domain_names"), 0),
+    **dict.fromkeys(("earlier_hosts", "earlier_fleet"), 0),
     **dict.fromkeys(("untrusted", "admin_share", "new"), False),
     **dict.fromkeys(("program", "execution"), ""),
     "calls": 1,
@@ -70,6 +47,7 @@ def describe_channels(
     known: pl.DataFrame,
     names: pl.DataFrame,
     history: pl.DataFrame | None,
+    resolutions: Resolutions | None,
 ) -> pl.DataFrame:
     """A row for each `channel` that could show something. `rows` are the flows, and `records` their names."""
     number = contacts["channel"].to_numpy().astype(np.intp)
@@ -98,11 +76,12 @@ def describe_channels(
     )
     channels = channels.join(stays, on="channel", how="left", maintain_order="left")
     calls, parts = [flows.filter("call").select("channel", "seconds", "bytes_out", "inner")], []
-    if records is not None:
+    if records is not None and resolutions:
         records = records.hstack(rows.select("channel", "host")[records["flow"]])
         requests = records.filter(kind="http")
         calls.append(requests.select("channel", seconds=col("time").dt.epoch("us") / 1e6, inner=True))
-        parts += _from_names(channels.with_columns(domain=names["domain"].gather(channels["name"])), records)
+        with_domains = channels.with_columns(domain=names["domain"].gather(channels["name"]))
+        parts += _from_names(with_domains, records, resolutions.sunk)
     if history is not None:
         host, peer = (known["address"].gather(channels[end]) for end in ("host", "peer"))
         destination = pl.when("by_name").then(names["name"].gather(channels["name"])).otherwise(peer)
@@ -111,7 +90,9 @@ def describe_channels(
         parts.append(remembered.recall(spelt, history))
     ordered = calls[0]
     if len(calls) > 1:
-        ordered = pl.concat(calls, how="diagonal").sort("channel", "seconds", "inner", nulls_last=True)
+        ordered = pl.concat(calls, how="diagonal").sort(
+            "channel", "seconds", "inner", nulls_last=True, maintain_order=True
+        )
     for part in (rhythms(distinct_calls(ordered)), *parts):
         channels = channels.join(part, on="channel", how="left", maintain_order="left")
     return channels.with_columns(
@@ -131,24 +112,16 @@ def _long_queries() -> pl.Expr:
 def _company(
     contacts: pl.DataFrame, firsts: np.ndarray, sums: dict[str, np.ndarray], channels: pl.DataFrame
 ) -> list[pl.Series]:
-    """For these of all channels: whether the peer is a server or a client, and what is usual for the host."""
+    """For these of all channels, what is usual for the host."""
     out = col("outbound") & ~col("lookup")
     marks = contacts.select(
-        "host",
-        "peer",
-        out=out,
-        directory=col("port").is_in(ports.DIRECTORY),
-        browses=out & col("web"),
-        unusual=out & ~col("web") & ~col("housekeeping") & (col("port") > 0),
-    )[firsts]
-    hosts, peers, is_out, directory, browses, unusual = (column.to_numpy() for column in marks)
-    directory = directory & (sums["failed"] < sums["openings"])
-    count = partial(np.bincount, minlength=max(hosts.max(), peers.max()) + 1)
-    host, peer, outbound = channels["host"].to_numpy(), channels["peer"].to_numpy(), count(hosts[is_out])
+        "host", out=out, unusual=out & ~col("web") & ~col("housekeeping") & (col("port") > 0)
+    )
+    hosts, is_out, unusual = (column.to_numpy() for column in marks[firsts])
+    count = partial(np.bincount, minlength=hosts.max() + 1)
+    host, outbound = channels["host"].to_numpy(), count(hosts[is_out])
     uploads = count(hosts[is_out], np.log1p(sums["bytes_out"][is_out])) / np.maximum(outbound, 1)
     columns = {
-        "peer_serves": count(peers[directory])[peer] > 0,
-        "peer_is_client": count(hosts[directory | browses])[peer] > 0,
         "unusual_channels": count(hosts[unusual])[host],
         "host_channels": outbound[host],
         "usual_bytes": np.exp(uploads)[host],
@@ -156,27 +129,13 @@ def _company(
     return [pl.Series(name, values) for name, values in columns.items()]
 
 
-def _from_names(channels: pl.DataFrame, records: pl.DataFrame) -> list[pl.DataFrame]:
+def _from_names(channels: pl.DataFrame, records: pl.DataFrame, sunk: pl.Series) -> list[pl.DataFrame]:
     """Frames by `channel` of what the names say."""
     lookups = records.filter(col("kind") == "dns", col("server").is_not_null())
-    named = channels.filter("by_name", "own")
-    # A proxy or resolver that passes a request on is not another host that wants it.
-    callers = col("host").filter(~col("relayed")).n_unique()
-    same_use = ("capture", "lookup", "bare")
-    shares = named.select(
-        "channel",
-        name_hosts=callers.over(*same_use, "name"),
-        domain_hosts=callers.over(*same_use, "domain"),
-        domain_names=col("name").filter(~col("lookup")).n_unique().over("capture", "domain"),
-    )
     untrusted = records.filter(kind="tls").group_by("channel").agg(untrusted=col("failed").mean() > 0.5)
-    # A host may ask over IPv6 and call over IPv4, so a generated domain counts for every host that uses it.
     generated = (
-        generated_domains(lookups)
-        .join(channels.select("capture", "host").unique(), on="host")
-        .sort("dead_domains", "asked_domains", descending=True)
-        .unique(["capture", "domain"], keep="first")
-        .join(named.select("capture", "domain", "channel"), on=["capture", "domain"])
+        generated_domains(lookups, sunk)
+        .join(channels.select("host", "domain", "channel"), on=["host", "domain"])
         .select("channel", "dead_domains", "asked_domains")
     )
-    return [shares, untrusted, generated, questions(lookups), remote_acts(records)]
+    return [untrusted, generated, questions(lookups), remote_acts(records)]

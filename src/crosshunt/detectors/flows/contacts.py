@@ -16,15 +16,20 @@ from polars import col
 from crosshunt.bundle import Storable
 from crosshunt.detectors.flows import ports
 from crosshunt.detectors.flows.channels import describe_channels
+from crosshunt.detectors.flows.fleet import alone, service_of
 from crosshunt.detectors.flows.naming import name_flows, registered_domains, tie
 from crosshunt.detectors.flows.network import number_addresses
+from crosshunt.detectors.flows.part import Part
 from crosshunt.detectors.flows.replies import face_servers, join_replies
+from crosshunt.detectors.flows.resolutions import Resolutions
+from crosshunt.detectors.flows.survey import Survey, survey_flows
 from crosshunt.kernels.keys import are_first, number_groups
 from crosshunt.records.flows import (
     ECHO_REQUEST,
     ICMP,
     ICMP6,
     ICMP_ERRORS,
+    SCHEMA,
     SCTP,
     TCP,
     UDP,
@@ -38,6 +43,11 @@ from crosshunt.sketches.windows import FEATURES, WINDOW_SECONDS
 HANDSHAKE_PACKETS, HANDSHAKE_BYTES = 3, 200  # a connection that sent no more was opened and dropped
 ROTATING_NAMES = 5  # a peer that is given so many names, a new one nearly each time, is known by its address
 WINDOW_FEATURES = [f"window_{name}" for name in FEATURES]
+_MEASURED = [name for name in SCHEMA.names if name not in ("src_ip", "dst_ip", "src_local", "dst_local")]
+
+
+class NoHosts(Exception):
+    """Every flow of a partition was turned to face from a host of another."""
 
 
 @dataclass
@@ -108,14 +118,39 @@ def find_contacts(
     With `foreign`, captures in which `home_networks` names nobody are taken for other people's networks.
     `history` is what `history.remember` made of earlier runs.
     """
+    part = Part(flows)
+    survey = survey_flows(
+        lambda work: [work(part)], flows.captures, len(flows.names) > 0, home_networks, foreign=foreign
+    )
+    return alone(contacts_in(part, survey, window_seconds, history, windows)[1])
+
+
+def contacts_in(
+    part: Part,
+    survey: Survey,
+    window_seconds: int,
+    history: pl.DataFrame | None = None,
+    windows: pl.DataFrame | None = None,
+) -> tuple[np.ndarray, Contacts]:
+    """Which of a part's flows are its hosts', and their contacts, which still lack what `fleet` adds."""
+    flows, records, logged = part.flows, None, len(part.flows)
     if windows is None:
         windows = pl.DataFrame(windows_of(flows, window_seconds))
-    logged = len(flows)
-    flows, records = tie(flows) if len(flows.names) else (flows, None)
-    known, (hosts, peers) = number_addresses(flows, home_networks, foreign=foreign)
-    rows = pl.DataFrame(flows.table.drop_columns(["src_ip", "dst_ip", "src_local", "dst_local", "record"]))
+    if survey.resolutions:
+        flows, records = tie(flows, part.records, survey.resolutions)
+    known, packed, (hosts, peers) = number_addresses(flows, survey.homes)
+    rows = pl.DataFrame(flows.table.select(_MEASURED))
     rows = rows.with_columns(host=hosts, peer=peers, capture=flows.capture_numbers())
-    rows = face_servers(join_replies(rows)).rechunk()
+    rows = face_servers(join_replies(rows, survey.two_way, survey.replies)).rechunk()
+    mine = part.holds(packed)[rows["host"].to_numpy()]
+    kept = np.flatnonzero(mine[:logged])
+    if not mine.any():
+        raise NoHosts
+    if not mine.all():
+        rows, logged = rows.filter(mine), len(kept)
+        if records is not None:
+            places = pl.Series(np.cumsum(mine) - 1).cast(pl.UInt32, strict=False).gather(records["flow"])
+            records = records.with_columns(flow=places).filter(mine[records["flow"].to_numpy()])
     rows = rows.with_columns(
         # ICMP's "ports" are types, codes and identifiers.
         port=pl.when(col("protocol").is_in([TCP, UDP, SCTP]) | (col("state") == State.UNKNOWN))
@@ -124,16 +159,22 @@ def find_contacts(
         window=col("time").dt.epoch("s") // window_seconds * window_seconds,
         flows=pl.int_range(pl.len()) < logged,
     )
-    rows = rows.with_columns(series=number_groups(rows["host"], rows["peer"], _service(rows)))
-    rows, names = _with_names(rows, records, known)
+    rows = rows.with_columns(series=number_groups(rows["host"], rows["peer"], service_of(rows)))
+    rows, names = _with_names(rows, records, known, survey.resolutions)
     of_flow = number_groups(
         rows["series"], rows["window"].to_numpy() // window_seconds << 32 | rows["name"].to_numpy()
     )
-    table = _in_context(_summed(rows.with_columns(contact=of_flow), known))
+    table = _in_context(_summed(rows.with_columns(contact=of_flow), known, survey.counted))
     # A contact lies in one channel, even if its flows differ in whether a lookup led to them.
     rows = rows.with_columns(channel=table["channel"].gather(of_flow))
     channels = describe_channels(
-        table, rows, records, known, names, history if history is not None and len(history) else None
+        table,
+        rows,
+        records,
+        known,
+        names,
+        history if history is not None and len(history) else None,
+        survey.resolutions,
     )
     queries = pl.DataFrame(schema={"contact": pl.Int32, "query": pl.String})
     if records is not None:
@@ -142,22 +183,20 @@ def find_contacts(
             maintain_order=True
         )
     table = _with_windows(table, windows, known, flows.captures)
-    return Contacts(table, of_flow[:logged], known, flows.captures, window_seconds, names, channels, queries)
-
-
-def _service(rows: pl.DataFrame) -> pl.Series:
-    return rows["port"].cast(pl.UInt32) * 512 + rows["protocol"]
+    return kept, Contacts(
+        table, of_flow[:logged], known, flows.captures, window_seconds, names, channels, queries
+    )
 
 
 def _with_names(
-    rows: pl.DataFrame, records: pl.DataFrame | None, known: pl.DataFrame
+    rows: pl.DataFrame, records: pl.DataFrame | None, known: pl.DataFrame, resolutions: Resolutions | None
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Give each flow its `name`, a row of the second frame. `by_name` says that it is the destination."""
     marks = ("proxied", "lookup", "bare", "by_name")
-    if records is None:
+    if records is None or resolutions is None:
         names = pl.DataFrame(schema={"name": pl.String, "domain": pl.String}).clear(1)
         return rows.with_columns(name=pl.lit(0, pl.UInt32), **dict.fromkeys(marks, False)), names
-    rows = rows.hstack(name_flows(rows, records, known))
+    rows = rows.hstack(name_flows(rows, records, known, resolutions))
     distinct = pl.concat([pl.Series([None], dtype=pl.String), rows["name"].drop_nulls().unique().sort()])
     count = col("name").n_unique().over("series")
     rotating = (count >= ROTATING_NAMES) & (count > 0.9 * pl.len().over("series"))
@@ -177,14 +216,12 @@ def _is_answer() -> pl.Expr:
     )
 
 
-def _summed(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+def _summed(rows: pl.DataFrame, known: pl.DataFrame, has_counts: np.ndarray) -> pl.DataFrame:
     state, tcp, opening = col("state"), col("protocol") == TCP, ~col("reply")
     # A sensor that drops its own host's packets for their checksums logs an unanswered flow as empty. In a
     # log with no counts at all, every flow is empty, and that says nothing.
     counted = (col("packets_out") + col("packets_in") + col("bytes_out") + col("bytes_in")) > 0
-    empty = ~counted & pl.Series(np.bincount(rows["capture"], rows.select(counted).to_series()) > 0).gather(
-        rows["capture"]
-    )
+    empty = ~counted & pl.Series(has_counts).gather(rows["capture"])
     failed = state.is_in([State.SILENT, State.REFUSED]) | (empty & (state == State.MIDSTREAM))
     little = col("packets_out").is_between(1, HANDSHAKE_PACKETS) & (col("bytes_out") <= HANDSHAKE_BYTES)
     dropped = tcp & (state == State.ANSWERED) & little
@@ -236,15 +273,14 @@ def _summed(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
 
 def _in_context(table: pl.DataFrame) -> pl.DataFrame:
     """Add what the same series, the same two hosts, and the same service do over the whole capture."""
-    service = _service(table)
+    service = service_of(table)
     table = _with_channels(table).with_columns(
         pair=number_groups(table["host"], table["peer"]),
         service=number_groups(table["host"], service),
-        capture_service=number_groups(table["capture"], service),
     )
     table = table.with_columns(unit=number_groups(table["service"], table["window"]))
 
-    groupings = ("series", "pair", "service", "unit", "host", "peer", "capture_service", "capture")
+    groupings = ("series", "pair", "service", "unit", "host")
     numbers = {name: table[name].to_numpy().astype(np.intp) for name in groupings}
 
     def total(values: pl.Expr | None, group: str) -> np.ndarray:
@@ -252,14 +288,9 @@ def _in_context(table: pl.DataFrame) -> pl.DataFrame:
         weights = None if values is None else table.select(values).to_series().to_numpy()
         return np.bincount(numbers[group], weights).astype(np.float32).take(numbers[group])
 
-    table = table.with_columns(solicited=_solicited(table))
     names = ("openings", "failed", "probes", "bytes_out", "bytes_in", "duration")
     table = table.with_columns(**{f"series_{name}": total(col(name), "series") for name in names})
-    new_series, new_pair, new_service = (
-        pl.lit(pl.Series(are_first(numbers[name]))) for name in ("series", "pair", "service")
-    )
-    callers = table.lazy().filter("own", "outbound").select("capture", "host").unique().collect()
-    fleets = np.bincount(callers["capture"], minlength=numbers["capture"].max() + 1).astype(np.float32)
+    new_series, new_pair = (pl.lit(pl.Series(are_first(numbers[name]))) for name in ("series", "pair"))
     probing = (2 * col("series_probes") > col("series_openings")) & ~col("to_group")
     port_probe = probing & (col("port") > 0) & (col("tcp") | (col("port") < ports.EPHEMERAL))
     return table.with_columns(
@@ -273,30 +304,16 @@ def _in_context(table: pl.DataFrame) -> pl.DataFrame:
         unit_probed_peers=total(probing, "unit"),
         host_peers=total(new_pair, "host"),
         host_probed_peers=total(new_pair & probing & ~col("housekeeping"), "host"),
-        peer_hosts=total(new_pair, "peer"),
-        port_hosts=total(new_service & col("own"), "capture_service"),
-        own_hosts=fleets.take(numbers["capture"]),
-    ).drop("capture_service")
-
-
-def _solicited(table: pl.DataFrame) -> pl.Series:
-    """Which contacts come from an address that their peer, one of the user's hosts, has itself called."""
-    host, peer = (col(end).cast(pl.Int64) for end in ("host", "peer"))
-    calls = table.lazy().filter("own", col("port") > 0, col("peer").is_in(table["host"].unique().implode()))
-    called = calls.select(peer * 2**32 + host).unique().collect().to_series()
-    return table.select((host * 2**32 + peer).is_in(called.implode())).to_series()
+    )
 
 
 def _with_channels(table: pl.DataFrame) -> pl.DataFrame:
-    """Number each contact's `channel`, and mark where a proxy or resolver has `relayed` a request."""
+    """Number each contact's `channel`."""
     if not table["by_name"].any():
-        return table.with_columns(channel="series", relayed=False)
+        return table.with_columns(channel="series")
     destination = pl.when("by_name").then(-col("name").cast(pl.Int64)).otherwise("peer")
-    keys = table.select("host", destination, _service(table), col("bare") & col("by_name"))
-    name = col("name").cast(pl.Int64)
-    asked_of = table.filter(col("proxied") | col("lookup"), "by_name").select(name * 2**32 + col("peer"))
-    relayed = (name * 2**32 + col("host")).is_in(asked_of.to_series().implode())
-    return table.with_columns(channel=number_groups(*keys), relayed=relayed)
+    keys = table.select("host", destination, service_of(table), col("bare") & col("by_name"))
+    return table.with_columns(channel=number_groups(*keys))
 
 
 def _with_windows(

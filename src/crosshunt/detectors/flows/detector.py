@@ -72,6 +72,11 @@ class FlowDetector(Estimator):
         return self
 
     @property
+    def adapts(self) -> bool:
+        """Whether a target is given the source's moments, for which all of it must be at hand."""
+        return _unfitted(self.preset, self.adaptation, self.seed).adapts
+
+    @property
     def has_source(self) -> bool:
         """Whether a labelled source has taught it."""
         self.check_fitted()
@@ -109,12 +114,15 @@ class FlowDetector(Estimator):
         }
         return pl.DataFrame({**columns, "evidence": evidence, "indicator": indicator})
 
-    def drift(self, target: Contacts) -> pl.DataFrame:
-        """How far each window feature has moved from the source, the farthest first. Empty with no source."""
+    def drift(self, target: Contacts | np.ndarray) -> pl.DataFrame:
+        """How far each window feature has moved from the source, the farthest first. Empty with no source.
+
+        `target` may also be a sample of its windows, as (windows, features).
+        """
         self.check_fitted()
         if self.windows_ is None:
             return pl.DataFrame()
-        moved = Profile.of(window_vectors(target).matrix())
+        moved = Profile.of(window_vectors(target).matrix() if isinstance(target, Contacts) else target)
         middle = len(moved.quantiles) // 2
         columns = {
             "feature": [name.removeprefix("window_") for name in WINDOW_FEATURES],

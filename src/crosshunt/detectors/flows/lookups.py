@@ -7,8 +7,6 @@ from crosshunt.detectors.flows.naming import suffix_list
 
 # The types that ordinary programs ask for. The others can carry data back.
 PLAIN_TYPES = ["a", "aaaa", "ptr", "srv", "soa", "ns", "https", "svcb", "64", "65", "ds", "dnskey"]
-SINKHOLE_DOMAINS = 20  # an address that answers for so many domains parks them or sinkholes them
-BLOCKED = ["0.0.0.0", "127.0.0.1", "::", "::1"]  # what advertisement filters answer
 FAMILY_SHARE = 0.25  # of the dead domains that must share a length and suffix, for live ones to be their kin
 MIN_DEAD = 5
 
@@ -28,19 +26,12 @@ def questions(lookups: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def generated_domains(lookups: pl.DataFrame) -> pl.DataFrame:
+def generated_domains(lookups: pl.DataFrame, sunk: pl.Series) -> pl.DataFrame:
     """The domains that a `host` may have generated, with the figures of the worst hour that asked for each.
 
-    `dead_domains` of its `asked_domains` did not resolve or led to a sinkhole. A live domain is listed with
+    `dead_domains` of its `asked_domains` did not resolve or are `sunk`. A live domain is listed with
     them if it has their length and suffix, and no name below it was asked for.
     """
-    sinkholes = (
-        lookups.select("server", "answers")
-        .explode("answers")
-        .filter(~col("answers").is_in(BLOCKED), col("answers").str.contains(r"^[\d.]+$|:"))
-        .unique()
-        .filter(pl.len().over("answers") >= SINKHOLE_DOMAINS)
-    )
     asked = lookups.group_by("host", domain="server", hour=col("time").dt.truncate("1h")).agg(
         failed=col("failed").any() & (col("answers").list.len().sum() == 0),
         alone=(col("name").str.strip_prefix("www.") == col("server")).all(),
@@ -50,7 +41,7 @@ def generated_domains(lookups: pl.DataFrame) -> pl.DataFrame:
         name for name in asked["domain"].unique() if suffix_list().privatesuffix(name, accept_unknown=False)
     ]
     parts, hour = col("domain").str.splitn(".", 2).struct, ("host", "hour")
-    dead = col("alone") & (col("failed") | col("domain").is_in(sinkholes["server"].implode()))
+    dead = col("alone") & (col("failed") | col("domain").is_in(sunk.implode()))
     return (
         asked.filter(col("domain").is_in(public), ~col("domain").str.ends_with(".arpa"))
         .with_columns(dead=dead, length=parts[0].str.len_bytes(), suffix=parts[1])

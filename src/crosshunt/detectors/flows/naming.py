@@ -1,8 +1,6 @@
 """Tying the records of DNS, TLS, HTTP and SMB logs to flows, so that each flow has at most one name."""
 
-from collections import Counter
 from dataclasses import replace
-from difflib import get_close_matches
 from functools import cache
 from typing import Any
 
@@ -12,6 +10,7 @@ import pyarrow as pa
 from polars import col
 
 from crosshunt.detectors.flows import ports
+from crosshunt.detectors.flows.resolutions import Resolutions
 from crosshunt.kernels import addresses
 from crosshunt.kernels.keys import number_groups
 from crosshunt.records.flows import SCHEMA, FileAccount, Flows, State
@@ -42,11 +41,9 @@ def registered_domains(names: pl.Series) -> pl.Series:
     return names.replace_strict(distinct, valid, default=None, return_dtype=pl.String)
 
 
-def tie(flows: Flows) -> tuple[Flows, pl.DataFrame]:
-    """The flows, followed by those that only `flows.names` shows; and these records, each with its `flow`.
+def match_records(flows: Flows) -> pl.DataFrame:
+    """`flows.names` in order of time, each with the `flow` that it belongs to, if that was logged.
 
-    A sensor logs a connection when it ends, so one that is still open shows only in its records. And where
-    one connection carried several names, each but the first becomes a flow of its own, with no counts.
     `server` is the name that a record gives its flow: for a lookup, the registered domain.
     """
     kind, name = col("kind"), col("name")
@@ -67,10 +64,10 @@ def tie(flows: Flows) -> tuple[Flows, pl.DataFrame]:
     logged = logged.with_columns(connection=connection[: len(flows)], start=col("time") - EARLY)
     still_open = (col("time") - col("start")).dt.total_seconds() <= col("duration") + LATE_SECONDS
     first_server = col("server").drop_nulls().first().over("flow")
-    records = (
+    return (
         records.with_columns(connection=connection[len(flows) :])
         .join_asof(
-            logged.drop("time").sort("start"),
+            logged.drop("time").sort("start", maintain_order=True),
             left_on="time",
             right_on="start",
             by="connection",
@@ -79,21 +76,17 @@ def tie(flows: Flows) -> tuple[Flows, pl.DataFrame]:
         .with_columns(flow=pl.when(still_open).then("flow"))
         .with_columns(flow=pl.when((col("server") == first_server).fill_null(True)).then("flow"))
     )
-    capture_of = _captures(records, flows)
-    records = records.with_columns(capture=col("file").replace_strict(capture_of))
-    flows, records = _with_unlogged(flows, records)
+
+
+def tie(flows: Flows, records: pl.DataFrame, resolutions: Resolutions) -> tuple[Flows, pl.DataFrame]:
+    """The flows, followed by those that only the matched `records` show; and these, each with its `flow`.
+
+    A sensor logs a connection when it ends, so one that is still open shows only in its records. And where
+    one connection carried several names, each but the first becomes a flow of its own, with no counts.
+    """
+    capture = col("file").replace_strict(resolutions.capture_of, return_dtype=pl.String)
+    flows, records = _with_unlogged(flows, records.with_columns(capture=capture))
     return flows, records.drop("connection", "start", "duration", "capture", "file", *ENDS)
-
-
-def _captures(records: pl.DataFrame, flows: Flows) -> dict[str, str]:
-    """Each file belongs to the capture that holds most of its flows, or else to the nearest by name."""
-    numbers, captures = flows.capture_numbers(), {}
-    for file, tied in records.group_by("file").agg(col("flow").drop_nulls()).iter_rows():
-        if tied:
-            captures[file] = flows.captures[Counter(numbers[tied].tolist()).most_common(1)[0][0]]
-        else:
-            captures[file] = get_close_matches(file, flows.captures, n=1, cutoff=0)[0]
-    return captures
 
 
 def _with_unlogged(flows: Flows, records: pl.DataFrame) -> tuple[Flows, pl.DataFrame]:
@@ -117,10 +110,13 @@ def _with_unlogged(flows: Flows, records: pl.DataFrame) -> tuple[Flows, pl.DataF
     counts = unlogged.group_by("capture", maintain_order=True).len()
     files = [FileAccount("", "", capture, flows=count) for capture, count in counts.iter_rows()]
     whole = replace(flows, table=pa.concat_tables([flows.table, table]), files=flows.files + files)
+    whole.held = [*flows.counts, *counts["len"]]
     return whole, pl.concat([records.drop_nulls("flow"), loose.drop("new")])
 
 
-def name_flows(rows: pl.DataFrame, records: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+def name_flows(
+    rows: pl.DataFrame, records: pl.DataFrame, known: pl.DataFrame, resolutions: Resolutions
+) -> pl.DataFrame:
     """Each flow's `name`, and whether it was `proxied`, is a `lookup`, or went to a `bare` address.
 
     A flow takes the name that it gave itself in TLS or HTTP, or else the one whose lookup gave its peer. It
@@ -143,11 +139,14 @@ def name_flows(rows: pl.DataFrame, records: pl.DataFrame, known: pl.DataFrame) -
     rows = rows.with_columns(col("proxied") | tunnelled.fill_null(False))
     answers = _answers(rows, records, known)
     # Another host's lookup, as behind a resolver, names an address only if it serves one domain.
-    by_anyone = answers.group_by("peer").agg(
-        anyones=pl.when(col("server").n_unique() == 1).then(col("name").min()), resolved=pl.lit(True)
+    by_anyone = (
+        known.select("capture", "address")
+        .with_row_index("peer")
+        .join(resolutions.resolved, on=["capture", "address"])
+        .select(col("peer").cast(pl.Int32), "anyones", resolved=True)
     )
     rows = (
-        rows.sort("time")
+        rows.sort("time", maintain_order=True)
         .join_asof(
             answers.select("host", "peer", time=col("time") - EARLY, asked="name"),
             on="time",
@@ -170,7 +169,7 @@ def name_flows(rows: pl.DataFrame, records: pl.DataFrame, known: pl.DataFrame) -
         count = (part & whole).sum().over("host")
         return (count >= MIN_NAMED) & (count >= share * whole.sum().over("host"))
 
-    covered = col("time").is_between(pl.lit(records["time"].min()) + WARM_UP, records["time"].max())
+    covered = col("time").is_between(pl.lit(resolutions.first) + WARM_UP, resolutions.last)
     silent = ~named & covered & (col("state") != State.MIDSTREAM) & usual(named, new_peer, NAMES_SEEN)
     unasked = named & covered & usual(col("resolved"), new_peer & named, LOOKUPS_SEEN)
     bare = out & ~col("resolved") & ((col("spoke") & ~named) | silent | unasked)

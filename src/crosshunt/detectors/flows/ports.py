@@ -1,5 +1,8 @@
 """What is known of ports."""
 
+from crosshunt.records.flows import EPHEMERAL as EPHEMERAL
+from crosshunt.records.flows import WELL_KNOWN as WELL_KNOWN
+
 SSH, DNS = 22, 53
 WEB = [80, 443]
 PROXY = [3128, 8080]
@@ -25,4 +28,3 @@ REMOTE_CONTROL = {
 }
 # A host that answers DNS, Kerberos or LDAP is a server, however few clients the capture shows.
 DIRECTORY = [53, 88, 389, 636, 3268]
-WELL_KNOWN, EPHEMERAL = 1024, 32768

@@ -1,23 +1,44 @@
 """Records that face the wrong way: the answers in one-way logs, and connections met halfway."""
 
+import numpy as np
 import polars as pl
 from polars import col
 
 from crosshunt.detectors.flows import ports
+from crosshunt.detectors.flows.part import Part
+from crosshunt.kernels.keys import hash_rows, number_groups
 from crosshunt.records.flows import TCP, State
 
+MANY_REPLIES = 0.1  # the share of a log's flows from which one that has no reply went unanswered
 _OPPOSITE = {"host": "peer", "src_port": "dst_port", "packets_out": "packets_in", "bytes_out": "bytes_in"}
 _OPPOSITE |= {other: name for name, other in _OPPOSITE.items()}
 
 
-def join_replies(rows: pl.DataFrame) -> pl.DataFrame:
+def count_replies(one_way: np.ndarray, part: Part) -> np.ndarray:
+    """For each capture that is `one_way`, the flows that are matched by one in the other direction."""
+    flows = part.flows
+    capture, protocol = flows.capture_numbers(), flows.table["protocol"].to_numpy()
+    source, destination = (
+        hash_rows(np.column_stack([flows.addresses(f"{end}_ip"), flows.table[f"{end}_port"].to_numpy()]))
+        for end in ("src", "dst")
+    )
+    forth = source < destination
+    talk = number_groups(capture, np.minimum(source, destination), np.maximum(source, destination), protocol)
+    ways = [np.bincount(talk, way) for way in (forth, ~forth)]
+    # Both ends' partitions see the talk. The one that its flows go forth from counts it.
+    counted = forth & one_way[capture] & part.holds(flows.addresses("src_ip"))
+    talks, firsts = np.unique(talk[counted], return_index=True)
+    return np.bincount(capture[counted][firsts], np.minimum(*ways)[talks], len(one_way))
+
+
+def join_replies(rows: pl.DataFrame, two_way: np.ndarray, replies: np.ndarray) -> pl.DataFrame:
     """In captures that never count a reply, mark each `reply` and turn it to face as the flow it answers.
 
     Otherwise every server would seem to scan its clients' ports, and nothing would seem to be answered.
+    `two_way` and the share of `replies` have a value for each capture.
     """
-    two_way = ((col("packets_in") > 0) | (col("bytes_in") > 0)).any().over("capture")
     rows = rows.with_columns(reply=False)
-    one_way = rows.select(~two_way).to_series()
+    one_way = pl.Series(~two_way).gather(rows["capture"])
     if not one_way.any():
         return rows
     rows = rows.with_row_index()
@@ -25,6 +46,7 @@ def join_replies(rows: pl.DataFrame) -> pl.DataFrame:
         col(end).cast(pl.Int64) * 65536 + col(port)
         for end, port in (("host", "src_port"), ("peer", "dst_port"))
     )
+    answering = np.flatnonzero(replies > MANY_REPLIES).tolist()
     talk = ["low", "high", "protocol"]
     reply, state = col("reply"), col("state")
     refusals = (
@@ -50,8 +72,7 @@ def join_replies(rows: pl.DataFrame) -> pl.DataFrame:
         .with_columns(
             *_turned(reply),
             time=pl.when(~reply).then("time").forward_fill().over(talk),
-            # Where the log holds many answers, a flow that has none went unanswered.
-            state=pl.when(~col("replied") & (state == State.UNKNOWN) & (reply.mean().over("capture") > 0.1))
+            state=pl.when(~col("replied") & (state == State.UNKNOWN) & col("capture").is_in(answering))
             .then(int(State.SILENT))
             .when(~state.is_in([State.SILENT, State.UNKNOWN]) | ~col("replied"))
             .then(state)

@@ -28,7 +28,7 @@ def cut_sessions(rows: pl.DataFrame) -> pl.DataFrame:
     return (
         rows.lazy()
         .with_columns(seconds=col("time").dt.epoch("us") / 1e6)
-        .sort("channel", "seconds")
+        .sort("channel", "seconds", maintain_order=True)
         .with_columns(resumed=resumed, call=spoke & (~same_port | (gap > duration.shift())).fill_null(True))
         .with_columns(session=seconds + duration - start, inner=col("resumed") & midstream)
         .collect()

@@ -6,23 +6,37 @@ from typing import TYPE_CHECKING, Any
 
 from kedro.pipeline import Node, Pipeline
 
-if TYPE_CHECKING:
-    import polars as pl
+from crosshunt.pipelines.ingestion.flows import RUNNER
 
-    from crosshunt.detectors.flows.contacts import Contacts
-    from crosshunt.records.flows import Flows
+if TYPE_CHECKING:
+    from crosshunt.detectors.flows.partitioned import PartitionedContacts
+    from crosshunt.explain.flow_partitions import PartitionedScores
+    from crosshunt.readers.flows.spilt import SpiltFlows, SpiltLabels
 
 
 def measure_scores(
-    flows: Flows, contacts: Contacts, flow_scores: pl.DataFrame, truth: pl.DataFrame
+    flows: SpiltFlows,
+    contacts: PartitionedContacts,
+    scores: PartitionedScores,
+    truth: SpiltLabels,
+    partition_rows: int,
+    **running: Any,
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The only node that sees the truth."""
-    from crosshunt.evaluation.flows import measure
+    from crosshunt.evaluation.flows import measure_partitions
+    from crosshunt.partitions.runner import open_runner
 
-    metrics = measure(flows, flow_scores, truth, contacts.window_seconds)
+    if not truth:
+        return {}, {}
+    with open_runner(**running) as runner:
+        partitions = flows.partitions(partition_rows)
+        metrics = measure_partitions(
+            flows, truth, scores.of_sources, partitions, contacts.window_seconds, runner
+        )
     return metrics, metrics
 
 
 def measuring() -> Pipeline:
-    inputs = ["target", "target_contacts", "flow_scores", "truth"]
+    inputs = {"flows": "target_flows", "contacts": "target_partitions", "scores": "scored_partitions"}
+    inputs |= {"truth": "flow_truth", "partition_rows": "params:partition_rows"} | RUNNER
     return Pipeline([Node(measure_scores, inputs, ["metrics", "evaluation"], name="measure_scores")])

@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from kedro.pipeline import Node, Pipeline
 
-from crosshunt.pipelines.ingestion.flows import open_logs, parameters, reading_inputs
+from crosshunt.pipelines.ingestion.flows import RUNNER, open_logs, parameters, reading_inputs
 
 if TYPE_CHECKING:
     import polars as pl
 
     from crosshunt.detectors.flows.contacts import Contacts
-    from crosshunt.detectors.flows.detector import FlowDetector
+    from crosshunt.detectors.flows.detector import Adaptation, FlowDetector, Preset
+    from crosshunt.detectors.flows.partitioned import PartitionedContacts
+    from crosshunt.partitions.runner import Engine
+    from crosshunt.readers.flows.spilt import SpiltFlows
     from crosshunt.records.flows import Flows
-
-Engine = Literal["local", "spark"]
-ENGINE = parameters("engine", "spark_master")
 
 
 def sketch_windows(
-    window_seconds: int, engine: Engine, spark_master: str, **reading: Any
+    window_seconds: int, engine: Engine, spark_master: str | None, **reading: Any
 ) -> tuple[Path, pl.DataFrame, pl.DataFrame, str]:
     """Stream the target's windows to a file, so that neither flows nor windows are held in memory."""
     from crosshunt.readers.flows.accounts import files_table, malformed_table, summary
@@ -40,52 +40,60 @@ def sketch_windows(
     return staged, files_table(files, logs.skipped), malformed_table(files), headline
 
 
-def describe(
-    role: str,
-    flows: Flows,
-    window_seconds: int,
-    home_networks: list[str] | None,
-    engine: Engine,
-    spark_master: str,
-    history: pl.DataFrame | None = None,
-    **reading: Any,
-) -> Contacts:
-    """The contacts of the source or target. Spark, if asked for, builds their windows from the logs."""
-    import polars as pl
-    import pyarrow as pa
-
+def describe_source(
+    flows: Flows | None, window_seconds: int, home_networks: list[str] | None
+) -> Contacts | None:
+    """The source's contacts, if there is a source."""
     from crosshunt.detectors.flows.contacts import find_contacts
-    from crosshunt.sketches.engines import build_windows
 
-    windows = None
-    if engine == "spark":
-        batches = build_windows(open_logs(role, **reading), window_seconds, engine, spark_master)
-        windows = pl.DataFrame(pa.Table.from_batches(batches))
-    return find_contacts(
-        flows, windows, window_seconds, home_networks or (), foreign=role == "source", history=history
+    return (
+        None
+        if flows is None
+        else find_contacts(flows, None, window_seconds, home_networks or (), foreign=True)
     )
 
 
-def describe_source(flows: Flows | None, **options: Any) -> Contacts | None:
-    """The source's contacts, if there is a source."""
-    return None if flows is None else describe("source", flows, **options)
+def describe(
+    flows: SpiltFlows,
+    window_seconds: int,
+    home_networks: list[str] | None,
+    partition_rows: int,
+    history: pl.DataFrame | None = None,
+    *,
+    whole: bool = False,
+    **running: Any,
+) -> PartitionedContacts:
+    """The target's contacts. If it is wanted `whole`, it is one partition however large it is."""
+    from crosshunt.detectors.flows.partitioned import describe_partitions
+    from crosshunt.partitions.runner import open_runner
+    from crosshunt.partitions.shuffle import EVERY_BUCKET
+
+    partitions = [EVERY_BUCKET] if whole else flows.partitions(partition_rows)
+    with open_runner(**running) as runner:
+        return describe_partitions(
+            flows, partitions, runner, window_seconds, home_networks or (), history
+        ).kept(runner)
 
 
-def describe_target(flows: Flows, **options: Any) -> Contacts:
-    """The target's contacts."""
-    return describe("target", flows, **options)
+def describe_target(
+    shots: int, preset: Preset, adaptation: Adaptation, **options: Any
+) -> PartitionedContacts:
+    """Shots and the paper's adaptation train on the target, so they need it whole."""
+    from crosshunt.detectors.flows.detector import FlowDetector
+
+    return describe(whole=shots > 0 or FlowDetector(preset, adaptation).adapts, **options)
 
 
-def describe_for_model(flows: Flows, model: FlowDetector, **options: Any) -> Contacts:
+def describe_for_model(model: FlowDetector, **options: Any) -> PartitionedContacts:
     """The same, in the windows that a saved model knows."""
     from crosshunt.sketches.windows import WINDOW_SECONDS
 
-    return describe("target", flows, model.window_seconds_ or WINDOW_SECONDS, **options)
+    return describe(window_seconds=model.window_seconds_ or WINDOW_SECONDS, whole=model.adapts, **options)
 
 
 def windows() -> Pipeline:
     """All of `flow_windows`."""
-    inputs = reading_inputs(has_source=False) | ENGINE | parameters("window_seconds")
+    inputs = reading_inputs(has_source=False) | RUNNER | parameters("window_seconds")
     return Pipeline(
         [Node(sketch_windows, inputs, ["windows", "files", "malformed", "headline"], name="sketch_windows")]
     )
@@ -93,12 +101,13 @@ def windows() -> Pipeline:
 
 def contacts(*, training: bool) -> Pipeline:
     """Describe the target's contacts, and for a training job the source's."""
-    inputs = reading_inputs(has_source=training) | ENGINE | parameters("home_networks")
-    inputs |= parameters("window_seconds") if training else {"model": "detector"}
+    inputs = {"flows": "target_flows"} | RUNNER | parameters("home_networks", "partition_rows")
+    inputs |= (
+        parameters("window_seconds", "shots", "preset", "adaptation") if training else {"model": "detector"}
+    )
     function = describe_target if training else describe_for_model
-    nodes = [Node(function, {"flows": "target", **inputs}, "target_contacts", name="describe_target")]
+    nodes = [Node(function, inputs, "target_partitions", name="describe_target")]
     if training:
-        nodes.append(
-            Node(describe_source, {"flows": "source", **inputs}, "source_contacts", name="describe_source")
-        )
+        of_source = ["source", *parameters("window_seconds", "home_networks").values()]
+        nodes.append(Node(describe_source, of_source, "source_contacts", name="describe_source"))
     return Pipeline(nodes)

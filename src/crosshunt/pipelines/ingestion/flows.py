@@ -12,14 +12,18 @@ if TYPE_CHECKING:
     import polars as pl
 
     from crosshunt.detectors.flows.detector import Preset
+    from crosshunt.partitions.runner import Engine
     from crosshunt.readers.flows.logs import FlowLogs
+    from crosshunt.readers.flows.spilt import SpiltFlows, SpiltLabels
     from crosshunt.records.flows import Flows
 
 # What `open_logs` takes. Nodes pass these on as `**reading`.
 READING = (
     *("source", "target", "data_dir", "seed", "since", "until"),
-    *("timezone", "date_order", "column_map", "captures", "benign"),
+    *("timezone", "date_order", "column_map", "captures", "benign", "encoding", "layouts"),
 )
+# What `open_runner` takes.
+RUNNER = {name: f"params:{name}" for name in ("engine", "spark_master", "data_dir")}
 
 
 def parameters(*names: str) -> dict[str, str]:
@@ -61,31 +65,39 @@ def read_source(**reading: Any) -> tuple[Flows, pl.DataFrame] | tuple[None, None
 
 
 def read_target(
-    shots: int = 0, window_seconds: int = 180, preset: Preset = "default", **reading: Any
-) -> tuple[Flows, pl.DataFrame, pl.DataFrame, np.ndarray]:
-    """The flows, their labels split into shots and truth, and which flows are trained on."""
-    from crosshunt.evaluation.flows import draw_shots
+    engine: Engine,
+    spark_master: str | None,
+    shots: int = 0,
+    window_seconds: int = 180,
+    preset: Preset = "default",
+    **reading: Any,
+) -> tuple[SpiltFlows, pl.DataFrame | None, SpiltLabels, np.ndarray]:
+    """The flows, the labels of any shots, all labels as truth, and the rows that are trained on."""
+    import numpy as np
 
-    logs = open_logs("target", **reading)
-    flows, labels = logs.read()
-    drawn, truth = draw_shots(flows, labels, shots, reading["seed"], window_seconds, preset)
-    trained_on = (drawn["label"] >= 0).to_numpy()
-    if reading.get("source"):
-        trained_on = trained_on | (
-            flows.from_files(logs.files_under(reading["source"])) & (labels["label"] >= 0).to_numpy()
-        )
-    return flows, drawn, truth, trained_on
+    from crosshunt.evaluation.flows import draw_shots
+    from crosshunt.partitions.runner import open_runner
+    from crosshunt.readers.flows.spilt import spill_flows
+
+    logs, drawn, trained_on = open_logs("target", **reading), None, [np.zeros(0, np.int64)]
+    with open_runner(engine, spark_master, reading["data_dir"]) as runner:
+        flows, truth = spill_flows(logs, runner)
+        if shots:
+            drawn = draw_shots(
+                flows.load(), truth.whole(flows), shots, reading["seed"], window_seconds, preset
+            )[0]
+            trained_on.append(np.flatnonzero(drawn["label"] >= 0))
+        if reading.get("source"):
+            trained_on += truth.rows_in(flows, logs.files_under(reading["source"]))
+        return flows.kept(runner), drawn, truth.kept(runner), np.concatenate(trained_on)
 
 
 def reading(*, training: bool) -> Pipeline:
     """Read the target, and for a training job the source."""
     inputs = reading_inputs(has_source=training)
     shots = parameters("shots", "window_seconds", "preset") if training else {}
-    nodes = [
-        Node(
-            read_target, inputs | shots, ["target", "shot_labels", "truth", "trained_on"], name="read_target"
-        )
-    ]
+    outputs = ["target_flows", "shot_labels", "flow_truth", "trained_on"]
+    nodes = [Node(read_target, inputs | shots | RUNNER, outputs, name="read_target")]
     if training:
         nodes.append(Node(read_source, inputs, ["source", "source_labels"], name="read_source"))
     return Pipeline(nodes)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from kedro.pipeline import Node, Pipeline
 
-from crosshunt.pipelines.ingestion.flows import parameters
+from crosshunt.pipelines.ingestion.flows import RUNNER, parameters
 
 if TYPE_CHECKING:
     import numpy as np
@@ -15,16 +16,19 @@ if TYPE_CHECKING:
 
     from crosshunt.detectors.flows.contacts import Contacts
     from crosshunt.detectors.flows.detector import Adaptation, FlowDetector, Preset
+    from crosshunt.detectors.flows.partitioned import PartitionedContacts
+    from crosshunt.explain.flow_partitions import PartitionedScores
     from crosshunt.explain.flows import FlowFindings
+    from crosshunt.readers.flows.spilt import SpiltFlows
     from crosshunt.records.flows import Flows
 
 
 def train_detector(
-    flows: Flows,
+    flows: SpiltFlows,
     source: Contacts | None,
     labels: pl.DataFrame | None,
-    target: Contacts,
-    shots: pl.DataFrame,
+    target: PartitionedContacts,
+    shots: pl.DataFrame | None,
     preset: Preset,
     adaptation: Adaptation,
     seed: int,
@@ -32,7 +36,10 @@ def train_detector(
     """Fit on whatever labels there are: the source's, the target's shots, both or neither."""
     from crosshunt.detectors.flows.detector import FlowDetector
 
-    return FlowDetector(preset, adaptation, seed, flows.simulated).fit(source, labels, target, shots)
+    contacts = None if shots is None else target.load()[0]
+    detector = FlowDetector(preset, adaptation, seed, flows.simulated).fit(source, labels, contacts, shots)
+    detector.window_seconds_ = target.window_seconds
+    return detector
 
 
 def load_detector(target: Path | None, data_dir: Path, model_path: Path | None) -> FlowDetector:
@@ -47,26 +54,45 @@ def load_detector(target: Path | None, data_dir: Path, model_path: Path | None) 
 
 def score_contacts(
     detector: FlowDetector,
-    flows: Flows,
-    contacts: Contacts,
+    flows: SpiltFlows,
+    contacts: PartitionedContacts,
     trained_on: np.ndarray,
     verdicts: pl.DataFrame,
     allow_list: Path | None,
     intel: Path | None,
-) -> tuple[FlowFindings, pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-    """The findings, and from them the alerts, the leads and every flow's score."""
-    from crosshunt.explain.flows import find_incidents
+    **running: Any,
+) -> tuple[PartitionedScores, pl.DataFrame, pl.DataFrame, Path]:
+    """The contacts' scores, and from them the alerts, the leads and a file of every flow's score."""
+    from crosshunt.explain.flow_partitions import Scoring, score_partitions
+    from crosshunt.partitions.runner import open_runner
     from crosshunt.readers.flows.allow_list import read_allow_list
     from crosshunt.readers.intel import read_intel
 
     rules = read_allow_list(allow_list) if allow_list else []
-    scores = detector.score(contacts, read_intel(intel) if intel else None)
-    findings = find_incidents(contacts, scores, rules, verdicts)
-    return findings, findings.alerts, findings.leads, findings.flow_scores(flows, contacts, trained_on)
+    scoring = Scoring(detector, read_intel(intel) if intel else None, rules, verdicts, trained_on)
+    with open_runner(**running) as runner:
+        flow_scores = runner.scratch / "flow_scores.parquet"
+        scores = score_partitions(flows, contacts, scoring, runner, flow_scores).kept(runner)
+        return scores, scores.findings.alerts, scores.findings.leads, runner.keep(flow_scores)
+
+
+def take_excerpt(
+    flows: SpiltFlows,
+    contacts: PartitionedContacts,
+    scores: PartitionedScores,
+    peers: Collection[str] = (),
+    **running: Any,
+) -> tuple[Flows, Contacts, FlowFindings]:
+    """What the page shows of the flows. `peers` are addresses whose traffic is wanted too."""
+    from crosshunt.explain.flow_excerpts import excerpt
+    from crosshunt.partitions.runner import open_runner
+
+    with open_runner(**running) as runner:
+        return excerpt(flows, contacts, scores, runner, peers)
 
 
 def training() -> Pipeline:
-    inputs = ["target", "source_contacts", "source_labels", "target_contacts", "shot_labels"]
+    inputs = ["target_flows", "source_contacts", "source_labels", "target_partitions", "shot_labels"]
     inputs += parameters("preset", "adaptation", "seed").values()
     return Pipeline([Node(train_detector, inputs, "model", name="train_detector")])
 
@@ -78,7 +104,18 @@ def loading() -> Pipeline:
 
 def scoring(detector: str) -> Pipeline:
     """`detector` names the dataset that holds it."""
-    inputs = [detector, "target", "target_contacts", "trained_on", "flow_verdicts"]
-    inputs += parameters("allow_list", "intel").values()
-    outputs = ["findings", "alerts", "leads", "flow_scores"]
-    return Pipeline([Node(score_contacts, inputs, outputs, name="score_contacts")])
+    stored = {"flows": "target_flows", "contacts": "target_partitions"} | RUNNER
+    inputs = {"detector": detector, "trained_on": "trained_on", "verdicts": "flow_verdicts"}
+    inputs |= stored | parameters("allow_list", "intel")
+    shown = ["target", "target_contacts", "findings"]
+    return Pipeline(
+        [
+            Node(
+                score_contacts,
+                inputs,
+                ["scored_partitions", "alerts", "leads", "flow_scores"],
+                name="score_contacts",
+            ),
+            Node(take_excerpt, stored | {"scores": "scored_partitions"}, shown, name="take_excerpt"),
+        ]
+    )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,14 @@ import polars as pl
 import pyarrow as pa
 
 from crosshunt.errors import UserError
+from crosshunt.partitions.runner import Runner
 from crosshunt.progress import progress
 from crosshunt.readers.flows import accounts, sessions
 from crosshunt.readers.flows.captures import Rule, capture_of
 from crosshunt.readers.flows.columns import OTHER_RECORD, PROBLEMS_KEPT
 from crosshunt.readers.flows.cutting import Cutter
 from crosshunt.readers.flows.fields import LABELS, mapped_fields
-from crosshunt.readers.flows.names import read_names
+from crosshunt.readers.flows.names import Kept, read_names
 from crosshunt.readers.flows.opening import NotFlows, recognise
 from crosshunt.readers.flows.reader import LogReader, Parsed, Piece, Then
 from crosshunt.readers.layouts import Layouts
@@ -27,8 +28,8 @@ from crosshunt.readers.text.files import File, open_files
 from crosshunt.readers.text.records import in_threads
 from crosshunt.readers.text.times import Period, are_spreadsheet_days, check_timezone, date_order_of, zone_of
 from crosshunt.records.flows import LABEL_SCHEMA, SCHEMA, UNLABELLED, FileAccount, Flows
+from crosshunt.records.names import NAME_SCHEMA
 
-MAX_FLOWS_IN_MEMORY = 20_000_000
 JOINED_BYTES = 1 << 20  # smaller files are parsed together, up to this size
 # Once glibc has seen so much freed, it reuses the blocks' memory and maps none anew, which saves a sixth.
 REUSED_BYTES = 31 << 20
@@ -163,14 +164,9 @@ class FlowLogs:
 
     def read(self) -> tuple[Flows, pl.DataFrame]:
         """All flows in memory, and apart from them their `label` and `threat`."""
-        batches, labels, records, count = [], [], [], 0
+        batches, labels, records = [], [], []
         owners, numbers = list[tuple[int, int]](), {name: at for at, name in enumerate(self.readers)}
         for _, parsed in self.stream(without=()):
-            if (count := count + parsed.flows) > MAX_FLOWS_IN_MEMORY:
-                raise UserError(
-                    f"{self.path}: more than the {MAX_FLOWS_IN_MEMORY:,} flows that one hunt can hold. "
-                    "Take a period at a time with since and until. flow_windows has no such limit."
-                )
             for share in parsed.shares:
                 account, inside = self.files[share.file], share.in_period
                 kept = np.arange(share.fates[0]) if inside is None else np.flatnonzero(inside)
@@ -183,11 +179,19 @@ class FlowLogs:
         if (np.diff([number for number, _ in owners]) < 0).any():  # what was tied up goes back to its file
             order = np.argsort(np.repeat(*zip(*owners, strict=True)), kind="stable")
             table, labelled = table.take(order), labelled.take(order)
-        mixed = [reader.file for name, reader in self.readers.items() if self.files[name].not_flows]
-        names, named = read_names([*self._others, *mixed], self.period, self.timezone, self._layouts)
-        skipped = {name: cause for name, cause in self.skipped.items() if name not in named}
+        blocks, skipped = self.names(pl.DataFrame, Runner())
+        names = pl.concat([NAME_SCHEMA.to_frame(), *blocks])
         flows = Flows(table, list(self.files.values()), skipped, self.simulated, names)
         return flows, pl.DataFrame(labelled).cast({"threat": pl.String})
+
+    def names(
+        self, keep: Callable[[pl.DataFrame], Kept], runner: Runner
+    ) -> tuple[list[Kept], dict[str, str]]:
+        """After the flows: what `keep` makes of each block of names, and why other files were skipped."""
+        mixed = [reader.file for name, reader in self.readers.items() if self.files[name].not_flows]
+        files = [*self._others, *mixed]
+        kept, named = read_names(files, keep, runner, self.period, self.timezone, self._layouts)
+        return kept, {name: cause for name, cause in self.skipped.items() if name not in named}
 
     def files_under(self, path: Path) -> list[str]:
         """The names of those of these logs that another path covers too."""
@@ -211,7 +215,7 @@ class FlowLogs:
             try:
                 for chunk in reader.chunks():
                     size += len(chunk) if isinstance(chunk, bytes) else JOINED_BYTES
-                    if pieces and (size > JOINED_BYTES or not self._alike(pieces[0][0], name)):
+                    if pieces and (size > JOINED_BYTES or not self._alike(pieces[-1][0], name)):
                         yield pieces
                         pieces, size = [], len(chunk) if isinstance(chunk, bytes) else JOINED_BYTES
                     pieces.append((name, chunk))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 from polars import col
@@ -13,14 +13,15 @@ from polars import col
 from crosshunt.errors import UserError
 from crosshunt.kernels import addresses
 from crosshunt.kernels.keys import spans_of
+from crosshunt.partitions.runner import Runner
 from crosshunt.readers.layouts import Layouts, Match
 from crosshunt.readers.text.files import File
-from crosshunt.readers.text.records import in_threads
 from crosshunt.readers.text.times import Period, parse_times
 from crosshunt.records.flows import TCP, UDP
 from crosshunt.records.names import KINDS, NAME_SCHEMA
 
 logger = logging.getLogger(__name__)
+Kept = TypeVar("Kept")
 FIELDS = (
     *("time", "src_ip", "dst_ip", "src_port", "dst_port", "protocol", "kind", "name", "action", "answers"),
     *("outcome", "subject", "issuer", "uri"),
@@ -31,28 +32,41 @@ _FAILED = r"(?i)^(?:nxdomain|servfail|self.signed certificate)$"
 
 
 def read_names(
-    files: Iterable[File], period: Period | None = None, timezone: str = "UTC", layouts: Layouts | None = None
-) -> tuple[pl.DataFrame, dict[str, str]]:
-    """The records of those files that are such logs, in `NAME_SCHEMA`, and each one's layout by its name.
+    files: Iterable[File],
+    keep: Callable[[pl.DataFrame], Kept],
+    runner: Runner,
+    period: Period,
+    timezone: str,
+    layouts: Layouts,
+) -> tuple[list[Kept], dict[str, str]]:
+    """What `keep` makes of each block of records in `NAME_SCHEMA`, and the layout of each file that has some.
 
     A damaged file is reported and left out, since the flows can be scored without it.
     """
-    layouts, parts, read = layouts or Layouts.load(), [NAME_SCHEMA.to_frame()], {}
+    kept, read = [], {}
     for file in files:
         try:
             for match in layouts.recognise(file, "names")[:1]:
-                blocks = list(in_threads(partial(_read_chunk, match, timezone), match.chunks()))
-                if bad := sum(count for _, count in blocks):
+                blocks = list(runner.map(partial(_keep_chunk, keep, period, match, timezone), match.chunks()))
+                if bad := sum(count for _, _, count in blocks):
                     logger.warning(
                         "%s: left out %s records of names that could not be read.", file, f"{bad:,}"
                     )
-                if any(len(frame) for frame, _ in blocks):
-                    parts += [frame for frame, _ in blocks]
+                if any(count for _, count, _ in blocks):
+                    kept += [result for results, _, _ in blocks for result in results]
                     read[file.name] = match.title
         except UserError as error:
             logger.warning("Skipped %s", error)
-    records = pl.concat(parts)
-    return (records.filter(period.holds(records["time"])) if period else records), read
+    return kept, read
+
+
+def _keep_chunk(
+    keep: Callable[[pl.DataFrame], Kept], period: Period, match: Match, timezone: str, chunk: Any
+) -> tuple[list[Kept], int, int]:
+    """What was kept, if any record lies in the period, and the counts of sound and unreadable records."""
+    records, bad = _read_chunk(match, timezone, chunk)
+    inside = records.filter(period.holds(records["time"])) if period else records
+    return [keep(inside)] if len(inside) else [], len(records), bad
 
 
 def _read_chunk(match: Match, timezone: str, chunk: Any) -> tuple[pl.DataFrame, int]:

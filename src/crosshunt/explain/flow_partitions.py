@@ -1,0 +1,165 @@
+"""Scoring logs of any size, a partition of the hosts at a time. Only the alerts are gathered."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+from polars import col
+
+from crosshunt.detectors.flows.contacts import WINDOW_FEATURES, Contacts
+from crosshunt.detectors.flows.detector import FlowDetector
+from crosshunt.detectors.flows.partitioned import PartitionedContacts
+from crosshunt.explain.flows import LISTS, FlowFindings, join_tallies, most_flows, tally_incidents
+from crosshunt.kernels.keys import hash_rows
+from crosshunt.partitions.runner import Runner, in_threads
+from crosshunt.partitions.shuffle import BUCKETS, bucket_sizes, gather, plan_partitions, spill
+from crosshunt.partitions.stored import InFolder, keep_frame
+from crosshunt.progress import progress
+from crosshunt.readers.flows.allow_list import Rule
+from crosshunt.readers.flows.spilt import SpiltFlows
+from crosshunt.readers.intel import Intel
+
+DRIFT_FLOWS = 1_000_000  # drift is measured on the windows of about so many
+WRITTEN_TOGETHER = 500_000
+SLOT = "10s"
+
+
+@dataclass
+class PartitionedScores(InFolder):
+    """Every contact's score, and the lists that they make."""
+
+    parts: list[str]
+    """For each partition, the file of what `FlowFindings.contacts` holds."""
+    by_source: list[str]
+    """Spills of each flow's score, if there are labels to measure them by."""
+    findings: FlowFindings
+    """Of all flows, but without `contacts`."""
+
+    def of_sources(self, partition: range) -> pl.DataFrame:
+        """The `row`, `score`, `alert` and `trained_on` of the flows that start in a partition."""
+        return pl.DataFrame(self.gather(self.by_source, partition))
+
+
+class Scoring(NamedTuple):
+    """What every partition is scored with."""
+
+    detector: FlowDetector
+    intel: Intel | None
+    allow_list: Sequence[Rule]
+    verdicts: pl.DataFrame | None
+    trained_on: np.ndarray
+    """The rows of the flows that were trained on."""
+
+
+class _Scored(NamedTuple):
+    contacts: str
+    by_row: str
+    by_source: list[str]
+    findings: FlowFindings
+
+
+def score_partitions(
+    flows: SpiltFlows, contacts: PartitionedContacts, scoring: Scoring, runner: Runner, flow_scores: Path
+) -> PartitionedScores:
+    """Score into a new folder of the runner's, and write a row for each flow to the file `flow_scores`."""
+    folder = runner.new_folder()
+    work = partial(_score, folder, runner.scratch, contacts, scoring, len(flows), flows.labelled)
+    parts, overview = [], None
+    for part in progress(runner.map(work, range(len(contacts))), "Partitions", len(contacts)):
+        if part.findings.overview:
+            overview = _joined(overview, part.findings.overview)
+        part.findings.overview = None
+        parts.append(part)
+    if overview:
+        windows = overview.pop("windows").to_numpy()
+        overview["drift"] = scoring.detector.drift(windows) if len(windows) else pl.DataFrame()
+    found = [part.findings for part in parts]
+    findings = FlowFindings(
+        *(join_tallies([getattr(one, name) for one in found]) for name in LISTS),  # type: ignore[call-arg]
+        silenced=found[0].silenced.with_columns(flows=sum(one.silenced["flows"] for one in found)),
+        contacts=pl.DataFrame(),
+        overview=overview,
+    )
+    _write_scores(flows, runner.scratch, [part.by_row for part in parts], flow_scores)
+    by_source = [name for part in parts for name in part.by_source]
+    return PartitionedScores(folder, [part.contacts for part in parts], by_source, findings.in_words())
+
+
+def sampled(keys: Sequence[pl.Series], share: float) -> np.ndarray:
+    """About this share of the distinct keys, whichever partition they are in."""
+    words = np.column_stack([key.to_numpy().astype(np.uint64) for key in keys])
+    return hash_rows(words) >> np.uint64(11) < share * 2**53
+
+
+def _score(
+    folder: Path,
+    scratch: Path,
+    stored: PartitionedContacts,
+    scoring: Scoring,
+    total: int,
+    labelled: bool,
+    number: int,
+) -> _Scored:
+    contacts, flows = stored.load(number)
+    scores = scoring.detector.score(contacts, scoring.intel)
+    findings = tally_incidents(contacts, scores, scoring.allow_list, scoring.verdicts)
+    flows = flows.hstack(findings.contacts.select("score", "alert", "silenced")[contacts.of_flow])
+    flows = flows.with_columns(trained_on=col("row").is_in(pl.Series(scoring.trained_on).implode()))
+    if not stored.is_whole:
+        suspect = flows["alert"] & contacts.table["own"].gather(contacts.of_flow)
+        slots = flows.select(col("time").dt.truncate(SLOT), count=1, suspect=suspect)
+        findings.overview = {
+            "busiest": findings.busiest(contacts),
+            "activity": slots.group_by("time").agg(col("count", "suspect").cast(pl.Int64).sum()),
+            "windows": _windows(contacts, scoring.detector.has_source * DRIFT_FLOWS / total),
+        }
+    in_order = flows.select("row", "file", "record", "score", "alert", "silenced", "trained_on")
+    by_row = spill(scratch, in_order, (flows["row"].to_numpy() * BUCKETS // total).astype(np.uint16))
+    measured = flows.select("row", "score", "alert", "trained_on")
+    by_source = [spill(folder, measured, flows["bucket"].to_numpy())] if labelled else []
+    kept, findings.contacts = keep_frame(folder, findings.contacts), pl.DataFrame()
+    return _Scored(kept, by_row, by_source, findings)
+
+
+def _windows(contacts: Contacts, share: float) -> pl.DataFrame:
+    table = contacts.table.select("host", "window", *WINDOW_FEATURES).head(len(contacts) if share else 0)
+    chosen = sampled([contacts.addresses["key"].gather(table["host"]), table["window"]], share)
+    return table.filter(chosen).unique(["host", "window"]).select(WINDOW_FEATURES)
+
+
+def _joined(one: dict[str, pl.DataFrame] | None, other: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
+    if one is None:
+        return other
+    return {
+        "busiest": most_flows([one["busiest"], other["busiest"]]),
+        "activity": pl.concat([one["activity"], other["activity"]]).group_by("time").sum(),
+        "windows": pl.concat([one["windows"], other["windows"]]),
+    }
+
+
+def _write_scores(flows: SpiltFlows, scratch: Path, spills: list[str], path: Path) -> None:
+    names = pa.array([file.file for file in flows.files], pa.string())
+
+    def in_order(partition: range) -> pa.Table:
+        rows = gather(scratch, spills, partition)
+        numbers, order = rows["row"].to_numpy(), np.empty(len(rows), np.int64)
+        order[numbers - numbers.min()] = np.arange(len(rows))
+        rows = rows.drop_columns("row").take(order).combine_chunks()
+        return rows.set_column(0, "file", pa.DictionaryArray.from_arrays(rows["file"].chunk(0), names))
+
+    tables = in_threads(in_order, plan_partitions(bucket_sizes(scratch, spills), WRITTEN_TOGETHER))
+    first = next(tables)
+    encoded = {"use_dictionary": ["file"], "column_encoding": {"record": "DELTA_BINARY_PACKED"}}
+    # Without Arrow's own schema, `file` is read back as plain text.
+    with pq.ParquetWriter(path, first.schema, store_schema=False, compression="zstd", **encoded) as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)
