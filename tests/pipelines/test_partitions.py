@@ -80,7 +80,7 @@ def test_real_captures_with_names(run_job, shared, tmp_path):
     for capture in ("apt29-day1", "rita-proxy", "simda-dga", "otrf-lsass-06"):
         shutil.copytree(shared / "captures" / capture, tmp_path / capture)
     assert len(
-        assert_as_whole(run_job("flow_transfer", target=tmp_path, partition_rows=6000), tmp_path).alerts
+        assert_as_whole(run_job("flow_transfer", target=tmp_path, partition_rows=3000), tmp_path).alerts
     )
 
 

@@ -36,17 +36,19 @@ class Bundle(Versioned):
 
 
 class BundleInFolder(Bundle):
-    """An `InFolder`. Saving moves its folder beside the bundle."""
+    """An `InFolder`, or None. Saving moves its folder beside the bundle."""
 
     def read(self, path: Path) -> Any:
         data = super().read(path)
-        data.folder = path.with_name(PARTS)
+        if data is not None:
+            data.folder = path.with_name(PARTS)
         return data
 
     def write(self, data: Any, path: Path) -> None:
         super().write(data, path)
-        shutil.move(data.folder, path.with_name(PARTS))
-        data.folder = self.own_path.with_name(PARTS)
+        if data is not None:
+            shutil.move(data.folder, path.with_name(PARTS))
+            data.folder = self.own_path.with_name(PARTS)
 
 
 def choose_model(job: str, data_dir: Path, model_path: Path | None, *, simulated_target: bool) -> Path:

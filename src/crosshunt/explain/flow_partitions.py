@@ -23,9 +23,9 @@ from crosshunt.partitions.runner import Runner, in_threads
 from crosshunt.partitions.shuffle import BUCKETS, bucket_sizes, gather, plan_partitions, spill
 from crosshunt.partitions.stored import InFolder, keep_frame
 from crosshunt.progress import progress
-from crosshunt.readers.flows.allow_list import Rule
+from crosshunt.readers.flows.allow_list import Rule, read_allow_list
 from crosshunt.readers.flows.spilt import SpiltFlows
-from crosshunt.readers.intel import Intel
+from crosshunt.readers.intel import Intel, read_intel
 
 DRIFT_FLOWS = 1_000_000  # drift is measured on the windows of about so many
 WRITTEN_TOGETHER = 500_000
@@ -58,6 +58,22 @@ class Scoring(NamedTuple):
     trained_on: np.ndarray
     """The rows of the flows that were trained on."""
 
+    @classmethod
+    def with_lists(
+        cls,
+        detector: FlowDetector,
+        intel: Path | None,
+        allow_list: Path | None,
+        verdicts: pl.DataFrame | None,
+        trained_on: np.ndarray | None = None,
+    ) -> Scoring:
+        """With the user's lists read from their files."""
+        rules, rows = (
+            read_allow_list(allow_list) if allow_list else [],
+            () if trained_on is None else trained_on,
+        )
+        return cls(detector, read_intel(intel) if intel else None, rules, verdicts, np.array(rows, np.int64))
+
 
 class _Scored(NamedTuple):
     contacts: str
@@ -67,11 +83,17 @@ class _Scored(NamedTuple):
 
 
 def score_partitions(
-    flows: SpiltFlows, contacts: PartitionedContacts, scoring: Scoring, runner: Runner, flow_scores: Path
+    flows: SpiltFlows,
+    contacts: PartitionedContacts,
+    scoring: Scoring,
+    runner: Runner,
+    flow_scores: Path | None,
 ) -> PartitionedScores:
-    """Score into a new folder of the runner's, and write a row for each flow to the file `flow_scores`."""
+    """Score into a new folder of the runner's, and write a row for each flow to any file `flow_scores`."""
     folder = runner.new_folder()
-    work = partial(_score, folder, runner.scratch, contacts, scoring, len(flows), flows.labelled)
+    work = partial(
+        _score, folder, flow_scores and runner.scratch, contacts, scoring, len(flows), flows.labelled
+    )
     parts, overview = [], None
     for part in progress(runner.map(work, range(len(contacts))), "Partitions", len(contacts)):
         if part.findings.overview:
@@ -88,7 +110,8 @@ def score_partitions(
         contacts=pl.DataFrame(),
         overview=overview,
     )
-    _write_scores(flows, runner.scratch, [part.by_row for part in parts], flow_scores)
+    if flow_scores:
+        _write_scores(flows, runner.scratch, [part.by_row for part in parts], flow_scores)
     by_source = [name for part in parts for name in part.by_source]
     return PartitionedScores(folder, [part.contacts for part in parts], by_source, findings.in_words())
 
@@ -101,7 +124,7 @@ def sampled(keys: Sequence[pl.Series], share: float) -> np.ndarray:
 
 def _score(
     folder: Path,
-    scratch: Path,
+    scratch: Path | None,
     stored: PartitionedContacts,
     scoring: Scoring,
     total: int,
@@ -122,7 +145,11 @@ def _score(
             "windows": _windows(contacts, scoring.detector.has_source * DRIFT_FLOWS / total),
         }
     in_order = flows.select("row", "file", "record", "score", "alert", "silenced", "trained_on")
-    by_row = spill(scratch, in_order, (flows["row"].to_numpy() * BUCKETS // total).astype(np.uint16))
+    by_row = (
+        spill(scratch, in_order, (flows["row"].to_numpy() * BUCKETS // total).astype(np.uint16))
+        if scratch
+        else ""
+    )
     measured = flows.select("row", "score", "alert", "trained_on")
     by_source = [spill(folder, measured, flows["bucket"].to_numpy())] if labelled else []
     kept, findings.contacts = keep_frame(folder, findings.contacts), pl.DataFrame()

@@ -10,7 +10,7 @@ import os
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -24,8 +24,7 @@ from crosshunt.incidents.verdicts import NEVER_REUSED
 from crosshunt.records.behaviours import Behaviours, id_key
 
 if TYPE_CHECKING:
-    from crosshunt.detectors.flows.contacts import Contacts
-    from crosshunt.records.flows import Flows
+    pass
 
 FORMAT = 1
 RETENTION_DAYS = 90
@@ -79,22 +78,20 @@ class Memory:
         """What a run with this retention may use."""
         return self.joined(Memory(days=days), datetime.now(UTC))
 
-    def of_hunt(self, incidents: Incidents, target: Behaviours | None, contacts: Contacts | None) -> Memory:
-        """What a hunt that began with this memory adds to it."""
+    def of_hunt(
+        self, incidents: Incidents, target: Behaviours | None, channels: pl.DataFrame | None
+    ) -> Memory:
+        """What a hunt that began with this memory adds to it. `channels` is the history of its flows."""
         added = Memory(marks=incidents.marks, days=self.days)
         if self.days and target:
             added.sightings = _sightings(target)
-        if self.days and contacts:
-            from crosshunt.detectors.flows.history import remember
-
-            added.channels = remember(contacts)
+        added.channels = channels if self.days else None
         return added
 
-    def history_before(self, flows: Flows) -> pl.DataFrame | None:
-        """What the flow detector should know of the weeks before these flows."""
+    def history_before(self, start: datetime) -> pl.DataFrame | None:
+        """What the flow detector should know of the weeks before flows that begin then."""
         if self.channels is None:
             return None
-        start: Any = pl.Series(flows.table["time"]).min()
         recent = col("last_seen") > start - timedelta(days=self.days)
         return self.channels.filter(col("first_seen") < start, recent).drop("noted")
 

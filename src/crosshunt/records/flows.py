@@ -101,6 +101,9 @@ class Flows(Storable):
     def __len__(self) -> int:
         return self.table.num_rows
 
+    def __bool__(self) -> bool:
+        return self.total > 0
+
     @property
     def counts(self) -> list[int]:
         """How many rows of `table` each file has."""

@@ -260,12 +260,6 @@ def test_the_short_csv_of_newer_nfdump(tmp_path):
     assert flows.to_frame()["duration", "bytes_out", "state"].row(0) == (64.5, 1_200_000, State.UNKNOWN)
 
 
-def test_more_flows_than_memory_holds_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("crosshunt.readers.flows.logs.MAX_FLOWS_IN_MEMORY", 2)
-    with pytest.raises(UserError, match="since and until"):
-        frame(write(tmp_path, CLEAN))
-
-
 def test_nprobe_takes_the_address_family_in_use(tmp_path):
     header = "IPV4_SRC_ADDR|IPV4_DST_ADDR|IPV6_SRC_ADDR|IPV6_DST_ADDR|FIRST_SWITCHED|ALERT\n"
     rows = "0.0.0.0|0.0.0.0|fd00::1|fd00::2|5|None\n10.0.0.1|10.0.0.2|::|::|6|Slowloris\n"

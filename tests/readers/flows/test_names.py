@@ -1,11 +1,13 @@
 import gzip
 import json
 
+import polars as pl
 import pytest
 
 from crosshunt.readers.flows.names import read_names
 from crosshunt.readers.text.files import open_files
 from crosshunt.readers.text.times import Period
+from crosshunt.records.names import NAME_SCHEMA
 
 ZEEK = {
     "ts": 1_700_000_000.5,
@@ -51,7 +53,7 @@ RECORDS = [
 
 def read(tmp_path, text, **options):
     (tmp_path / "some.log").write_text(text)
-    return read_names(open_files(tmp_path), **options)[0]
+    return pl.concat([NAME_SCHEMA.to_frame(), *read_names(open_files(tmp_path), **options)[0]])
 
 
 def lines(records):

@@ -53,7 +53,7 @@ def join_contacts(parts: Sequence[Contacts]) -> Contacts:
         start += len(part)
     old = pl.concat(tables, how="vertical_relaxed")
     table = old.with_columns(**{name: number_groups(old["part"], old[name]) for name in _GROUPS})
-    new = old.select("part", "channel", new=table["channel"]).unique()
+    new = old.select("part", "channel", number=table["channel"]).unique()
     joined = pl.concat(channels, how="vertical_relaxed").join(new, on=["part", "channel"])
     return replace(
         parts[0],
@@ -61,7 +61,7 @@ def join_contacts(parts: Sequence[Contacts]) -> Contacts:
         of_flow=np.concatenate(of_flow),
         addresses=known,
         names=names,
-        channels=joined.with_columns(channel="new").drop("part", "new").sort("channel"),
+        channels=joined.with_columns(channel="number").drop("part", "number").sort("channel"),
         queries=pl.concat(queries),
     )
 

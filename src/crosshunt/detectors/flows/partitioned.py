@@ -5,7 +5,7 @@ They are the contacts that `find_contacts` gives, however the hosts are divided.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -67,9 +67,11 @@ class PartitionedContacts(InFolder):
             contacts = fleet.in_fleet(contacts, fleet.Ties(pairs, uses, self.services))
         return contacts, flows
 
-    def map(self, work: Callable[[Contacts], Result], runner: Runner) -> Iterator[Result]:
-        """A function's result for each partition's contacts."""
-        return runner.map(partial(_on_contacts, self, work), range(len(self)))
+    def rows(self, work: Callable[[Contacts], pl.DataFrame], runner: Runner) -> pl.DataFrame:
+        """The rows that a function gives for every partition's contacts."""
+        scratch = InFolder(runner.scratch)
+        names = runner.map(partial(_keep_rows, scratch.folder, self, work), range(len(self)))
+        return pl.concat(map(scratch.frame, names))
 
 
 class _Described(NamedTuple):
@@ -117,8 +119,10 @@ def _on_part(flows: SpiltFlows, work: Callable[[Part], Result], partition: range
     return work(SpiltPart(flows, partition))
 
 
-def _on_contacts(stored: PartitionedContacts, work: Callable[[Contacts], Result], number: int) -> Result:
-    return work(stored.load(number)[0])
+def _keep_rows(
+    folder: Path, stored: PartitionedContacts, work: Callable[[Contacts], pl.DataFrame], number: int
+) -> str:
+    return keep_frame(folder, work(stored.load(number)[0]))
 
 
 def _describe_whole(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,8 +17,9 @@ if TYPE_CHECKING:
     import polars as pl
 
     from crosshunt.incidents.memory import Memory
+    from crosshunt.partitions.runner import Engine
+    from crosshunt.readers.flows.spilt import SpiltFlows
     from crosshunt.records.behaviours import Behaviours
-    from crosshunt.records.flows import Flows
 
 Families = dict[str, dict[str, str]]
 """The families of logs that are there, each with its share of `column_map`."""
@@ -72,20 +74,28 @@ def read_host_verdicts(
     return verdicts.read_verdicts(stored, *given, target) if target else (stored.clear(), None, None)  # type: ignore[call-arg]
 
 
-def read_flow_logs(families: Families, **reading: Any) -> Flows | None:
+def read_flow_logs(
+    families: Families, engine: Engine, spark_master: str | None, **reading: Any
+) -> SpiltFlows | None:
+    """A hunt is not measured, so it keeps no labels."""
+    if "flows" not in families:
+        return None
+    from crosshunt.partitions.runner import open_runner
+    from crosshunt.readers.flows.spilt import spill_flows
+
     try:
-        if "flows" in families:
-            return flows.read_target(**reading | {"column_map": families["flows"]})[0]
+        with open_runner(engine, spark_master, reading["data_dir"]) as runner:
+            logs = flows.open_logs("target", **reading | {"column_map": families["flows"]})
+            return replace(spill_flows(logs, runner)[0], labelled=False).kept(runner)
     except NothingLogged:
-        pass
-    return None
+        return None
 
 
 def stage() -> Pipeline:
-    """`host_target` and `flow_target`, which are None where there are no such logs, and their verdicts."""
+    """`host_target` and `target_flows`, which are None where there are no such logs, and their verdicts."""
     sorting = parameters("source", "target", "column_map", "encoding", "layouts")
     for_hosts = hosts.READING | parameters("rules", "data_dir") | {"path": "params:target"}
-    for_flows = flows.reading_inputs(has_source=False)
+    for_flows = flows.reading_inputs(has_source=False) | flows.RUNNER
     judging = ["host_target", "stored_verdicts", "params:verdicts", "params:target", "params:encoding"]
     families = {"families": "families"}
     return Pipeline(
@@ -104,7 +114,7 @@ def stage() -> Pipeline:
                 ["new_verdicts", "host_verdicts", "host_standing"],
                 name="read_host_verdicts",
             ),
-            Node(read_flow_logs, for_flows | families, "flow_target", name="read_flow_logs"),
+            Node(read_flow_logs, for_flows | families, "target_flows", name="read_flow_logs"),
             verdicts.flow_stage(),
         ]
     )

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from kedro.pipeline import Node, Pipeline
 
+from crosshunt.pipelines.ingestion.flows import RUNNER
 from crosshunt.pipelines.reporting import hosts, triage
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from crosshunt.detectors.flows.contacts import Contacts
+    from crosshunt.detectors.flows.partitioned import PartitionedContacts
     from crosshunt.explain.findings import Findings
     from crosshunt.explain.flows import FlowFindings
     from crosshunt.incidents.incident import Incidents
@@ -88,10 +89,21 @@ def write_report(top: int, only_new: bool, _: object, **found: Any) -> tuple[Rep
 
 
 def remember(
-    memory: Memory, incidents: Incidents, target: Behaviours | None, contacts: Contacts | None, _: object
+    memory: Memory,
+    incidents: Incidents,
+    target: Behaviours | None,
+    contacts: PartitionedContacts | None,
+    _: object,
+    **running: Any,
 ) -> Memory:
     """It waits for the report. A run that is killed before then has called nothing known."""
-    return memory.of_hunt(incidents, target, contacts)
+    if contacts is None or not memory.days:
+        return memory.of_hunt(incidents, target, None)
+    from crosshunt.detectors.flows import history
+    from crosshunt.partitions.runner import open_runner
+
+    with open_runner(**running) as runner:
+        return memory.of_hunt(incidents, target, contacts.rows(history.remember, runner))
 
 
 def stage() -> Pipeline:
@@ -100,7 +112,8 @@ def stage() -> Pipeline:
     exported = ["joined", *HOSTS[:3], "host_rules", "matches", "flow_findings"]
     reported = [*PAGE.datasets, "host_ranker", "host_rules", "flow_detector", "unknown_files"]
     printing = {"top": "params:top", "only_new": "params:only_new", "_": "navigator"}
-    remembered = ["memory", "joined", "host_target", "flow_contacts", "report"]
+    remembered = {"memory": "memory", "incidents": "joined", "target": "host_target", "_": "report"}
+    remembered |= {"contacts": "target_partitions"} | RUNNER
     return Pipeline(
         [
             Node(explain_findings, [*HOSTS[:2], *settings], "host_findings", name="explain_findings"),

@@ -65,11 +65,8 @@ def score_contacts(
     """The contacts' scores, and from them the alerts, the leads and a file of every flow's score."""
     from crosshunt.explain.flow_partitions import Scoring, score_partitions
     from crosshunt.partitions.runner import open_runner
-    from crosshunt.readers.flows.allow_list import read_allow_list
-    from crosshunt.readers.intel import read_intel
 
-    rules = read_allow_list(allow_list) if allow_list else []
-    scoring = Scoring(detector, read_intel(intel) if intel else None, rules, verdicts, trained_on)
+    scoring = Scoring.with_lists(detector, intel, allow_list, verdicts, trained_on)
     with open_runner(**running) as runner:
         flow_scores = runner.scratch / "flow_scores.parquet"
         scores = score_partitions(flows, contacts, scoring, runner, flow_scores).kept(runner)

@@ -21,10 +21,13 @@ if TYPE_CHECKING:
 
     from crosshunt.detectors.flows.contacts import Contacts
     from crosshunt.detectors.flows.detector import FlowDetector
+    from crosshunt.detectors.flows.partitioned import PartitionedContacts
     from crosshunt.detectors.ranker import TransferRanker
+    from crosshunt.explain.flow_partitions import PartitionedScores
     from crosshunt.explain.flows import FlowFindings
     from crosshunt.incidents.incident import Incidents
     from crosshunt.incidents.memory import Memory
+    from crosshunt.readers.flows.spilt import SpiltFlows
     from crosshunt.records.behaviours import Behaviours
     from crosshunt.records.flows import Flows
 
@@ -74,7 +77,7 @@ def weigh_evidence(
 
 
 def fit_detector(
-    flows: Flows | None, taught: Families, model_path: Path | None, adaptation: Any, **options: Any
+    flows: SpiltFlows | None, taught: Families, model_path: Path | None, adaptation: Any, **options: Any
 ) -> FlowDetector | None:
     """The saved one at `model_path`, or one fitted on the source's flows, or on none."""
     if flows is None:
@@ -88,28 +91,47 @@ def fit_detector(
         return detector.fit()
     options["column_map"] = taught["flows"]
     source, labels = flow_reading.read_source(**{name: options[name] for name in flow_reading.READING})
-    return detector.fit(flow_features.describe_source(source, **options), labels)
+    contacts = flow_features.describe_source(source, options["window_seconds"], options["home_networks"])
+    return detector.fit(contacts, labels)
 
 
 def describe_flows(
-    flows: Flows | None, detector: FlowDetector, families: Families, memory: Memory, **options: Any
-) -> Contacts | None:
+    flows: SpiltFlows | None, detector: FlowDetector, memory: Memory, window_seconds: int, **options: Any
+) -> PartitionedContacts | None:
     """The contacts, with what the weeks before them say of their peers."""
     if flows is None:
         return None
-    options["column_map"] = families["flows"]
-    options["window_seconds"] = detector.window_seconds_ or options["window_seconds"]
-    return flow_features.describe_target(flows, history=memory.history_before(flows), **options)
+    seconds, history = detector.window_seconds_ or window_seconds, memory.history_before(flows.start)
+    return flow_features.describe(flows, seconds, history=history, whole=detector.adapts, **options)
 
 
 def score_flows(
     detector: FlowDetector | None,
-    flows: Flows,
-    contacts: Contacts,
+    flows: SpiltFlows,
+    contacts: PartitionedContacts,
     verdicts: pl.DataFrame,
-    *lists: Path | None,
-) -> FlowFindings | None:
-    return detector and flow_steps.score_contacts(detector, flows, contacts, False, verdicts, *lists)[0]
+    allow_list: Path | None,
+    intel: Path | None,
+    **running: Any,
+) -> PartitionedScores | None:
+    if detector is None:
+        return None
+    from crosshunt.explain.flow_partitions import Scoring, score_partitions
+    from crosshunt.partitions.runner import open_runner
+
+    scoring = Scoring.with_lists(detector, intel, allow_list, verdicts)
+    with open_runner(**running) as runner:
+        return score_partitions(flows, contacts, scoring, runner, None).kept(runner)
+
+
+def take_excerpt(
+    flows: SpiltFlows | None, hosts: Behaviours | None, **options: Any
+) -> tuple[Flows, Contacts, FlowFindings] | tuple[None, None, None]:
+    """It has the traffic with the peers of the host logs, by which processes are tied to alerts."""
+    if flows is None:
+        return None, None, None
+    peers = hosts.connections["remote_address"].drop_nulls().unique().to_list() if hosts else []
+    return flow_steps.take_excerpt(flows, peers=peers, **options)
 
 
 def join_findings(
@@ -143,28 +165,30 @@ def stage() -> Pipeline:
     """`host_evidence`, `flow_findings`, and the `joined` incidents."""
     taught = {"taught": "source_families"} | parameters("source", "model_path")
     for_ranker = host_reading.READING | parameters("source_labels", "data_dir", "prior", "seed", "device")
-    describing = (
-        flow_reading.reading_inputs(has_source=True) | flow_features.ENGINE | {"flows": "flow_target"}
-    )
-    describing |= parameters("home_networks", "window_seconds")
-    known = {"detector": "flow_detector", "families": "families", "memory": "memory"}
+    spilt, running = {"flows": "target_flows"}, flow_reading.RUNNER
+    network = parameters("home_networks", "window_seconds")
+    fitting = flow_reading.reading_inputs(has_source=True) | spilt | network | parameters("adaptation")
+    describing = spilt | network | running | parameters("partition_rows")
+    known = {"detector": "flow_detector", "memory": "memory"}
     on_hosts, on_flows = ["host_target", "host_evidence"], ["flow_target", "flow_contacts"]
     weighing = ["host_ranker", "host_target", "host_verdicts", "params:intel", "memory"]
-    scoring = ["flow_detector", *on_flows, "flow_verdicts", "params:allow_list", "params:intel"]
+    stored = spilt | running | {"contacts": "target_partitions"}
+    scoring = (
+        stored
+        | {"detector": "flow_detector", "verdicts": "flow_verdicts"}
+        | parameters("allow_list", "intel")
+    )
+    taking = stored | {"scores": "scored_partitions", "hosts": "host_target"}
     return Pipeline(
         [
             Node(
                 fit_ranker, for_ranker | taught | {"target": "host_target"}, "host_ranker", name="fit_ranker"
             ),
             Node(weigh_evidence, weighing, "host_evidence", name="weigh_evidence"),
-            Node(
-                fit_detector,
-                describing | taught | parameters("adaptation"),
-                "flow_detector",
-                name="fit_detector",
-            ),
-            Node(describe_flows, describing | known, "flow_contacts", name="describe_flows"),
-            Node(score_flows, scoring, "flow_findings", name="score_flows"),
+            Node(fit_detector, fitting | taught, "flow_detector", name="fit_detector"),
+            Node(describe_flows, describing | known, "target_partitions", name="describe_flows"),
+            Node(score_flows, scoring, "scored_partitions", name="score_flows"),
+            Node(take_excerpt, taking, [*on_flows, "flow_findings"], name="take_excerpt"),
             Node(
                 join_findings,
                 [*on_hosts, *on_flows, "flow_findings", "memory"],

@@ -33,17 +33,17 @@ _FAILED = r"(?i)^(?:nxdomain|servfail|self.signed certificate)$"
 
 def read_names(
     files: Iterable[File],
-    keep: Callable[[pl.DataFrame], Kept],
-    runner: Runner,
-    period: Period,
-    timezone: str,
-    layouts: Layouts,
-) -> tuple[list[Kept], dict[str, str]]:
+    keep: Callable[[pl.DataFrame], Any] = pl.DataFrame,
+    runner: Runner | None = None,
+    period: Period | None = None,
+    timezone: str = "UTC",
+    layouts: Layouts | None = None,
+) -> tuple[list[Any], dict[str, str]]:
     """What `keep` makes of each block of records in `NAME_SCHEMA`, and the layout of each file that has some.
 
     A damaged file is reported and left out, since the flows can be scored without it.
     """
-    kept, read = [], {}
+    layouts, runner, kept, read = layouts or Layouts.load(), runner or Runner(), [], {}
     for file in files:
         try:
             for match in layouts.recognise(file, "names")[:1]:
@@ -61,7 +61,7 @@ def read_names(
 
 
 def _keep_chunk(
-    keep: Callable[[pl.DataFrame], Kept], period: Period, match: Match, timezone: str, chunk: Any
+    keep: Callable[[pl.DataFrame], Kept], period: Period | None, match: Match, timezone: str, chunk: Any
 ) -> tuple[list[Kept], int, int]:
     """What was kept, if any record lies in the period, and the counts of sound and unreadable records."""
     records, bad = _read_chunk(match, timezone, chunk)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -42,6 +43,7 @@ class Block(NamedTuple):
     labels: str | None
     two_way: set[str]
     """The files in which a flow counts a reply."""
+    span: list[int]
 
 
 @dataclass
@@ -61,6 +63,8 @@ class SpiltFlows(InFolder):
     names: list[str]
     labelled: bool
     """Whether any flow has a label."""
+    start: datetime
+    """The earliest flow's time."""
 
     def __len__(self) -> int:
         return sum(file.flows for file in self.files)
@@ -184,7 +188,10 @@ def spill_flows(logs: FlowLogs, runner: Runner) -> tuple[SpiltFlows, SpiltLabels
     one_way = any(file.capture not in two_way for file in files if file.flows)
     names, skipped = logs.names(partial(_spill_names, folder, one_way), runner)
     labels, spills = SpiltLabels(label_folder, [one.labels for one in blocks]), [one.flows for one in blocks]
-    return SpiltFlows(folder, files, skipped, logs.simulated, spills, shares, names, bool(labels)), labels
+    start = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=min(chain(*(one.span for one in blocks))))
+    return SpiltFlows(
+        folder, files, skipped, logs.simulated, spills, shares, names, bool(labels), start
+    ), labels
 
 
 def address_buckets(packed: np.ndarray) -> np.ndarray:
@@ -230,7 +237,9 @@ def _spill_block(folder: Path, label_folder: Path, chunks: list[Parsed]) -> Bloc
     files = {
         share.file for parsed, has in zip(chunks, two_way, strict=True) if has for share in parsed.shares
     }
-    return Block(spill(folder, table, buckets), label_spill, files)
+    return Block(
+        spill(folder, table, buckets), label_spill, files, [time for parsed in chunks for time in parsed.span]
+    )
 
 
 def _in_order(table: pa.Table, partition: range) -> np.ndarray:
