@@ -213,8 +213,10 @@ class SourceEvents:
 
     def values(self, field: str) -> pl.Series:
         """Text, null where it is missing. The empty name gives the whole record."""
-        if not field:
-            return self._whole_records()
+        values = self._values(field) if field else self._whole_records()
+        return _named_hashes(values) if field == "Hashes" else values
+
+    def _values(self, field: str) -> pl.Series:
         if self.source.channels == ("auditd",) and field not in _ENVELOPE:
             return _audit_field(self._logged([RAW]), field)
         logged = self._logged(native_names(self.source, field))
@@ -283,6 +285,14 @@ def with_decoded(commands: pl.Series) -> pl.Series:
     return commands.clone().scatter(
         at, (encoded + "\n" + each_distinct(encoded, decoded_text)).fill_null(encoded)
     )
+
+
+def _named_hashes(hashes: pl.Series) -> pl.Series:
+    """Sysmon, and so the rules, write `SHA256=` before a hash. Other logs give it bare."""
+    if not hashes.str.contains("=", literal=True).all():
+        for name, digits in {"MD5": 32, "SHA1": 40, "SHA256": 64}.items():
+            hashes = hashes.str.replace_all(rf"(^|[,\s])([0-9a-fA-F]{{{digits}}})\b", f"${{1}}{name}=$2")
+    return hashes
 
 
 def _audit_field(lines: pl.Series, field: str) -> pl.Series:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from functools import reduce
 from io import TextIOWrapper
 from itertools import islice
@@ -75,8 +76,7 @@ class JsonFields:
             mended = b"\n".join(orjson.dumps(record or {}) for record in objects)
             records = pl.read_ndjson(mended or b"{}", schema=schema, ignore_errors=True).head(len(objects))
         if WHOLE in names and WHOLE not in self.paths:
-            texts = [line.decode(errors="replace") for line in lines.splitlines() if line.strip()]
-            columns[WHOLE] = pl.lit(pl.Series(texts, dtype=pl.String))
+            columns[WHOLE] = pl.lit(_lines(lines, len(records)))
         return records.with_columns(**columns).select(names or records.columns), damaged
 
     def _plant(self, tree: dict[str, Any], keys: Keys) -> bool:
@@ -212,6 +212,15 @@ def load_object(line: bytes | str) -> dict[str, Any] | None:
     except (orjson.JSONDecodeError, orjson.JSONEncodeError):
         return None
     return record if isinstance(record, dict) else None
+
+
+def _lines(chunk: bytes, count: int) -> pl.Series:
+    """The `count` lines that are not blank. Polars is quicker, if there is no stray byte or blank line."""
+    with suppress(pl.exceptions.ComputeError):
+        if len(lines := pl.read_lines(chunk).to_series()) == count:
+            return lines
+    texts = [line.decode(errors="replace") for line in chunk.splitlines() if line.strip()]
+    return pl.Series(texts, dtype=pl.String)
 
 
 def _kinds(tree: dict[str, Any]) -> dict[str, Any]:
