@@ -47,13 +47,14 @@ def review(run):
 @pytest.mark.parametrize("room", [flows.HELD, 400])
 def test_a_click_on_a_host_shows_all_its_peers(hunter, publish, review, monkeypatch, room):
     monkeypatch.setattr(flows, "HELD", room)
-    hunter.open(publish(review)).ask(search="45.9.1.7").click("#triage-detail .facts button")
+    hunter.open(publish(review)).ask(search="45.9.1.7").click("#triage-detail .facts button:not(.period)")
     rows = {row["Peer"]: row for row in hunter.table()}
     assert len(rows) == BROWSED + 2
     beacon = rows["45.9.1.7"]
     assert [beacon[name] for name in ("Port", "Flows", "Out", "First", "Last")] == [
         *("4444/tcp", "60", "18 kB", "2025-03-03 10:00:01", "11:58:01")
     ]
+    assert hunter.click("th >> text=Flows").table()[0]["Peer"] == "23.9.9.9"
     assert len(hunter.ask(since="13:00").table()) == BROWSED
 
 

@@ -21,6 +21,9 @@ def review(office, host_review):
     )
     common = common.unique("behaviour", keep="last", maintain_order=True)
 
+    is_weak = pl.col("process_id") == office.attackers[0]
+    weight = pl.when(is_weak).then(0.2).otherwise(1.0)
+
     def incident(name, own):
         story = own.select("host", "finding", "process_id", time="first_seen", command="command_line")
         return {
@@ -36,7 +39,7 @@ def review(office, host_review):
             "members": own["finding"].to_list(),
             "techniques": [],
             "notes": [office.markup],
-            "story": story.with_columns(text=pl.lit(office.markup)).to_dicts(),
+            "story": story.with_columns(text=pl.lit(office.markup), weight=weight, folded=is_weak).to_dicts(),
         }
 
     incidents = [incident("attack", attack), incident("second", common[0]), incident("third", common[1])]
@@ -45,8 +48,9 @@ def review(office, host_review):
 
 def test_a_step_of_the_story_opens_its_own_process(hunter, publish, review):
     (step,) = review.incidents()[1]["story"]
-    assert hunter.open(publish(review)).listed == ["attack", "second", "third"]
-    assert len(hunter.texts("#triage-detail .story li")) == 5
+    assert hunter.open(publish(review)).ids == ["attack", "second", "third"]
+    assert len(hunter.texts("#triage-detail .story li")) == 4
+    assert len(hunter.click("text=Show all 5 steps").texts("#triage-detail .story li")) == 5
     assert hunter.page.evaluate("window.ran") is None
 
     hunter.press("j").click("#triage-detail .story li")
@@ -62,19 +66,27 @@ def test_filters_go_by_the_incidents_own_hosts_and_times(hunter, publish, review
     hosts = target.processes.filter(behaviour=target.behaviour_ids.index_of(second["members"][0]))["host"]
     elsewhere = min(set(hosts) - {host for incident in incidents for host in incident["hosts"]})
     hunter.open(publish(review))
-    assert hunter.ask(host=elsewhere).listed == []
-    assert hunter.ask(host=attack["hosts"][0]).listed == ["attack"]
-    assert hunter.ask(host="", search="DownloadString").listed == ["attack"]
-    assert hunter.ask(search="!nltest").listed == ["second", "third"]
+    assert hunter.ask(host=elsewhere).ids == []
+    assert hunter.ask(host=attack["hosts"][0]).ids == ["attack"]
+    assert hunter.ask(host="", search="DownloadString").ids == ["attack"]
+    assert hunter.ask(search="!nltest").ids == ["second", "third"]
     last = max(incidents, key=lambda incident: incident["last_seen"])
-    assert hunter.ask(search="", since=f"{last['last_seen']:%Y-%m-%d %H:%M:%S}").listed == [last["id"]]
+    assert hunter.ask(search="", since=f"{last['last_seen']:%Y-%m-%d %H:%M:%S}").ids == [last["id"]]
 
 
 def test_a_verdict_falls_on_every_finding_and_moves_the_incident(hunter, serve, review, store):
-    assert hunter.open(serve(review)).press("b").listed == ["second", "third", "attack"]
+    assert hunter.open(serve(review)).press("b").ids == ["second", "third", "attack"]
     assert set(store.read().filter(verdict="benign")["behaviour_id"]) == set(review.incidents()[0]["members"])
-    assert hunter.press("ja").listed == ["third", "second", "attack"]
-    assert hunter.press("uu").listed == ["attack", "second", "third"]
+    assert hunter.press("ja").ids == ["third", "second", "attack"]
+    assert hunter.press("uu").ids == ["attack", "second", "third"]
+
+
+def test_confirming_an_incident_spares_its_bystanders(hunter, write_report, review):
+    bystander, *suspects = review.incidents()[0]["members"]
+    rows = hunter.open(write_report(review)).press("a").exported()
+    assert [row["behaviour_id"] for row in rows] == suspects
+    assert hunter.judged == {"attack": "attack"}
+    assert bystander in hunter.click("button:has-text('Hosts')").ask(verdict="open").ids
 
 
 def test_a_period_without_logs_has_a_page(hunter, publish):

@@ -1,7 +1,7 @@
 """Finding, reading and handing over behaviours, in Chromium."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -80,7 +80,10 @@ def test_times_stand_in_the_list_the_heading_and_the_tree(hunter, publish, host_
     assert hunter.click(".tree button:has-text('nltest')").text("detail .sentence").startswith("nltest.exe")
     hunter.page.go_back()
     hunter.page.wait_for_selector("#triage-detail .sentence:text-matches('^powershell')")
-    hunter.page.click("#triage-timeline", position={"x": 2, "y": 50})
+    near = {row["Command"].split(".")[0] for row in hunter.click("#triage-detail .period").table()}
+    assert {"powershell", "whoami"} <= near
+    assert hunter.page.input_value("#triage-since") == f"{start - timedelta(minutes=5):%Y-%m-%d %H:%M:%S}"
+    hunter.click("#triage-clear").page.click("#triage-timeline", position={"x": 2, "y": 50})
     assert programs(hunter.settle()) == ["a"]
     assert hunter.page.input_value("#triage-since") == "2025-03-03 07:00:00"
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from crosshunt.explain.techniques import known_techniques
-from crosshunt.incidents.incident import Incident, Incidents
+from crosshunt.incidents.incident import Incident, Incidents, Step
 from crosshunt.incidents.stories import counted, shown_command, telling
 from crosshunt.readers.text.columns import first_few
 from crosshunt.reports.frame import Report, Section
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 WIDTH = 110
 STEPS_PRINTED = (6, 3)  # of the first incident, and of each other one
+STEPS_UNFOLDED = 12  # on the page
 LINES_A_STEP, TECHNIQUES_PRINTED, NOTICES_PRINTED = 2, 6, 5
 
 
@@ -145,6 +146,10 @@ def listed(incidents: Incidents) -> list[dict[str, Any]]:
         name, tactic = known.get(one) or known.get(one.partition(".")[0]) or (None, None)
         return {"id": one, "name": name, "tactic": tactic}
 
+    def story(steps: list[Step]) -> list[dict[str, Any]]:
+        short = steps if len(steps) <= STEPS_UNFOLDED else telling(steps, STEPS_UNFOLDED)
+        return [vars(step) | {"folded": step not in short} for step in steps]
+
     return [
         vars(item)
         | {
@@ -153,7 +158,7 @@ def listed(incidents: Incidents) -> list[dict[str, Any]]:
             "title": item.summary,
             "hosts": [name for names in item.hosts.items() for name in names if name],
             "techniques": list(map(technique, item.techniques)),
-            "story": list(map(vars, item.story)),
+            "story": story(item.story),
         }
         for place, item in enumerate(incidents.items, 1)
     ]

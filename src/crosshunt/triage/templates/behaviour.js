@@ -20,7 +20,7 @@ function scoreParts({ parts }) {
 function ruleMatch({ title, level, author, false_positives, fields, count }, isOpen) {
   return html("details", { class: "rule", open: isOpen ? "" : null },
     html("summary", {}, tag(level), " ", html("b", {}, title), " ", soft(joined([author && `by ${author}`, count > 1 && counted(count, "event")]))),
-    fields && html("pre", {}, fields),
+    fields && excerpt(null, fields),
     false_positives && html("p", { class: "soft" }, `False positives: ${false_positives}`));
 }
 
@@ -68,13 +68,13 @@ function behaviourDetail(entry, { detail, records, family, matched }, focus) {
   const held = records.length < (isNarrow(view.query) && matched ? matched : entry.total) ? ` (${number(records.length)} shown; ranking.csv has all)` : "";
   return [
     html("p", { class: "facts" }, joined([
-      process.first_seen != null && html("b", {}, span(process.first_seen, process.last_seen)), hostLink(process.host, "hosts"), process.user,
+      periodLink(process.first_seen, process.last_seen, process.host, "hosts"), hostLink(process.host, "hosts"), process.user,
       process.pid != null && `pid ${process.pid}`, process.integrity && `${process.integrity} integrity`,
     ])),
     detail ? html("p", { class: "sentence" }, detail.sentence)
       : !served && html("p", { class: "soft" }, "This file explains only the top behaviours. crosshunt triage explains any of them."),
-    process.command && html("pre", { class: detail?.decoded ? "command encoded" : "command" }, marked(process.command, words)),
-    block("Its encoded argument says", detail?.decoded && html("pre", {}, marked(detail.decoded, words))),
+    process.command && excerpt(detail?.decoded ? "command encoded" : "command", marked(process.command, words)),
+    block("Its encoded argument says", detail?.decoded && excerpt(null, marked(detail.decoded, words))),
     block("Notable acts", bullets(detail?.acts.map((act) => `It ${act}`))),
     block("Process tree", tree(process, family)),
     detail && block("Why it ranks here",

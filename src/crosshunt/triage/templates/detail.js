@@ -1,10 +1,10 @@
 // The right-hand pane, and handing one finding to a colleague.
 function header(entry) {
-  const verdict = verdictOf(entry.id), all = entry.members?.length > 1 ? "All " : "";
+  const verdict = verdictOf(entry.id);
   // The second click of a double click would land on the next finding.
   const button = (value, label) => html("button", {
     class: value, "aria-pressed": verdict === value, onclick: (event) => event.detail < 2 && judge(value),
-  }, all ? all + label.toLowerCase() : label);
+  }, label);
   return html("header", {}, badge(entry.id), html("span", { class: "soft" }, tagsOf(entry), `score ${entry.score.toFixed(2)}`),
     html("button", { class: "link", onclick: copyLink }, "Copy link"), html("button", { class: "link", onclick: copyText }, "Copy as text"),
     verdict && html("button", { class: "link withdraw", onclick: (event) => event.detail < 2 && judge("withdrawn") }, "Withdraw"),
@@ -101,6 +101,7 @@ function copyLink() {
 function copyText() {
   const entry = known.get(view.chosen);
   if (!entry) return;
-  const heading = `crosshunt finding ${entry.id}: rank ${entry.place}, score ${entry.score.toFixed(2)}, ${verdictOf(entry.id) ?? "not reviewed"}. Times are UTC.`;
+  part("detail").querySelector(".unfold")?.click();
+  const heading = `crosshunt ${entry.members ? "incident" : "finding"} ${entry.id}: rank ${entry.place}, score ${entry.score.toFixed(2)}, ${verdictOf(entry.id) ?? "not reviewed"}. Times are UTC.`;
   copy(`${heading}${textOf(part("detail").querySelector(".body"))}\n`, "the finding as text");
 }

@@ -13,11 +13,14 @@ const number = (value) => value.toLocaleString("en");
 const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
 const clock = (ms) => (ms == null ? null : new Date(ms).toISOString().slice(0, 19).replace("T", " "));
 const onDayOf = (ms, other) => (clock(ms)?.slice(0, 10) === clock(other)?.slice(0, 10) ? clock(ms)?.slice(11) : clock(ms));
+const inYearOf = (ms, other) => onDayOf(ms, other)?.replace(clock(other).slice(0, 5), "");
 const span = (first, last) => (last == null || clock(first) === clock(last) ? clock(first) : `${clock(first)} to ${onDayOf(last, first)}`);
 const joined = (items, between = " · ") => items.flat().filter(Boolean).flatMap((item, at) => (at ? [between, item] : [item]));
 const withoutFolder = (command) => command?.trimStart()
   .replace(/^"?(?:\\\?\?\\)?(?:[a-z]:|%\w+%)?\\(?:(?:(?! [-/]|\.exe)[^"\\:])*\\)*([^"\\:]*?\.exe)"?(?=\s|$)/i, "$1")
   .replace(/^(?:[a-z]:)?[\\/][^\s"]*[\\/](?=[^\s"\\/]+(?:\s+[-/]|$))/i, "");
+
+const shortName = (host) => (/^[\d.]+$|:/.test(host) ? host : host.split(".")[0]);
 
 function size(bytes) {
   const power = Math.min(4, Math.floor(Math.log10(Math.max(bytes, 1)) / 3));
@@ -41,12 +44,14 @@ const html = (tag, properties = {}, ...children) => fill(document.createElement(
 const svg = (tag, properties = {}, ...children) =>
   fill(document.createElementNS(part("timeline").namespaceURI, tag), properties, children);
 const soft = (...children) => html("span", { class: "soft" }, children);
+const excerpt = (kind, ...children) => html("pre", { class: kind, onclick: ({ currentTarget }) => currentTarget.classList.add("whole") }, children);
 const code = (...children) => html("code", {}, children);
 const bullets = (items) => items?.length > 0 && html("ul", {}, items.map((item) => html("li", {}, item)));
 const block = (title, ...content) => content.flat().some(Boolean) && html("section", {}, html("h3", {}, title), content);
 const pairs = (rows) => html("dl", {}, rows.filter(([, value]) => value).map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]));
 
-// Columns that no row fills are left out. Rows past `first` come on request.
+// A column is its name, its cell, a class, and a number to sort by. Those that no row fills are left out.
+// Rows past `first` come on request.
 function table(columns, rows, first, properties = () => ({})) {
   const filled = columns.filter(([, value]) => rows.some((row) => value(row)));
   const line = (row) => html("tr", properties(row), filled.map(([, value, kind]) => html("td", { class: kind }, value(row))));
@@ -58,7 +63,13 @@ function table(columns, rows, first, properties = () => ({})) {
   };
   more.onclick = () => (body.append(...rows.slice(body.rows.length, body.rows.length + 1000).map(line)), label());
   label();
-  const head = html("thead", {}, html("tr", {}, filled.map(([name, , kind]) => html("th", { class: kind }, name))));
+  function sortBy(key) {
+    const falling = rows.toSorted((a, b) => key(b) - key(a));
+    rows = falling.every((row, at) => row === rows[at]) ? falling.reverse() : falling;
+    body.replaceChildren(...rows.slice(0, body.rows.length).map(line));
+  }
+  const head = html("thead", {}, html("tr", {}, filled.map(([name, , kind, key]) =>
+    html("th", { class: kind }, key ? html("button", { class: "link", title: "Sort", onclick: () => sortBy(key) }, name) : name))));
   return rows.length > 0 && [html("table", {}, head, body), more];
 }
 

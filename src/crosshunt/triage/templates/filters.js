@@ -1,5 +1,6 @@
 // The search box and the menus.
 const FILTERS = ["search", "host", "since", "until", "technique", "verdict"];
+const AROUND = 5 * MINUTE;
 const isNarrow = ({ search, host, since, until }) => Boolean(search || host) || since != null || until != null;
 const aboutOf = (name) => data.lists.find((list) => list.name === name);
 
@@ -46,8 +47,15 @@ function setFilters(values) {
 const noFilters = () => Object.fromEntries(FILTERS.map((name) => [name, ""]));
 
 function hostLink(name, list) {
-  const onclick = (event) => (event.stopPropagation(), showHost(name, list));
+  const onclick = (event) => (event.stopPropagation(), showEverything({ host: name }, list));
   return name && html("button", { class: "link", title: `Everything on ${name}`, onclick }, name);
+}
+
+// What else happened then?
+function periodLink(first, last, host, list) {
+  const period = { since: clock(first - AROUND), until: clock((list === "hosts" ? first : last ?? first) + AROUND) };
+  const onclick = () => showEverything({ ...period, host: host ?? "" }, list);
+  return first != null && html("button", { class: "link period", title: `Everything${host ? ` on ${host}` : ""} around this time`, onclick }, span(first, last));
 }
 
 function setUpFilters() {

@@ -1,5 +1,5 @@
 // An incident is a group of findings, told in time order.
-const MEMBERS = 8;
+const MEMBERS = 8, SUSPECT_WEIGHT = 0.5;
 
 // A behaviour may also run on other hosts and days, so those filters go by the incident's own.
 function incidentsIn({ lists, incidents }, { search, host, since, until }) {
@@ -16,15 +16,27 @@ function incidentsIn({ lists, incidents }, { search, host, since, until }) {
 
 const sizeOf = ({ processes, flows }) => [processes > 0 && counted(processes, ...NOUNS.hosts.record), flows > 0 && counted(flows, "flow")];
 
-function storyOf({ story, hosts }) {
-  const step = ({ time, host, text, finding, process_id, command, techniques }, at) =>
-    html("li", { onclick: finding && (() => getSelection().isCollapsed && jump(finding, process_id)), class: finding ? "ranked" : null },
-      html("time", {}, at ? onDayOf(time, story[at - 1].time) : clock(time), " "),
+// An incident also holds bystanders, such as the browser that fetched a payload. Confirming it must not brand them.
+function suspectsOf({ story }) {
+  const steps = story.filter(({ finding }) => finding), bar = Math.min(SUSPECT_WEIGHT, Math.max(...steps.map(({ weight }) => weight)));
+  return [...new Set(steps.filter(({ weight }) => weight >= bar).map(({ finding }) => finding))];
+}
+
+function storyOf(incident) {
+  const { story } = incident, suspects = new Set(suspectsOf(incident)), hasHosts = new Set(story.map(({ host }) => host)).size > 1;
+  function step({ time, host, text, finding, process_id, command, techniques }, at, shown) {
+    const short = withoutFolder(command?.slice(0, 1000)), kind = finding && (suspects.has(finding) ? "ranked" : "ranked bystander");
+    return html("li", { onclick: finding && (() => getSelection().isCollapsed && jump(finding, process_id)), class: kind },
+      html("time", {}, at ? onDayOf(time, shown[at - 1].time) : clock(time), " "),
       html("span", {}, finding && badge(finding), " "),
       html("span", {},
-        hosts.length > 1 && host && html("b", {}, `${host}: `), text, " ", techniques?.map((id) => [tag(id, "technique"), " "]),
-        command && html("pre", { title: command.slice(0, 1000) }, withoutFolder(command.slice(0, 1000)))));
-  return story.length > 0 && html("ol", { class: "story" }, story.map(step));
+        hasHosts && host && html("b", {}, `${shortName(host)}: `), text, " ", techniques?.map((id) => [tag(id, "technique"), " "]),
+        short?.trim().includes(" ") && html("pre", { title: command.slice(0, 1000) }, short)));
+  }
+  const telling = story.filter(({ folded }) => !folded), list = html("ol", { class: "story" }, telling.map(step));
+  const unfold = ({ target }) => (list.replaceChildren(...story.map(step)), target.remove());
+  return story.length > 0 && [list, telling.length < story.length
+    && html("button", { class: "link more unfold", onclick: unfold }, `Show all ${number(story.length)} steps`)];
 }
 
 function memberTable(members) {
@@ -36,14 +48,16 @@ function memberTable(members) {
 }
 
 function incidentDetail(incident) {
+  const { first_seen, last_seen, members } = incident, suspects = suspectsOf(incident).length;
   return [
-    html("p", { class: "facts" }, joined([
-      incident.first_seen != null && html("b", {}, span(incident.first_seen, incident.last_seen)), incident.hosts.map((host) => hostLink(host)), sizeOf(incident),
-    ])),
+    html("p", { class: "facts" }, joined([periodLink(first_seen, last_seen), incident.hosts.map((host) => hostLink(host)), sizeOf(incident)])),
     html("p", { class: "sentence" }, incident.title),
     block("What happened", storyOf(incident)),
     block("Why it is one incident", bullets(incident.notes)),
     techniqueList(incident.techniques),
-    block(`${counted(incident.members.length, "finding")}, on which a verdict falls`, memberTable(incident.members)),
+    block(counted(members.length, "finding"),
+      html("p", { class: "soft" }, suspects < members.length
+        ? `Benign clears them all. Attack confirms the ${number(suspects)} that are suspect in themselves.` : "A verdict on the incident goes to each."),
+      memberTable(members)),
   ];
 }

@@ -1,5 +1,5 @@
 // The tabs, the list and the line that says what is in it.
-const PAGE = 200;
+const PAGE = 200, HOSTS_NAMED = 3;
 const EVERYTHING = "everything"; // in place of a finding's id: all the records that match
 
 const detailsOf = (entry) => aboutOf(entry.list)?.details[entry.id];
@@ -8,7 +8,8 @@ const isCode = (entry) => entry.list === "flows" || (entry.list === "hosts" && B
 const tag = (text, kind) => text && html("span", { class: `tag ${kind ?? text}` }, text);
 
 function badge(id, place = known.get(id)?.place) {
-  return place != null && html("span", { class: `place ${verdictOf(id) ?? "open"}` }, String(place));
+  const list = known.get(id)?.list, title = list && `Rank ${place} under ${NOUNS[list].tab}`;
+  return place != null && html("span", { class: `place ${verdictOf(id) ?? "open"} ${list ?? ""}`, title }, String(place));
 }
 
 function tagsOf(entry) {
@@ -19,20 +20,28 @@ function tagsOf(entry) {
   ];
 }
 
-const hostsOf = ({ hosts }) => (hosts.length > 2 ? counted(hosts.length, "host") : hosts.join(", "));
+function incidentRow(entry) {
+  const { hosts, id, place, title } = entry, others = hosts.length > HOSTS_NAMED ? ` and ${number(hosts.length - HOSTS_NAMED)} more` : "";
+  return html("li", { class: verdictOf(id), "data-id": id, onclick: () => choose(id) },
+    badge(id, place),
+    html("span", { class: "title" }, hosts.slice(0, HOSTS_NAMED).map(shortName).join(", ") + others || "No host is named"),
+    html("span", { class: "said summary" }, title),
+    soft(tagsOf(entry), joined([clock(entry.first_seen), sizeOf(entry)])));
+}
 
 function row(entry) {
-  const { record } = NOUNS[entry.list], detail = detailsOf(entry), title = titleOf(entry).slice(0, 400);
-  const where = entry.hosts ? hostsOf(entry) : entry.host_count > 1 ? counted(entry.host_count, "host") : entry.list !== "flows" && entry.host;
-  const count = record && entry.count > 1 && counted(entry.count, ...record);
+  if (entry.list === "incidents") return incidentRow(entry);
+  const detail = detailsOf(entry), title = titleOf(entry).slice(0, 400);
+  const where = entry.host_count > 1 ? counted(entry.host_count, "host") : entry.list !== "flows" && entry.host && shortName(entry.host);
+  const count = entry.count > 1 && counted(entry.count, ...(isCode(entry) ? NOUNS[entry.list].record : ["time"]));
   // The title has named the program, so the row's little room goes to what it did.
-  const [, parent, did] = (entry.command && detail?.sentence.match(/^.*?(?:,| was) started by (.+?)(?:, |\. |\.$)(.*)/s)) || [];
+  const [, parent, did] = (entry.command && detail?.sentence.match(/^(?:.*?(?:,| was) started by (.+?)(?:, |\. |\.$)|\S+\.exe )(.*)/s)) || [];
   const said = entry.reason ?? did ?? (detail?.sentence !== title && detail?.sentence);
   return html("li", { class: verdictOf(entry.id), "data-id": entry.id, onclick: () => choose(entry.id) },
     badge(entry.id, entry.place),
     html(isCode(entry) ? "code" : "span", { class: "title" }, title),
     said && html("span", { class: "said" }, said),
-    soft(tagsOf(entry), joined([clock(entry.first_seen), where, parent && `from ${parent}`, count, entry.members && sizeOf(entry)])));
+    soft(tagsOf(entry), joined([clock(entry.first_seen), where, parent && `from ${parent}`, count])));
 }
 
 function everythingRow() {
@@ -72,6 +81,7 @@ function showMore() {
 
 // Paper has no tabs and no scrolling, so it gets every row of every list.
 function drawForPrint() {
+  for (let more; (more = part("detail").querySelector("button.more:not([hidden])"));) more.click();
   part("list").replaceChildren(...tabs().flatMap((name) => [html("li", { class: "heading" }, NOUNS[name].tab), ...listedIn(name).map(row)]));
 }
 

@@ -75,8 +75,8 @@ function showTab(name, id, focus) {
   choose(id ?? firstChoice(), focus);
 }
 
-async function showHost(host, name) {
-  setFilters({ ...noFilters(), host });
+async function showEverything(filters, name) {
+  setFilters({ ...noFilters(), ...filters });
   await refresh({ keep: true });
   showTab(name ?? data.lists.find((list) => view.answer.lists[list.name].matched)?.name ?? view.tab, undefined);
   if (view.answer.lists[view.tab]?.matched) choose(EVERYTHING);
@@ -131,12 +131,12 @@ function onKey(event) {
   KEYS[event.key]();
 }
 
-// A host in any other table of the report leads here.
-function linkHosts() {
+// A host or a rule's title in any other table of the report leads here.
+function linkTables() {
   for (const cell of document.querySelectorAll(".table td")) {
-    if (cell.closest("table").rows[0].cells[cell.cellIndex].textContent !== "host") continue;
-    const host = cell.textContent, onclick = (event) => (event.preventDefault(), showHost(host), scrollTo(0, 0));
-    cell.replaceChildren(html("a", { href: "#triage", onclick }, host));
+    const filter = { host: "host", title: "search" }[cell.closest("table").rows[0].cells[cell.cellIndex].textContent], text = cell.textContent;
+    const onclick = (event) => (event.preventDefault(), showEverything({ [filter]: text }), scrollTo(0, 0));
+    if (filter) cell.replaceChildren(html("a", { href: "#triage", onclick }, text));
   }
 }
 
@@ -177,5 +177,5 @@ async function start() {
   addEventListener(served ? "focus" : "storage", () => (served || recall(), refresh({ keep: true })));
   new ResizeObserver(fit).observe(document.body);
 }
-addEventListener("DOMContentLoaded", linkHosts);
+addEventListener("DOMContentLoaded", linkTables);
 start();

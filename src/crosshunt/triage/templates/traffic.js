@@ -19,9 +19,10 @@ function trafficTable(services, { ranked }) {
   const columns = [
     ranked && ["Rank", (row) => badge(row.finding, row.place)], hasHost && ["Host", (row) => hostLink(row.host, "flows"), "time"],
     ["Peer", (row) => [row.name && html("div", {}, row.name, " "), peer(row)], "peer"],
-    ["Port", (row) => (row.port ? `${row.port}/${row.protocol}` : row.protocol), "time"], ["Flows", (row) => number(row.count), "number"],
-    ["Out", (row) => size(row.bytes_out), "number"], ["In", (row) => size(row.bytes_in), "number"],
-    ["First", (row) => clock(row.first_seen), "time"], ["Last", (row) => onDayOf(row.last_seen, row.first_seen), "number"],
+    ["Port", (row) => (row.port ? `${row.port}/${row.protocol}` : row.protocol), "time"], ["Flows", (row) => number(row.count), "number", (row) => row.count],
+    ["Out", (row) => size(row.bytes_out), "number", (row) => row.bytes_out], ["In", (row) => size(row.bytes_in), "number", (row) => row.bytes_in],
+    ["First", (row) => clock(row.first_seen), "time", (row) => -row.first_seen],
+    ["Last", (row) => inYearOf(row.last_seen, row.first_seen), "number", (row) => row.last_seen],
   ];
   return table(columns.filter(Boolean), services, PEERS, ({ finding }) => (ranked && finding ? { onclick: () => jump(finding), class: "ranked" } : {}));
 }
@@ -31,7 +32,7 @@ function alertDetail(entry, { detail, records, matched }) {
   const counts = isNarrow(view.query) && matched > 0 && matched < entry.total
     ? `${number(matched)} of its ${counted(entry.total, "flow")} match` : counted(entry.total, "flow");
   return [
-    html("p", { class: "facts" }, joined([html("b", {}, span(entry.first_seen, entry.last_seen)), hostLink(alert.host ?? entry.host, "flows"), alert.behaviour])),
+    html("p", { class: "facts" }, joined([periodLink(entry.first_seen, entry.last_seen, alert.host ?? entry.host, "flows"), hostLink(alert.host ?? entry.host, "flows"), alert.behaviour])),
     html("pre", { class: "command" }, entry.title),
     html("p", { class: "sentence" }, entry.reason),
     pairs([

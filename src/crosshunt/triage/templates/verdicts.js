@@ -42,7 +42,8 @@ const waiting = () => [...given.values()].filter(({ exported }) => !exported).le
 const stamped = (id, verdict) => ({ verdict, at: Math.max(Date.now(), (given.get(id)?.at ?? known.get(id)?.judged_at ?? 0) + 1) });
 
 function give(subject, verdict) {
-  const ids = (known.get(subject).members ?? [subject]).filter((id) => (verdictOf(id) ?? "withdrawn") !== verdict);
+  const entry = known.get(subject), judged = !entry.members ? [subject] : verdict === "attack" ? suspectsOf(entry) : entry.members;
+  const ids = judged.filter((id) => (verdictOf(id) ?? "withdrawn") !== verdict);
   if (!ids.length) return;
   undone.push({ subject, before: ids.map((id) => ({ id, row: given.get(id), verdict: verdictOf(id) ?? "withdrawn" })) });
   for (const id of ids) keep(id, stamped(id, verdict));
