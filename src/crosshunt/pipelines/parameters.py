@@ -5,9 +5,18 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    ValidationError,
+)
 
 from crosshunt.errors import UserError, suggest
+from crosshunt.readers.text.remote import Address, locate
 
 Item = TypeVar("Item")
 
@@ -21,10 +30,20 @@ def as_path(value: Any) -> Path:
     return Path(os.path.expanduser(str(value)))  # noqa: PTH111 (pathlib's refuses an unknown user)
 
 
+def _local(value: Any) -> Path:
+    if isinstance(locate(str(value)), Address):
+        raise ValueError("only source and target can be URLs. Give a path on this machine")
+    return as_path(value)
+
+
 def _existing(value: Any) -> Path:
-    if not as_path(value).exists():
+    if not _local(value).exists():
         raise ValueError("no such file or folder")
     return as_path(value)
+
+
+def _logs(value: Any) -> Path:
+    return address if isinstance(address := locate(str(value)), Address) else _existing(value)
 
 
 def _split(value: Any) -> Any:
@@ -35,6 +54,8 @@ def _split(value: Any) -> Any:
 Text = Annotated[str, BeforeValidator(_text)]
 InputPath = Annotated[Path, BeforeValidator(_existing)]
 """A file or folder that the job reads. Its hash goes into the run's record."""
+LogPath = Annotated[Path, BeforeValidator(_logs), AfterValidator(locate)]
+"""The same, or a URL such as `s3://bucket/logs`."""
 Joined = Annotated[list[Item], BeforeValidator(_split), Field(min_length=1)]
 """A list, written `a+b` on the command line."""
 
@@ -48,18 +69,18 @@ class Group(BaseModel):
 class Common(Group):
     """What every job accepts."""
 
-    data_dir: Annotated[Path, BeforeValidator(as_path)]
+    data_dir: Annotated[Path, BeforeValidator(_local)]
     seed: int = Field(ge=0, lt=2**31)
     preset: Literal["default", "paper"]
     device: Literal["auto", "cpu", "cuda"]
 
 
 class Source(Common):
-    source: InputPath | None
+    source: LogPath | None
 
 
 class Target(Common):
-    target: InputPath | None
+    target: LogPath | None
 
 
 class Scoring(Target):

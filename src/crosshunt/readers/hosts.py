@@ -27,7 +27,7 @@ def read_hosts(path: str | Path, views: Collection[str] | None = None, **log_opt
     if log_options.get("since") or log_options.get("until"):
         raise UserError(f"{path}: matrices hold no times, so since and until cannot cut them.")
     behaviours = read_adapt(matrices)
-    if others := [file.name for file in files if not view_of(file) and not is_label_file(file.path)]:
+    if others := [file.name for file in files if not view_of(file) and not is_label_file(file)]:
         notice = f"These files are neither matrices nor labels, and were not read: {', '.join(others[:8])}."
         behaviours = replace(behaviours, notices=[*behaviours.notices, notice])
     return keep_views(behaviours, views, str(path))

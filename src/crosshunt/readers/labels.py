@@ -11,7 +11,7 @@ import polars as pl
 
 from crosshunt.errors import UserError
 from crosshunt.readers.text.delimited import Delimited, open_delimited
-from crosshunt.readers.text.files import File, find_files, open_files, plain_name
+from crosshunt.readers.text.files import File, open_files, plain_name
 from crosshunt.records.labels import ATTACK, BENIGN, SCHEMA, VERDICTS, WITHDRAWN
 
 logger = logging.getLogger(__name__)
@@ -27,6 +27,7 @@ _WORDS = {
 _HIDDEN_ROW = (
     r"(?i)[\r\n](?:[^\r\n]*{0})?[ \"]*(?:attack|malicious|benign|withdrawn|0|1)[ \"]*(?:{0}|[\r\n]|$)"
 )
+_LABEL_WORD = re.compile(rb"(?i)verdict|label")
 _LOG_COLUMNS = re.compile("time"), re.compile("program|image|exe|command|cmd|process.?(name|path)")
 
 
@@ -56,7 +57,7 @@ def find_labels(path: Path, encoding: str | None = None, *, exports: bool = True
 
 def find_verdicts(path: Path) -> pl.DataFrame:
     """The verdicts of the exports that lie in a folder of logs. A result, which has scores, is no export."""
-    headers = {file: _header_with_labels(file) for file in find_files(path) if path.is_dir()}
+    headers = {file: _header_with_labels(file) for file in (open_files(path) if path.is_dir() else ())}
     files = [file for file, header in headers.items() if _is_ours(header) and "score" not in header]
     for file in files:
         logger.info("%s is taken as your verdicts.", file)
@@ -83,6 +84,8 @@ def _header_with_labels(file: File | Path) -> list[str]:
     if not plain_name(file).endswith((".csv", ".tsv")):
         return []
     try:
+        if isinstance(file, File) and not _LABEL_WORD.search(file.head):  # which spares most logs the rest
+            return []
         header = [name.lower() for name in open_labels(file).header]
     except UserError:  # whoever reads the file next reports it
         return []

@@ -7,7 +7,7 @@ import polars as pl
 
 from crosshunt.errors import UserError
 from crosshunt.readers.labels import is_label_file, open_labels
-from crosshunt.readers.text.files import find_files, plain_name
+from crosshunt.readers.text.files import File, open_files, plain_name
 from crosshunt.readers.text.words import is_attack
 from crosshunt.records.behaviours import Behaviours, Lab
 
@@ -24,7 +24,7 @@ def read_labs(path: Path, read: Callable[[Path], Behaviours], *, labelled: bool 
     labs = []
     for member in (member for member in members if member not in common):
         behaviours = read(member)
-        labels = pl.concat([_labels(file) for file in [*common, *find_files(member)]])
+        labels = pl.concat([_labels(file) for file in [*common, *open_files(member)]])
         attack, unsure = (
             behaviours.is_among(labels.filter(wanted)["process_id"])
             for wanted in (pl.col("attack"), pl.col("attack").is_null())
@@ -36,7 +36,7 @@ def read_labs(path: Path, read: Callable[[Path], Behaviours], *, labelled: bool 
     return labs
 
 
-def _labels(file: Path) -> pl.DataFrame:
+def _labels(file: File | Path) -> pl.DataFrame:
     """`process_id` and `attack`, which is null where the label says `unsure`."""
     rows = []
     if plain_name(file).endswith((".csv", ".tsv")):

@@ -65,7 +65,7 @@ def test_linked_folders_are_read_once(tmp_path):
     (tmp_path / "logs/a.log").touch()
     (tmp_path / "logs/.DS_Store").touch()
     (tmp_path / "logs/again").symlink_to(tmp_path)
-    assert files.find_files(tmp_path) == [tmp_path / "logs/a.log"]
+    assert [file.path for file in files.open_files(tmp_path)] == [tmp_path / "logs/a.log"]
 
 
 @pytest.mark.parametrize("third", ['3,"open,c', '3,b,"open', '3,"open,c\n4,b,c\n5,"b",c'])

@@ -19,7 +19,7 @@ from crosshunt.readers.labels import is_label_file
 from crosshunt.readers.layouts import Layouts
 from crosshunt.readers.text.columns import first_few, no_column
 from crosshunt.readers.text.containers import open_records
-from crosshunt.readers.text.files import File, open_files, plain_name
+from crosshunt.readers.text.files import File, open_files
 from crosshunt.readers.text.remote import locate
 from crosshunt.readers.text.times import Period, check_timezone
 from crosshunt.records.behaviours import Behaviours
@@ -90,7 +90,7 @@ def _recognise(
     others = []
     for number, file in enumerate(files):
         try:
-            if len(files) > 1 and (not file.head.strip() or _holds_labels(file)):
+            if len(files) > 1 and (not file.head.strip() or is_label_file(file)):
                 continue
             matches = layouts.recognise(file, "hosts", column_map)
         except UserError:
@@ -117,10 +117,6 @@ def _recognise(
         listed = f"The known layouts are ADAPT's matrices, {known}." * ("no known layout" in what)
         raise UserError(" ".join(filter(None, [f"{path}: {start} {what}", _way_out(file, what), listed])))
     return unread
-
-
-def _holds_labels(file: File) -> bool:
-    return plain_name(file).endswith((".csv", ".tsv")) and is_label_file(file.path)
 
 
 def _refuse_map(path: Path, field: str, column: str, files: list[File], reading: Reading) -> None:

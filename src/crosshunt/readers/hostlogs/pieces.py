@@ -21,6 +21,7 @@ _IDENTITY = [
     "command_line",
     "original_name",
     "integrity",
+    "hashes",
     *_PARENT,
     "parent_name",
 ]
@@ -66,7 +67,8 @@ class Pieces:
 
     def add(self, rows: pl.DataFrame) -> None:
         """Take in what `keyed` gave."""
-        pieces = self.coded(rows.select("key", *_IDENTITY, *_LEAST, *_MOST))
+        own_hashes = pl.when(pl.col("object").is_null()).then("hashes")  # and not those of a file acted on
+        pieces = self.coded(rows.with_columns(own_hashes).select("key", *_IDENTITY, *_LEAST, *_MOST))
         # Polars' strings point into the buffer of their whole batch. Appending nothing copies them out of it.
         self._pieces.append(_merge(pieces).with_columns(pl.col(pl.String) + ""))
         runs = self._programs.named("exec", pieces.filter("starts").select(_RUN).unique())

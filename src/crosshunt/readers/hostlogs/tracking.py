@@ -175,4 +175,5 @@ def _described(processes: pl.DataFrame, files: Mapping[int, str]) -> pl.DataFram
         last_record=pl.col("last_place") % (1 << RECORD_BITS),
         original_name="original_name",
         integrity="integrity",
+        hashes="hashes",
     )

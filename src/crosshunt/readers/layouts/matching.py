@@ -18,11 +18,12 @@ from crosshunt.readers.text.columns import plain
 from crosshunt.readers.text.containers import Lines, Parquet, Unreadable, open_records
 from crosshunt.readers.text.delimited import Delimited
 from crosshunt.readers.text.files import BLOCK_BYTES, NAME_THE_ENCODING, File, open_files, to_text
-from crosshunt.readers.text.json_records import Json
+from crosshunt.readers.text.json_records import Json, load_object
 from crosshunt.readers.text.records import Block, Record, Records
 
 USERS_PRIORITY = 100
 NAMES_SHOWN = 12
+TWIN_BYTES = 1 << 14  # below this, recognising a file would cost more than reading it
 
 
 @dataclass
@@ -44,7 +45,15 @@ class Match:
         """The layout's fields, and then its cases, as `column_map` has changed them."""
         return _with_map(self.layout, self.mapped, self.records)
 
-    @property
+    def of_twin(self, file: File) -> Match:
+        """The same match for a file that has the same header or keys."""
+        twin = Match(
+            self.records.of_twin(file), self.layout, self.envelopes, self.mapped, self.columns, self.first
+        )
+        twin.title = self.title
+        return twin
+
+    @cached_property
     def title(self) -> str:
         """The layout and what it came in, for people."""
         around = dict.fromkeys(envelope.name for envelope in reversed(self.envelopes) if envelope.name)
@@ -110,6 +119,7 @@ class Layouts:
     layouts: list[Layout]
     envelopes: list[Envelope]
     _fits: dict[Hashable, list[tuple[Layout, dict[str, str], dict[str, str]]]] = field(default_factory=dict)
+    _twins: dict[Hashable, list[Match]] = field(default_factory=dict)
 
     @classmethod
     def load(cls, paths: str | Path | Iterable[str | Path] | None = None) -> Layouts:
@@ -132,6 +142,15 @@ class Layouts:
 
         There is none for a file of no known layout. A damaged file raises `UserError`.
         """
+        outline = _outline(file.head)
+        if twins := self._twins.get(key := (outline, family, *(column_map or {}).items())):
+            return [match.of_twin(file) for match in twins]
+        matches = self._matches(file, family, column_map)
+        if outline and len(matches) == 1 and _follows_from_names(matches[0]):
+            self._twins[key] = matches
+        return matches
+
+    def _matches(self, file: File, family: str | None, column_map: Mapping[str, str] | None) -> list[Match]:
         for records in self._containers(file, column_map or {}):
             found = [
                 (Match(view, layout, envelopes, mapped, columns, sample[min(rows)] if rows else {}), rows)
@@ -211,6 +230,30 @@ class Layouts:
                     if all(not columns.keys().isdisjoint(names) for names in layout.needs):
                         self._fits[key].append((layout, mapped, columns))
         return self._fits[key]
+
+
+def _outline(head: bytes) -> Hashable:
+    """Of a small file, its first line, or the keys of each of its JSON lines."""
+    if len(head) > TWIN_BYTES:
+        return None
+    if head.startswith(b'{"'):
+        return frozenset(map(_keys, map(load_object, head.splitlines())))
+    return head.partition(b"\n")[0]
+
+
+def _keys(record: dict[str, Any] | None) -> Hashable:
+    inner = [_keys(value) for value in (record or {}).values() if type(value) is dict]
+    return *(record or ()), *inner
+
+
+def _follows_from_names(match: Match) -> bool:
+    """Whether a file's outline is all that it takes, and no record lies within a text or a list."""
+    container = match.records.container
+    if isinstance(container, Delimited):
+        is_plain = container.first_line == 2
+    else:
+        is_plain = type(container) is Json and container.is_lines and container.file.head.startswith(b'{"')
+    return is_plain and not any(one.inside for one in match.envelopes)
 
 
 def _with_map(layout: Layout, mapped: Mapping[str, str], records: Records) -> list[Case]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
 
 from crosshunt.readers.layouts.schema import Envelope
-from crosshunt.readers.text.files import BLOCK_BYTES
+from crosshunt.readers.text.files import BLOCK_BYTES, File
 from crosshunt.readers.text.forms import FORMS, Cells, Form, Pattern
 from crosshunt.readers.text.json_records import Items, Json
 from crosshunt.readers.text.records import WHOLE, Block, Record, Records, first_of, names_in
@@ -64,6 +64,11 @@ class Unwrapped(Records):
         if self.form or self.envelope.unescape or None in found:
             return None
         return [origin for origins in found for origin in origins or ()]
+
+    def of_twin(self, file: File) -> Self:
+        twin = super().of_twin(file)
+        twin.outer = self.outer.of_twin(file)
+        return twin
 
     @property
     def container(self) -> Records:

@@ -6,6 +6,7 @@ import logging
 import os
 import weakref
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from stat import S_ISDIR, S_ISREG
@@ -54,7 +55,8 @@ class DiskFile:
         self.path, self.size, self.modified, self._identity = path, size, modified, identity
         self.unpacked: dict[str, int] = {}
         """For each packed stream in the file, the bytes that it has given."""
-        self._content: bytes | None = None
+        self.content: bytes | None = None
+        """All of it, if it is small and held."""
         self._held: io.FileIO | None = None
         self._lock = Lock()
 
@@ -72,15 +74,15 @@ class DiskFile:
         """Keep the file at hand, so that it can be read even after it is deleted."""
         if self.size <= HELD_BYTES:
             with self._find() as file:
-                self._content = file.read(self.size)
+                self.content = file.read(self.size)
         else:
             self._held = self._find()
             weakref.finalize(self, self._held.close)
 
     def open(self) -> BinaryIO:
         """A new stream of the bytes."""
-        if self._content is not None:
-            return io.BytesIO(self._content)
+        if self.content is not None:
+            return io.BytesIO(self.content)
         file = self._held or self._find()
 
         def read_at(position: int, buffer: Any) -> int:
@@ -97,6 +99,8 @@ class DiskFile:
 
     def sha256(self) -> str:
         """The hash of the bytes."""
+        if self.content is not None:
+            return hashlib.sha256(self.content).hexdigest()
         digest = hashlib.sha256()
         with self.open() as stream:
             while block := stream.read(min(self.size, HASHED_BYTES)):
@@ -106,9 +110,10 @@ class DiskFile:
     def _find(self) -> io.FileIO:
         """Open the file under the name that it has now."""
         for path in _itself_then_neighbours(self.path):
-            if _identity(os.fstat((file := io.FileIO(path)).fileno())) == self._identity:
-                return file
-            file.close()
+            with suppress(FileNotFoundError):
+                if _identity(os.fstat((file := io.FileIO(path)).fileno())) == self._identity:
+                    return file
+                file.close()
         raise UserError(f"{printable(self.path)}: the file was removed before it was read. Run again.")
 
 
@@ -138,7 +143,7 @@ def hold_newest(files: list[DiskFile]) -> None:
 
 def printable(path: str | Path) -> str:
     """A path as text, even if an archive from another system left it with bytes that are not UTF-8."""
-    return os.fsencode(path).decode(errors="backslashreplace")
+    return text if (text := str(path)).isascii() else os.fsencode(path).decode(errors="backslashreplace")
 
 
 def is_hidden(name: str) -> bool:
@@ -165,7 +170,7 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[tuple[bool, Path, os.stat_r
     for entry in (entry for entry in entries if not is_hidden(entry.name) and entry.name not in results):
         path = folder / entry.name
         try:
-            status = path.stat()
+            status = os.stat(entry)  # noqa: PTH116 (on Windows, an entry's own has no inode)
         except OSError:
             _warn_once(f"Skipped {printable(path)}: the link leads nowhere.")
             continue
@@ -176,8 +181,7 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[tuple[bool, Path, os.stat_r
 
 
 def _itself_then_neighbours(path: Path) -> Iterator[Path]:
-    if path.is_file():
-        yield path
+    yield path
     yield from (other for other in path.parent.iterdir() if other.is_file() and os.access(other, os.R_OK))
 
 

@@ -38,8 +38,11 @@ NAME_THE_ENCODING = "Name its encoding, as in encoding=cp1252."
 class Listing:
     """A path's files on disk, and what each was read as."""
 
+    root: Path
     files: list[DiskFile]
     read_as: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    opened: dict[str | None, list["File"]] = field(default_factory=dict)
+    """By encoding, the files and the archives' members."""
 
 
 PINNED: dict[Path, Listing] = {}
@@ -70,7 +73,15 @@ class File:
             if self.is_packed
             else self.disk.open
         )
-        return File, (self.name, self.place, self.disk, Listing([]), opener, self.encoding, self.is_packed)
+        return File, (
+            self.name,
+            self.place,
+            self.disk,
+            Listing(self.path, []),
+            opener,
+            self.encoding,
+            self.is_packed,
+        )
 
     @property
     def path(self) -> Path:
@@ -85,7 +96,7 @@ class File:
     @property
     def head(self) -> bytes:
         """The first bytes, from which the container is told."""
-        return _head(self)
+        return self.disk.content if self.is_plain and self.disk.content is not None else _head(self)
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
@@ -105,6 +116,9 @@ class File:
 
     def blocks(self, *, start: int = 0, size: int = BLOCK_BYTES) -> Iterator[bytes]:
         """The content from byte `start`, in blocks of whole lines. Only the last can lack a line ending."""
+        if self.is_plain and self.disk.content is not None and len(self.disk.content) <= size:
+            yield from filter(None, [self.disk.content[start:]])
+            return
         with self.open() as stream:
             stream.read(start)
             rest, plain = b"", self.is_plain and self.disk.size > size
@@ -130,13 +144,13 @@ def open_files(path: str | Path, encoding: str | None = None) -> list[File]:
     """Every file at a path, with archives opened. A damaged one raises its error when it is read."""
     root, encoding = locate(path), _checked(encoding)
     listing = PINNED.get(root.absolute()) or list_files(root)
-    depth, files = len(root.absolute().parts), list[File]()
-    for disk in listing.files:
-        name = printable("/".join(disk.path.absolute().parts[depth:]) or disk.path.name)
+    depth, files = len(listing.root.parts), listing.opened.setdefault(encoding, [])
+    for disk in listing.files if not files else ():
+        name = printable("/".join(disk.path.parts[depth:]) or disk.path.name)
         files += _unpack(File(name, printable(disk.path), disk, listing, disk.open), encoding, MAX_NESTING)
     if not files:
         raise NothingLogged(f"{path}: the {'archive' if listing.files else 'folder'} holds no files.")
-    return files
+    return list(files)
 
 
 def open_file(path: str | Path, encoding: str | None = None) -> File:
@@ -151,13 +165,7 @@ def list_files(path: Path) -> Listing:
     """The files at a path as they are now."""
     files = list_store(path) if isinstance(path, Address) else list_disk(path)
     hold_newest(files)
-    return Listing(files)
-
-
-def find_files(path: str | Path) -> list[Path]:
-    """The paths of the file itself, or of a folder's files in name order."""
-    root = locate(path)
-    return [file.path for file in (PINNED.get(root.absolute()) or list_files(root)).files]
+    return Listing(path, files)
 
 
 def subfolders(path: Path) -> dict[str, Path]:
@@ -190,8 +198,9 @@ def _unpack(file: File, encoding: str | None, nesting: int) -> list[File]:
     try:
         if nesting < 0:
             raise UserError(f"{file}: packed more than {MAX_NESTING} times over. Unpack it first.")
-        with file.open() as stream:
-            sign = stream.read(packing.SIGN_BYTES)
+        if file.is_packed or (sign := file.disk.content) is None:
+            with file.open() as stream:
+                sign = stream.read(packing.SIGN_BYTES)
         if sign.startswith(tuple(packing.CODECS)):
             codec = next(codec for magic, codec in packing.CODECS.items() if sign.startswith(magic))
             return inner(partial(_decompressed, file, *codec))
@@ -248,7 +257,7 @@ def _head(file: File) -> bytes:
 
 
 def _open_again(disk: DiskFile, place: str, outer_place: str) -> BinaryIO:
-    members = _unpack(File("", outer_place, disk, Listing([]), disk.open), None, MAX_NESTING)
+    members = _unpack(File("", outer_place, disk, Listing(disk.path, []), disk.open), None, MAX_NESTING)
     return next(file for file in members if file.place == place).opener()
 
 

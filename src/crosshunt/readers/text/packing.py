@@ -182,9 +182,9 @@ def _sheets(stream: BinaryIO, place: str) -> Iterator[Member]:
 
     stream.seek(0)
     try:
-        book = CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(stream)
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        sheets = {name: book.get_sheet_by_name(name).to_python() for name in names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in names}
     except CalamineError as error:
         raise damaged(place, "workbook's", error) from error
     for name, rows in sheets.items():

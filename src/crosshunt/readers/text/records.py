@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
 
@@ -79,6 +79,12 @@ class Records(ABC):
     def exactly(self, name: str) -> str | None:
         """The same for a vendor's own spelling: beside `ProcessID`, a later record may have `ProcessId`."""
         return name if self.is_open_ended else self.named(name) or (name if name == WHOLE else None)
+
+    def of_twin(self, file: File) -> Self:
+        """The same reading of another file, which has the same header or keys."""
+        twin = object.__new__(type(self))
+        twin.__dict__ = vars(self) | {"file": file}
+        return twin
 
     @property
     def container(self) -> Records:

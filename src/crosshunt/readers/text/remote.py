@@ -121,4 +121,8 @@ def _arrow_s3() -> Any:
     from fsspec.implementations.arrow import ArrowFSWrapper
     from pyarrow.fs import S3FileSystem
 
-    return None if find_spec("s3fs") else ArrowFSWrapper(S3FileSystem(), skip_instance_cache=True)
+    if find_spec("s3fs"):
+        return None
+    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    client = S3FileSystem(endpoint_override=endpoint, region=os.environ.get("AWS_REGION"))
+    return ArrowFSWrapper(client, skip_instance_cache=True)
