@@ -27,11 +27,11 @@ def side(exercise, system, views=None):
 
 
 @cache
-def examined(task, seed=0, source="labelled", views=None, preset="default", protocol="p3"):
+def examined(task, seed=0, source="labelled", views=None):
     """The fitted ranker, the target, its attacks, and its unweighted evidence."""
     system, old, new = task
     (behaviours, labels), (target, attacks) = side(old, system, views), side(new, system, views)
-    ranker = TransferRanker(preset, protocol, seed)
+    ranker = TransferRanker(seed=seed)
     ranker.fit(None if source == "none" else behaviours, labels if source == "labelled" else None, target)
     return ranker, target, attacks, ranker.examine(target)
 
@@ -98,14 +98,14 @@ def quality():
     names = [f"{SYSTEMS[system]} {old[0].upper()}>{new[0].upper()}" for system, old, new in TASKS]
     print(f"| nDCG | {' | '.join(names)} | Mean |\n|{'---|' * 8}")
     row("Default, labelled source")
-    show("… weights chosen with the system left out", left_out(LABELLED_WEIGHTS, SEEDS))
+    show("… weights chosen with the system left out", left_out(LABELLED_WEIGHTS, [0]))
     row("… without the Netflow view", views=WITHOUT_NETFLOW)
     row("Default, unlabelled source", seeds=[0], source="unlabelled")
     show("… weights chosen with the system left out", left_out(UNLABELLED_WEIGHTS, [0], source="unlabelled"))
     row("… without the Netflow view", seeds=[0], source="unlabelled", views=WITHOUT_NETFLOW)
     row("Default, target alone", seeds=[0], source="none")
     show("AVF", [avf(task) for task in TASKS])
-    for part in ("rarity", "likeness", "alignment", "misfit"):
+    for part in ("rarity", "likeness", "regression", "alignment", "misfit"):
         row(f"`{part}` alone", {part: 1})
     for part in LABELLED_WEIGHTS:
         row(f"Default without `{part}`", LABELLED_WEIGHTS | {part: 0})
@@ -118,4 +118,3 @@ def quality():
             show(
                 f"Found in {count}, {'with' if with_verdicts else 'no'} verdicts", found[:, :, count // 5 - 1]
             )
-    row("`preset=paper`", seeds=[0], preset="paper")
