@@ -5,7 +5,9 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 import pytest
 
-from crosshunt.pipelines.reporting.flows import PAGE
+from crosshunt.explain import flow_excerpts
+from crosshunt.pipeline_registry import JOBS
+from crosshunt.pipelines.results import newest_review
 from crosshunt.triage import flows
 
 START = datetime(2025, 3, 3, 10, tzinfo=UTC)
@@ -13,7 +15,7 @@ BEACONS, BROWSED, FLOOD = 60, 45, 5000
 
 
 @pytest.fixture(scope="module")
-def run(run_job, tmp_path_factory):
+def folder(tmp_path_factory):
     """Each of many hosts has a beacon of its own. The first also browses, and floods for one minute."""
     rows = [
         (START + timedelta(seconds=120 * call + host), f"10.0.0.{host}", f"45.9.{host}.7", 4444, 1024 + call)
@@ -31,17 +33,26 @@ def run(run_job, tmp_path_factory):
     sizes = {"bytes_out": 300, "bytes_in": 200, "packets_out": 5, "packets_in": 4}
     table.with_columns(protocol=pl.lit("tcp"), **sizes).write_csv(folder / "flows.csv")
     (folder / "known.csv").write_text("host,note\n10.9.9.9,mistyped\n")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def run(run_job, folder):
     return run_job("flow_transfer", target=folder / "flows.csv", allow_list=folder / "known.csv")
 
 
-@pytest.fixture
-def review(run):
+def reopened(run):
     from kedro.io import DataCatalog
 
     from crosshunt.settings import configuration
 
     catalog = DataCatalog.from_config(configuration(run.data_dir)["catalog"])
-    return PAGE.review(*(catalog.load(f"flow_transfer.{name}") for name in PAGE.datasets))
+    return newest_review([JOBS[run.job]], catalog, run.data_dir)[1]
+
+
+@pytest.fixture
+def review(run):
+    return reopened(run)
 
 
 @pytest.mark.parametrize("room", [flows.HELD, 400])
@@ -56,6 +67,27 @@ def test_a_click_on_a_host_shows_all_its_peers(hunter, publish, review, monkeypa
     ]
     assert hunter.click("th >> text=Flows").table()[0]["Peer"] == "23.9.9.9"
     assert len(hunter.ask(since="13:00").table()) == BROWSED
+
+
+def test_of_a_partitioned_log_a_file_says_what_it_lacks_and_the_server_has_all(
+    hunter, serve, run_job, folder, monkeypatch
+):
+    monkeypatch.setattr(flow_excerpts, "SAMPLED_FLOWS", 0)
+    monkeypatch.setattr(flow_excerpts, "ALERT_CONTACTS", 2)
+    run = run_job("flow_transfer", target=folder / "flows.csv", partition_rows=2000)
+    hunter.open(run.path("report.html"))
+    assert "60 flows" in hunter.text("list li[data-id*='45.9.2.7']")
+    assert f"of the {BEACONS * 60 + BROWSED + FLOOD + 1:,} flows" in hunter.ask(search="23.1.1.7").text(
+        "lack"
+    )
+    assert "Nothing matches" in hunter.text("detail")
+
+    hunter.open(serve(reopened(run))).press("a").ask(host="10.0.0.1").click("li.everything")
+    assert (
+        hunter.text("detail .sentence")
+        == f"10.0.0.1: {60 + BROWSED + FLOOD:,} flows with {BROWSED + 2} peers."
+    )
+    assert {row["Peer"]: row["Rank"] for row in hunter.table()}["45.9.1.7"]
 
 
 def test_every_alert_is_listed_and_printed(hunter, run):

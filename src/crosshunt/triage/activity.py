@@ -8,14 +8,15 @@ MOST_SLOTS = 5000  # that are not empty
 STEPS = [1000 * seconds for seconds in (1, 10, 60, 600, 3600, 86400)]
 
 
-def activity(times: pl.Series, suspect: pl.Series | None = None) -> dict[str, Any] | None:
-    """For each slot of `step` milliseconds, its `start`, its `count`, and how many of those are `suspect`."""
-    slots = pl.DataFrame({"start": times.dt.epoch("ms")}).drop_nulls().with_columns(count=1, suspect=0)
+def activity(events: pl.DataFrame, finest: int = STEPS[0]) -> dict[str, Any] | None:
+    """For each slot of `step` milliseconds, its `start`, its `count`, and how many of those are `suspect`.
+
+    `events` has a `time`, a `count` and `suspect`. They may be slots already, of `finest` milliseconds.
+    """
+    slots = events.select("count", "suspect", start=pl.col("time").dt.epoch("ms")).drop_nulls()
     if slots.is_empty():
         return None
-    if suspect is not None:
-        slots = slots.with_columns(suspect=suspect.filter(times.is_not_null()))
-    for step in STEPS:
+    for step in STEPS[STEPS.index(finest) :]:
         slots = slots.group_by(pl.col("start") // step * step).agg(pl.col("count", "suspect").sum())
         if len(slots) <= MOST_SLOTS:
             break

@@ -8,6 +8,8 @@ from polars import col
 
 from crosshunt.detectors.flows.cascade import UNKNOWN
 from crosshunt.detectors.flows.contacts import Contacts
+from crosshunt.detectors.flows.partitioned import PartitionedContacts
+from crosshunt.explain.flow_partitions import PartitionedScores
 from crosshunt.explain.flow_verdicts import protocol_name
 from crosshunt.explain.flows import FlowFindings
 from crosshunt.explain.techniques import known_techniques
@@ -17,6 +19,8 @@ from crosshunt.triage.activity import activity
 from crosshunt.triage.listing import SHOWN, Listing, Wanted
 
 HELD = 100_000  # records in a file
+SERVED = 4_000_000  # records in the server's memory
+SLOT_MILLISECONDS = 10_000  # of `FlowFindings.overview`
 SERVICES_SHOWN = 20_000  # in one answer of the server
 EXPLAINED = 5000  # findings in a file
 OFFERED = 5000  # hosts in the menu; any other is a click or a search away
@@ -36,16 +40,24 @@ class FlowListing(Listing):
     ends = "last_seen"
 
     def __init__(
-        self, flows: Flows, contacts: Contacts, findings: FlowFindings, verdicts: pl.DataFrame | None = None
+        self,
+        flows: Flows,
+        contacts: Contacts,
+        findings: FlowFindings,
+        verdicts: pl.DataFrame | None = None,
+        partitions: PartitionedContacts | None = None,
+        scores: PartitionedScores | None = None,
     ) -> None:
+        """Of a large log, the first three are an excerpt. `partitions` make the records whole."""
         self.flows, self.contacts, self._first_findings = flows, contacts, findings
-        self.records = contacts.named(
-            contacts.table.select(
-                *("host", "peer", "name", "port", "bytes_out", "bytes_in", "first_seen", "last_seen"),
-                protocol=protocol_name(),
-                count=col("flows").cast(pl.Int64),
+        self._first_ids = None
+        if partitions and scores and not partitions.is_whole:
+            records = pl.concat(
+                _of_partition(partitions, scores, number) for number in range(len(partitions))
             )
-        )
+            self.records, self._first_ids = records.drop("finding"), records["finding"].cast(pl.Categorical)
+        else:
+            self.records = _records(contacts)
         self._rank(findings, verdicts)
 
     def judge(self, stored: pl.DataFrame) -> None:
@@ -62,14 +74,19 @@ class FlowListing(Listing):
 
     def about(self) -> dict[str, Any]:
         own = self.contacts.table["own"]
-        hosts = pl.concat([self._alerts["host"], self.records["host"].filter(own)]).unique(
-            maintain_order=True
+        named = self.contacts.named(
+            self.contacts.table.select("host").filter(own).unique(maintain_order=True)
         )
-        suspect = (self.found.contacts["alert"] & own).gather(self.contacts.of_flow)
-        return {
-            "hosts": hosts.head(OFFERED).to_list(),
-            "activity": activity(pl.Series(self.flows.table["time"]), suspect),
-        }
+        hosts = pl.concat([self._alerts["host"], named["host"]]).unique(maintain_order=True)
+        if overview := self.found.overview:
+            bars = activity(overview["activity"], SLOT_MILLISECONDS)
+        else:
+            suspect = (self.found.contacts["alert"] & own).gather(self.contacts.of_flow)
+            bars = activity(pl.select(time=pl.Series(self.flows.table["time"]), count=1, suspect=suspect))
+        return {"hosts": hosts.head(OFFERED).to_list(), "activity": bars}
+
+    def total(self) -> int:
+        return self.flows.total if self.found.overview else super().total()
 
     def texts(self, rows: pl.Series) -> pl.Series:
         words = pl.concat_str(
@@ -107,20 +124,62 @@ class FlowListing(Listing):
         alerts = pl.concat(
             [rows.with_columns(tag=pl.lit(tag, pl.String)) for rows, tag in groups], how="vertical_relaxed"
         )
+        self._spans = alerts.group_by(id="alert_id").agg(
+            col("first_seen").min(), col("last_seen").max(), count=col("flows").cast(pl.Int64).sum()
+        )
         alerts = alerts.unique("alert_id", keep="first", maintain_order=True).with_row_index("place", 1)
         self._alerts = alerts
-
-        numbers = self.found.contacts["alert_id"].replace_strict(
-            alerts["alert_id"], alerts["place"] - 1, default=None, return_dtype=pl.UInt32
-        )
-        self.records = self.records.with_columns(finding=numbers)
-        totals = self.records.group_by(place=col("finding") + 1).agg(total=col("count").sum())
-        self.findings = alerts.join(totals, on="place", how="left", maintain_order="left").select(
-            *("place", "score", "verdict", "total", "tag", "reason"), id="alert_id", title=_title()
-        )
+        self.records = self.records.with_columns(finding=self._findings_of_records())
+        self.findings = alerts.select(
+            *("place", "score", "verdict", "tag", "reason"), id="alert_id", title=_title()
+        ).join(self._spans.select("id", total="count"), on="id", how="left", maintain_order="left")
         if verdicts is not None:
             times = verdicts.select("judged_at", id="alert_id")
             self.findings = self.findings.join(times, on="id", how="left", maintain_order="left")
+
+    def _findings_of_records(self) -> pl.Series:
+        def rows_of(ids: pl.Series) -> pl.Series:
+            known = self._alerts["alert_id"].cast(ids.dtype)
+            return ids.replace_strict(known, self._alerts["place"] - 1, default=None, return_dtype=pl.UInt32)
+
+        ids = self.found.contacts["alert_id"]
+        if self._first_ids is None:
+            return rows_of(ids)
+        # Only the excerpt is ranked again. An alert that a verdict has made is found by its ends.
+        made = ids.is_not_null() & self._first_findings.contacts["alert_id"].is_null()
+        ends = ["host", "peer", "port", "protocol"]
+        new = _records(self.contacts).with_columns(finding=rows_of(ids)).filter(made).unique(ends)
+        rows = rows_of(self._first_ids)
+        if len(new):
+            near = (
+                self.records.select(ends)
+                .with_row_index()
+                .filter(rows.is_null(), col("peer").is_in(new["peer"].implode()))
+            )
+            rows = rows.scatter(*near.join(new, on=ends).select("index", "finding").sort("index"))
+        return rows
+
+    def _entries(self, findings: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
+        """The records may be an excerpt, so with no filter the counts and times are the alerts' own."""
+        entries = super()._entries(findings, records)
+        return entries.update(self._spans, on="id") if records is self.records else entries
+
+
+def _records(contacts: Contacts) -> pl.DataFrame:
+    kept = ("host", "peer", "name", "port", "bytes_out", "bytes_in", "first_seen", "last_seen")
+    return contacts.named(
+        contacts.table.select(*kept, protocol=protocol_name(), count=col("flows").cast(pl.Int64))
+    )
+
+
+def _of_partition(partitions: PartitionedContacts, scores: PartitionedScores, number: int) -> pl.DataFrame:
+    """Its records, with an alert's id as `finding`. They are summed over longer periods until they fit."""
+    ids = scores.frame(scores.parts[number])["alert_id"]
+    records = _records(partitions.load(number)[0]).with_columns(finding=ids)
+    for period in ("1h", "1d", None):
+        if len(records) > SERVED // len(partitions):
+            records = _summed(records, period)
+    return records
 
 
 def _summed(records: pl.DataFrame, period: str | None) -> pl.DataFrame:

@@ -101,7 +101,7 @@ class HostListing(Listing):
     def about(self) -> dict[str, Any]:
         return {
             "hosts": self.records["host"].drop_nulls().unique().sort().to_list(),
-            "activity": activity(self.records["first_seen"]),
+            "activity": activity(self.records.select("count", time="first_seen", suspect=0)),
             "meanings": {name: text[:1].upper() + text[1:] for name, text in self._meanings.items()},
         }
 

@@ -86,6 +86,10 @@ class Listing(ABC):
     def shown(self, records: pl.DataFrame) -> pl.DataFrame:
         """As much of these records as one answer has room for."""
 
+    def total(self) -> int:
+        """How many processes or flows the logs hold."""
+        return int(self.records["count"].sum())
+
     def relatives(self, records: pl.DataFrame) -> pl.DataFrame:
         """Other records that are shown with these."""
         return records.clear()
@@ -106,7 +110,7 @@ class Listing(ABC):
             "searched": self.searched,
             "host_columns": self.hosts,
             "ends": self.ends,
-            "totals": {"findings": len(self.findings), "records": self.records["count"].sum()},
+            "totals": {"findings": len(self.findings), "records": self.total()},
             "held": records["count"].sum(),
             "details": details,
             "entries": entries.with_columns(text=self.texts(entries["row"])).drop("row"),

@@ -19,15 +19,21 @@ if TYPE_CHECKING:
     from crosshunt.triage.review import Review
 
 
-def review(flows: Flows, contacts: Contacts, findings: FlowFindings, verdicts: pl.DataFrame) -> Review:
+def review(
+    flows: Flows, contacts: Contacts, findings: FlowFindings, verdicts: pl.DataFrame, *whole: Any
+) -> Review:
     """The one list of a flow job."""
     from crosshunt.triage.flows import FlowListing
     from crosshunt.triage.review import Review
 
-    return Review([FlowListing(flows, contacts, findings, verdicts)])
+    return Review([FlowListing(flows, contacts, findings, verdicts, *whole)])
 
 
-PAGE = Page(review, ["target", "target_contacts", "findings", "flow_verdicts"])
+PAGE = Page(
+    review,
+    ["target", "target_contacts", "findings", "flow_verdicts"],
+    ("target_partitions", "scored_partitions"),
+)
 
 
 def draw_dashboard(

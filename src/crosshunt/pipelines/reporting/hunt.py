@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from kedro.pipeline import Node, Pipeline
 
 from crosshunt.pipelines.ingestion.flows import RUNNER
-from crosshunt.pipelines.reporting import hosts, triage
+from crosshunt.pipelines.reporting import flows, hosts, triage
 
 if TYPE_CHECKING:
     import polars as pl
@@ -68,14 +68,12 @@ def review(incidents: Incidents, *sides: Any) -> Review:
     if on_hosts[0] is not None:
         listings += triage.review(*on_hosts).listings
     if on_flows[0] is not None:
-        from crosshunt.pipelines.reporting import flows
-
         listings += flows.review(*on_flows).listings
     entries = listed(incidents)
     return Review(listings, lambda: entries, on_hosts[2].notices if on_hosts[2] else [])
 
 
-PAGE = triage.Page(review, ["joined", *HOSTS, *FLOWS])
+PAGE = triage.Page(review, ["joined", *HOSTS, *FLOWS], flows.PAGE.served)
 
 
 def write_report(top: int, only_new: bool, _: object, **found: Any) -> tuple[Report, str, int]:

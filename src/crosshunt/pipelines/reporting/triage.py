@@ -30,6 +30,8 @@ class Page(NamedTuple):
 
     review: Callable[..., Review]
     datasets: list[str]
+    served: tuple[str, ...] = ()
+    """Further datasets, which only the server passes to `review`."""
 
 
 class Llm(Group):
