@@ -51,14 +51,14 @@ def events(path):
     else:
         with path.open("rb") as lines:
             for event in map(orjson.loads, filter(bytes.strip, lines)):
-                yield {"Provider_Name": event.get("SourceName")} | event
+                yield _renamed(event)
 
 
-def matches(paths, by_rule):
-    """Triples of a rule's id, a file's place in `paths`, and a record's number."""
+def matches(path, by_rule):
+    """Pairs of a rule's id and a record's number."""
     database, columns = sqlite3.connect(":memory:"), {"eventid", "channel"}
     database.create_function("regexp", 2, _regexp, deterministic=True)
-    database.execute("CREATE TABLE logs (_file, _record, EventID INTEGER, Channel TEXT COLLATE NOCASE)")
+    database.execute("CREATE TABLE logs (_record, EventID INTEGER, Channel TEXT COLLATE NOCASE)")
 
     def add(names):
         for name in names:
@@ -66,20 +66,19 @@ def matches(paths, by_rule):
                 columns.add(name.lower())
                 database.execute(f'ALTER TABLE logs ADD "{name}" TEXT COLLATE NOCASE')
 
-    for number, path in enumerate(paths):
-        for names, alike in groupby(enumerate(events(path)), key=lambda found: tuple(found[1])):
-            add(names)
-            listed = "".join(f', "{name}"' for name in names)
-            database.executemany(
-                f"INSERT INTO logs (_file, _record{listed}) VALUES (?, ?{', ?' * len(names)})",
-                ((number, record, *map(_cell, event.values())) for record, event in alike),
-            )
+    for names, alike in groupby(enumerate(events(path)), key=lambda found: tuple(found[1])):
+        add(names)
+        listed = "".join(f', "{name}"' for name in names)
+        database.executemany(
+            f"INSERT INTO logs (_record{listed}) VALUES (?{', ?' * len(names)})",
+            ((record, *map(_cell, event.values())) for record, event in alike),
+        )
     database.execute("CREATE INDEX by_id ON logs (EventID)")
     found = set()
     for rule, query in by_rule.items():
         while True:
             try:
-                rows = database.execute(query.replace("SELECT *", "SELECT _file, _record", 1)).fetchall()
+                rows = database.execute(query.replace("SELECT *", "SELECT _record", 1)).fetchall()
             except sqlite3.OperationalError as error:
                 if missing := re.fullmatch(r"no such column: (\w+)", str(error)):
                     add([missing[1]])
@@ -92,7 +91,22 @@ def matches(paths, by_rule):
 
 def run(path, converted):
     """The whole of the peer's work, with rules that were `converted` beforehand, as Zircolite ships them."""
-    return f"{len(matches([Path(path)], json.loads(Path(converted).read_text()))):,} matches"
+    return f"{len(matches(Path(path), json.loads(Path(converted).read_text()))):,} matches"
+
+
+def _renamed(event):
+    """A record of NXLog's or of Winlogbeat 6's, under the names that the rules use."""
+    if "log_name" in event:
+        system = {
+            "EventID": "event_id",
+            "Channel": "log_name",
+            "SourceName": "source_name",
+            "Message": "message",
+        }
+        event = {name: event.get(own) for name, own in system.items()} | event.get("event_data", {})
+    # An event with no named fields keeps its data in its message.
+    data = {} if "sysmon" in event["Channel"].lower() else {"Data": event.get("Message")}
+    return {"Provider_Name": event.get("SourceName")} | data | event
 
 
 def _flat(event):

@@ -7,24 +7,34 @@ from crosshunt.records.behaviours import Behaviours
 
 LEVEL_WEIGHTS = {"informational": 0.05, "low": 0.2, "medium": 0.5, "high": 1.0, "critical": 1.5}
 FURTHER_RULES = 0.5  # rules overlap, so each further one counts this share of the one before it
+ROUTINE_LOSS = 0.8  # of the weight of a rule that fires on every host on every day
 
 
 def weighed_matches(target: Behaviours) -> pl.DataFrame:
     """`target.matches` with the `behaviour` and the `weight` of each.
 
     A rule's rarity is measured in *occasions*: hours on a host. An attack fires a rule on one or two, however
-    many processes it starts. A routine fires it on many.
+    many processes it starts. A routine fires it on many, and a fleet's routine on most hosts on most days.
     """
     processes = target.processes
     host = pl.col("host") if "host" in processes.columns else pl.lit("")
     hour = pl.col("first_seen").dt.truncate("1h") if "first_seen" in processes.columns else pl.lit(None)
-    owners = processes.select("behaviour", occasion=pl.struct(host=host, hour=hour).hash())
+    owners = processes.select(
+        "behaviour",
+        occasion=pl.struct(host=host, hour=hour).hash(),
+        host=host.hash(),
+        day=hour.cast(pl.Date),
+    )
     matches = target.matches.hstack(owners[target.matches["process"]])
 
     def rarity(column: str, total: int) -> pl.Expr:
         return 1 - pl.col(column).n_unique().over("rule_id").log() / np.log(total + 1)
 
+    def spread(column: str) -> pl.Expr:
+        return (pl.col(column).n_unique().over("rule_id") - 1) / max(owners[column].n_unique() - 1, 1)
+
     rare = (rarity("occasion", owners["occasion"].n_unique()) * rarity("process", len(processes))).sqrt()
+    rare *= 1 - ROUTINE_LOSS * spread("host") * spread("day")
     return matches.with_columns(
         weight=pl.col("level").replace_strict(LEVEL_WEIGHTS, return_dtype=pl.Float64) * rare
     )
