@@ -54,8 +54,8 @@ def events(path):
                 yield _renamed(event)
 
 
-def matches(path, by_rule):
-    """Pairs of a rule's id and a record's number."""
+def matches(records, by_rule):
+    """Pairs of a rule's id and a place in `records`."""
     database, columns = sqlite3.connect(":memory:"), {"eventid", "channel"}
     database.create_function("regexp", 2, _regexp, deterministic=True)
     database.execute("CREATE TABLE logs (_record, EventID INTEGER, Channel TEXT COLLATE NOCASE)")
@@ -66,7 +66,7 @@ def matches(path, by_rule):
                 columns.add(name.lower())
                 database.execute(f'ALTER TABLE logs ADD "{name}" TEXT COLLATE NOCASE')
 
-    for names, alike in groupby(enumerate(events(path)), key=lambda found: tuple(found[1])):
+    for names, alike in groupby(enumerate(records), key=lambda found: tuple(found[1])):
         add(names)
         listed = "".join(f', "{name}"' for name in names)
         database.executemany(
@@ -91,7 +91,7 @@ def matches(path, by_rule):
 
 def run(path, converted):
     """The whole of the peer's work, with rules that were `converted` beforehand, as Zircolite ships them."""
-    return f"{len(matches(Path(path), json.loads(Path(converted).read_text()))):,} matches"
+    return f"{len(matches(events(Path(path)), json.loads(Path(converted).read_text()))):,} matches"
 
 
 def _renamed(event):

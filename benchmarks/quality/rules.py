@@ -18,6 +18,7 @@ from crosshunt.rules.loading import rule_files
 
 SIGMA = DATA / "sigma/rules.zip"
 FINDINGS_READ = 10
+DATABASE_BYTES = 100 << 20
 
 
 def regression(archive, rules, cache_dir, suffix=".evtx"):
@@ -42,23 +43,29 @@ def against_sqlite(folder, queries, cache_dir):
     rules = {rule["rule_id"]: rule for rule in run.coverage().filter(~pl.col("builtin")).to_dicts()}
     found = run.detections().filter(pl.col("rule_id").is_in(list(rules)))
     counts = Counter()
-    for path in paths:
-        own = found.filter(pl.col("file").str.ends_with(path.relative_to(folder).as_posix()))
-        ours, theirs = set(own["rule_id", "record"].rows()), sqlite_sigma.matches(path, queries)
+    for part in _parts(paths):
+        events, ours = [], set()
+        for path in part:
+            own = found.filter(pl.col("file").str.ends_with(path.relative_to(folder).as_posix()))
+            ours |= {(rule, len(events) + record) for rule, record in own["rule_id", "record"].rows()}
+            events += sqlite_sigma.events(path)
+        theirs = sqlite_sigma.matches(events, queries)
         counts["both"] += len(ours & theirs)
-        differing = {record for _, record in ours ^ theirs}
-        events = enumerate(sqlite_sigma.events(path) if differing else ())
-        events = {record: event for record, event in events if record in differing}
-        for rule, record in ours ^ theirs:
-            if (rule, record) in theirs:
-                counts[f"SQLite alone: {rules[rule]['title']}"] += 1
-            elif rule not in queries:
-                counts["crosshunt alone: the back end cannot convert a rule with keywords"] += 1
+        counts.update(f"SQLite alone: {rules[rule]['title']}" for rule, _ in theirs - ours)
+        for rule, record in ours - theirs:
+            if rule not in queries:
+                counts["crosshunt alone: a rule with keywords, which the back end cannot convert"] += 1
             elif events[record]["EventID"] == 4688 and "process_creation" in rules[rule]["log_source"]:
                 counts["crosshunt alone: a rule for process starts, on event 4688"] += 1
             else:
                 counts[f"crosshunt alone: {rules[rule]['title']}"] += 1
     return counts
+
+
+def _parts(paths):
+    """Each database takes a second to prepare its queries, so small files share one."""
+    ends = np.cumsum([path.stat().st_size for path in paths]) // DATABASE_BYTES
+    return ([path for path, end in zip(paths, ends, strict=True) if end == part] for part in np.unique(ends))
 
 
 def suggested(target, rows):

@@ -22,7 +22,7 @@ def windows(channel, number, second=0, host="one", **fields):
 
 
 def sysmon(number, pid, second=0, **fields):
-    own = {"ProcessGuid": f"{{A-{pid}}}", "ProcessId": pid, "Image": r"C:\Windows\System32\cmd.exe"}
+    own = {"ProcessGuid": f"{{A-{pid}}}", "ProcessId": pid, "Image": r"C:\Windows\System32\tool.exe"}
     return windows("Microsoft-Windows-Sysmon/Operational", number, second, **own | fields)
 
 

@@ -35,7 +35,7 @@ def given(path, cache_dir=None):
 @pytest.fixture
 def folder(make, tmp_path):
     (folder := tmp_path / "rules").mkdir()
-    (folder / "good.yml").write_text(yaml.dump(make.rule("good", selection={"Image|endswith": "cmd.exe"})))
+    (folder / "good.yml").write_text(yaml.dump(make.rule("good", selection={"Image|endswith": "tool.exe"})))
     return folder
 
 
@@ -76,7 +76,7 @@ def test_a_filter_applies_to_the_rules_that_it_names(make, scan):
         named = {"rules": rules, "selection": selection, "condition": "not selection"}
         return {"title": f"filter of {category}", "logsource": {"category": category}, "filter": named}
 
-    rules = [make.rule(name, selection={"Image|endswith": "cmd.exe"}) for name in ("a", "b")]
+    rules = [make.rule(name, selection={"Image|endswith": "tool.exe"}) for name in ("a", "b")]
     rules += [exception(["a"], {"User": "ann"}), exception("any", {"User": "bob"})]
     rules += [exception("any", {"User": "eve"}, "file_event")]
     events = [make.sysmon(1, pid, User=user) for pid, user in enumerate(["ann", "bob", "eve"])]
@@ -91,7 +91,7 @@ def test_the_cache_serves_until_a_rule_changes_or_it_is_damaged(folder, tmp_path
     assert (given(folder, cache), len(compiled)) == (first, 1)
     next(cache.iterdir()).write_text("[{")
     assert (given(folder, cache), len(compiled)) == (first, 2)
-    (folder / "good.yml").write_text((folder / "good.yml").read_text().replace("cmd", "sh"))
+    (folder / "good.yml").write_text((folder / "good.yml").read_text().replace("tool", "toy"))
     assert given(folder, cache) != first
 
 

@@ -1,4 +1,3 @@
-import json
 import random
 from base64 import b64encode
 
@@ -76,7 +75,7 @@ def test_each_modifier_follows_the_specification(modified, name):
     assert [events[record]["Value"] for record in fired[name]] == CASES[name][2]
 
 
-def test_random_rules_match_what_they_do_in_sqlite(make, scan, tmp_path):
+def test_random_rules_match_what_they_do_in_sqlite(make, scan):
     draw, fields = random.Random(0), ["First", "Second", "Third"]
 
     def text(letters, longest):
@@ -106,11 +105,9 @@ def test_random_rules_match_what_they_do_in_sqlite(make, scan, tmp_path):
         make.sysmon(1, pid, **{field: text("aAbz -/", 7) for field in fields if draw.random() < 0.9})
         for pid in range(300)
     ]
-    log = tmp_path / "log.json"
-    log.write_text("\n".join(map(json.dumps, events)))
-    expected = sqlite_sigma.matches(log, sqlite_sigma.queries(yaml.dump(rule).encode() for rule in rules))
+    expected = sqlite_sigma.matches(events, sqlite_sigma.queries(yaml.dump(rule).encode() for rule in rules))
     assert 1000 < len(expected) < len(rules) * len(events) / 2
-    assert set(scan(log, rules).detections()["rule_id", "record"].rows()) == expected
+    assert set(scan(events, rules).detections()["rule_id", "record"].rows()) == expected
 
 
 def test_keywords_are_sought_in_values_and_not_in_names(make, scan):
@@ -131,10 +128,10 @@ def test_patterns_that_would_hang_a_backtracking_engine_finish(make, scan):
 
 
 def test_a_long_value_is_shown_where_it_matched(make, scan):
-    rules = [make.rule("r", selection={"Image|endswith": "cmd.exe", "CommandLine|contains": "needle"})]
+    rules = [make.rule("r", selection={"Image|endswith": "tool.exe", "CommandLine|contains": "needle"})]
     run = scan([make.sysmon(1, 1, CommandLine="x" * 5000 + " NEEDLE " + "y" * 5000)], rules)
     image, command = run.behaviours.matches.filter(title="r")["fields"].item().splitlines()
-    assert image == r"Image: C:\Windows\System32\cmd.exe"
+    assert image == r"Image: C:\Windows\System32\tool.exe"
     assert " NEEDLE " in command and len(command) < 400
 
 

@@ -12,7 +12,9 @@ from crosshunt.rules.evidence import rule_signal
 ABOUT = {"level": "high", "author": "Ann <b>", "tags": ["attack.t1003.001"], "falsepositives": ["Backups"]}
 
 
-def test_small_batches_and_matches_on_disk_give_the_same_detections(shared, make, scan, tmp_path, monkeypatch):
+def test_small_batches_and_matches_on_disk_give_the_same_detections(
+    shared, make, scan, tmp_path, monkeypatch
+):
     log = next((shared / "hostlogs/sysmon").glob("*mshta*"))
     rules = [make.rule("any", source={"product": "windows"}, selection={"EventID|gte": 0})]
     whole = scan(log, rules).detections().sort(pl.all())
@@ -30,13 +32,16 @@ def test_a_rule_that_fires_on_every_host_each_morning_sinks(make, scan):
     commands = ["backup" if hour % 24 == 0 else "idle" for _, hour in hours]
     commands[30], commands[31] = "medium", "low"
     events = [
-        make.sysmon(1, pid, 3600 * hour, host=host, CommandLine=command)
+        make.sysmon(1, pid, 3600 * hour, host=host, CommandLine=f"tool {command}")
         for pid, ((host, hour), command) in enumerate(zip(hours, commands, strict=True))
     ]
-    levels = {"backup": "critical", "medium": "medium", "low": "low"}
-    rules = [make.rule(name, about={"level": levels[name]}, selection={"CommandLine": name}) for name in levels]
+    levels = {"backup": "high", "medium": "medium", "low": "low"}
+    rules = [
+        make.rule(name, about={"level": levels[name]}, selection={"CommandLine|endswith": name})
+        for name in levels
+    ]
     target = scan(events, rules).behaviours
-    of = dict(target.processes["command_line", "behaviour"].rows())
+    of = {command.split()[1]: row for command, row in target.processes["command_line", "behaviour"].rows()}
     signal = rule_signal(target)
     assert signal[of["medium"]] > signal[of["low"]] > signal[of["backup"]] > signal[of["idle"]] == 0
     score = TransferRanker().fit(None, None, target).evidence(target)["score"]
@@ -47,12 +52,14 @@ def test_a_rule_that_fires_on_every_host_each_morning_sinks(make, scan):
 def job(make, run_job, tmp_path_factory):
     folder = tmp_path_factory.mktemp("job")
     hashes = [f"MD5={pid:032X},SHA256={pid:064X}" for pid in range(40)]
-    events = [make.sysmon(1, pid, pid, CommandLine=f"cmd {'x' * pid}", Hashes=hashes[pid]) for pid in range(40)]
+    events = [
+        make.sysmon(1, pid, pid, CommandLine=f"tool {'x' * pid}", Hashes=hashes[pid]) for pid in range(40)
+    ]
     events.append(make.windows("Application", 7, host="two", Text="=odd"))
     events.append(make.windows("Application", 8, host="silent"))
     (folder / "log.json").write_text("\n".join(map(json.dumps, events)))
     rules = [
-        make.rule("=Dumps", about=ABOUT, selection={"CommandLine": "cmd xxx"}),
+        make.rule("=Dumps", about=ABOUT, selection={"CommandLine": "tool xxx"}),
         make.rule("odd", source={"product": "windows", "service": "application"}, selection={"Text": "=odd"}),
         make.rule("no field", selection={"Company": "Acme"}),
         make.rule("no source", source={"category": "proxy"}, selection={"c-uri": "x"}),
@@ -66,11 +73,9 @@ def job(make, run_job, tmp_path_factory):
 
 def test_the_job_lists_every_match(job):
     found = pl.read_csv(job.path("detections.csv"))
-    assert found.columns == "time host rule_id title level techniques process_id file record".split()
-    assert found["title", "host", "level", "record"].rows() in (
-        [*rows := [("'=Dumps", "one", "high", 3), ("odd", "two", "medium", 40)]],
-        rows[::-1],
-    )
+    assert " ".join(found.columns) == "time host rule_id title level techniques process_id file record"
+    rows = sorted(found["title", "host", "level", "record"].rows())
+    assert rows == [("'=Dumps", "one", "high", 3), ("odd", "two", "medium", 40)]
     assert set(found["process_id"]) <= set(pl.read_csv(job.path("ranking.csv"))["process_id"][:3])
 
 

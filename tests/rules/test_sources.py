@@ -16,7 +16,7 @@ def log(request, make, tmp_path):
     """The same two starts in each format. The second alone names its parent's program."""
     if request.param == "sysmon":
         return [
-            make.sysmon(1, 1, CommandLine="cmd"),
+            make.sysmon(1, 1, Image=CMD, CommandLine="cmd"),
             make.sysmon(1, 2, 1, Image=WHOAMI, CommandLine="whoami /all", ParentImage=CMD),
         ]
     if request.param == "4688":  # older Windows gives the parent's pid alone

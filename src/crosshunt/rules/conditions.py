@@ -69,6 +69,7 @@ def _marked(selection: Any) -> Any:
     marked = {}
     for key, values in selection.items():
         field, *modifiers = str(key).split("|")
+        modifiers = ["wide" if name == "utf16le" else name for name in modifiers]  # pySigma lacks this name
         field += _NEQ * bool(field and "neq" in modifiers)
         if modifiers[:1] == ["utf16"] and (encoding := " ".join(modifiers[1:2])).startswith("base64"):
             modifiers, values = modifiers[2:], _in_base64(_listed(values), encoding == "base64offset")
