@@ -76,7 +76,7 @@ def both_logs():
             incidents, steps = hunt(folder, *logs, *home)
         first = " ".join(step["message"] for step in steps if step["incident_rank"] == 1)
         held = [
-            name for name, words in parts.items() if words in first or name == "upload" and "26," in first
+            name for name, words in parts.items() if words in first or (name == "upload" and "26," in first)
         ]
         rows.append((" ".join(home[1:]) or "not given", len(incidents), ", ".join(held)))
     table("otrf-lsass-06 with its host log", ["home_networks", "Incidents", "The first holds"], rows)
@@ -133,7 +133,7 @@ def recordings():
 
 
 def quiet_days():
-    """Each background a day at a time. Then each of some recordings alone, planted in a day after the third."""
+    """Each background a day at a time. Then recordings, each planted alone in a day after the fourth."""
     rows = []
     for background in hunts.BACKGROUNDS:
         benign = hunts.starts(f"backgrounds/{background}")

@@ -9,6 +9,7 @@ import pytest
 
 from crosshunt import FlowDetector, find_contacts, find_incidents, read_flows, read_host_logs
 from crosshunt.detectors.evidence import PARTS
+from crosshunt.detectors.flows.history import remember
 from crosshunt.incidents.joining import join_findings
 from crosshunt.incidents.memory import Memory
 from crosshunt.simulate.flows import START, Traffic
@@ -68,7 +69,9 @@ class Scene:
             return None
         self.traffic.log().drop("label", "detailed-label").write_csv(file := self.folder / "conn.csv")
         flows = read_flows(file)[0]
-        contacts = find_contacts(flows, history=memory and memory.history_before(flows))
+        contacts = find_contacts(
+            flows, history=memory and memory.history_before(pl.Series(flows.table["time"]).min())
+        )
         return flows, contacts, find_incidents(contacts, FlowDetector().fit().score(contacts))
 
     def hunt(self, memory=None):
@@ -76,7 +79,7 @@ class Scene:
         hosts, flows = self.hosts(memory), self.flows(memory)
         found = join_findings(hosts, flows, memory)
         if memory is not None:
-            added = memory.of_hunt(found, hosts[0], flows and flows[1])
+            added = memory.of_hunt(found, hosts[0], flows and remember(flows[1]))
             vars(memory).update(vars(memory.joined(added, datetime.now(UTC))))
         return found.items
 

@@ -69,7 +69,7 @@ class Incident:
 
 @dataclass
 class Incidents(Storable):
-    """All that one hunt found, highest score first."""
+    """All that one hunt found, highest score first, after any that a verdict has confirmed."""
 
     items: list[Incident]
     notices: list[str]

@@ -51,9 +51,10 @@ def join_findings(
         clocks = set_clocks(suspects, traffic.same_as(suspects.connections))
         suspects = clocks.suspects
     host_links = suspects and HostLinks(suspects)
-    reached, ties = _grown(host_links, traffic, clocks)
+    made = crossing.makers(clocks, traffic) if clocks and traffic else LINKS.to_frame()
+    reached, ties = _grown(host_links, traffic, clocks, made)
 
-    stories = Stories(host_links, traffic, reached)
+    stories = Stories(host_links, traffic, reached, made["a"])
     remembered = memory.marks_around(*stories.span)
     found = pl.concat(
         [
@@ -80,12 +81,14 @@ def join_findings(
         if since and case.first_seen and since < case.first_seen:
             said.append(f"Earlier hunts have it from {since:%Y-%m-%d %H:%M} UTC.")
         incidents[group] = _incident(own_id, status, case, said)
-    ranked = sorted(incidents.values(), key=lambda item: (-item.score, item.id))
+    confirmed = set(found.filter("confirmed")["group"])
+    order = sorted(incidents, key=lambda at: (at not in confirmed, -incidents[at].score, incidents[at].id))
+    ranked = [incidents[group] for group in order]
     return Incidents(ranked, list(clocks.notes.values()) if clocks else [], _kept(found, incidents))
 
 
 def _grown(
-    host_links: HostLinks | None, traffic: Traffic | None, clocks: Clocks | None
+    host_links: HostLinks | None, traffic: Traffic | None, clocks: Clocks | None, made: pl.DataFrame
 ) -> tuple[pl.Series, pl.DataFrame]:
     """The seeds and all that they draw in, and the links between those."""
     tables = [
@@ -94,10 +97,9 @@ def _grown(
     reached = pl.concat([_NODE.to_frame(), *(table.filter("seed").select("node") for table in tables)])[
         "node"
     ]
-    fixed, made = [LINKS.to_frame(), *(traffic.links() if traffic else ())], LINKS.to_frame()
+    fixed = [LINKS.to_frame(), *(traffic.links() if traffic else ())]
     if traffic and clocks:
         fixed += crossing.coincidences(clocks, traffic)
-        made = crossing.makers(clocks, traffic)
     for _ in range(ROUNDS):
         inside = made.filter(pl.any_horizontal(col("a", "b").is_in(reached.implode())))
         ties = pl.concat([*fixed, inside, *(host_links.touching(reached) if host_links else ())])

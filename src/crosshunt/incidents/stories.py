@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -51,31 +52,32 @@ class Case:
 
     @property
     def summary(self) -> str:
-        """Its most telling process, and its most telling alert of each of two kinds."""
+        """The first sentence on its most telling finding of each of three kinds."""
         told = telling([step for step in self.steps if step.finding], 3, distinct=True)
-        sentences = [
-            step.text.partition(". ")[0].rstrip(".") + "." if step.kind != "process" else _with_command(step)
-            for step in told
-        ]
         has_process = any(step.kind == "process" for step in told)
-        more = {"process": self.processes - has_process, "alert": self.alerts - len(sentences) + has_process}
+        more = {"process": self.processes - has_process, "alert": self.alerts - len(told) + has_process}
         rest = " and ".join(counted(count, f"more {noun}") for noun, count in more.items() if count > 0)
-        return " ".join(sentences) + f" It has {rest}." * bool(rest)
+        return " ".join(map(_in_brief, told)) + f" It has {rest}." * bool(rest)
 
 
 class Stories:
-    """Tells what the `reached` nodes did. Those that only connect others are left out."""
+    """Tells what the `reached` nodes did. Of low processes, only the `makers` of alerts are told."""
 
-    def __init__(self, host_links: HostLinks | None, traffic: Traffic | None, reached: pl.Series) -> None:
+    def __init__(
+        self, host_links: HostLinks | None, traffic: Traffic | None, reached: pl.Series, makers: pl.Series
+    ) -> None:
         self.host_links, self.traffic = host_links, traffic
         inside = col("node").is_in(reached.implode())
         none = pl.DataFrame(
-            schema={"node": pl.Int64, "strength": pl.Float64, "first_seen": TIME, "last_seen": TIME}
+            schema={"node": pl.Int64, "strength": pl.Float64, "confirmed": pl.Boolean}
+            | {"first_seen": TIME, "last_seen": TIME}
         )
         self.processes = self.alerts = none
         self._names: dict[str, str] = {}
         if host_links:
-            self.processes = host_links.table.filter(inside, "open").with_columns(strength=col("interest"))
+            self.processes = host_links.table.filter(
+                inside, col("open") | col("node").is_in(makers.implode())
+            ).with_columns(strength=col("interest"))
             self._names = dict(host_links.addresses.select("address", "host").iter_rows())
         if traffic:
             self.alerts = traffic.alerts.filter(inside).with_columns(strength=col("weight"))
@@ -229,10 +231,17 @@ def shown_command(command: str, length: int) -> str:
     return shortened(" ".join(mask_secrets(command).split()), length)
 
 
-def _with_command(step: Step) -> str:
-    if not step.command or " " not in step.command.strip():
-        return step.text
-    return f"{step.text} Command: {shown_command(step.command, COMMAND_IN_SUMMARY).rstrip('.')}."
+def sentences(text: str) -> list[str]:
+    """A step's text, in its sentences."""
+    return re.split(r"(?<=\.) (?=[A-Z\d])", text)
+
+
+def _in_brief(step: Step) -> str:
+    """Where the words only name a program, its command says what it did."""
+    first = sentences(step.text)[0]
+    if ", which " in first or " " not in (step.command or "").strip():
+        return first
+    return f"{first[:-1]}: {shown_command(step.command or '', COMMAND_IN_SUMMARY).rstrip('.')}."
 
 
 def _process_step(run: dict[str, Any], finding: Finding) -> Step:

@@ -104,7 +104,7 @@ def _standing(evidence: pl.DataFrame, reported: np.ndarray | bool) -> pl.DataFra
         by_itself=(above >= col("inherited")) | col("confirmed") | col("lasting"),
         near=judged & (above >= -NEAR) | seed,
         open=judged & (above >= -FAR) | seed,
-        weight=_weight(above),
+        weight=pl.when("confirmed").then(HEAVIEST).otherwise(_weight(above)),
         interest=_weight(above - col("inherited")),
     )
 

@@ -11,7 +11,6 @@ import polars as pl
 from polars import col
 
 from crosshunt.detectors.flows import ports
-from crosshunt.explain.flow_verdicts import protocol_name
 from crosshunt.incidents.links import chained, links
 
 if TYPE_CHECKING:
@@ -106,6 +105,8 @@ class Traffic:
         return ends.join(flows, on=["src_ip", "dst_ip", "src_port", "dst_port"])
 
     def _contacts_with(self, peers: pl.Series, wanted: pl.Expr) -> pl.DataFrame:
+        from crosshunt.explain.flow_verdicts import protocol_name  # a hunt in host logs alone is spared it
+
         numbers = self.contacts.addresses["address"].is_in(peers.implode()).arg_true()
         rows = self.contacts.table["peer"].is_in(numbers.implode()).arg_true()
         found = self.contacts.table[rows].with_columns(

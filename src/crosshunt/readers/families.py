@@ -28,12 +28,13 @@ class Survey:
 
 
 def survey(path: Path, column_map: Mapping[str, str], encoding: str | None, layouts: Any) -> Survey:
-    """Look at each file's first lines. Empty files, and logs of names alone, are of no family."""
+    """Look at each file's first lines. Label files, and a sensor's other logs, are passed over."""
     try:
         files = open_files(path, encoding)
     except NothingLogged:
         return Survey()
     known, found, maps = Layouts.load(layouts), Survey(), _shared_out(column_map)
+    others = []
     for file in files:
         family, what = _family(file, known, maps)
         if family in maps:
@@ -42,6 +43,10 @@ def survey(path: Path, column_map: Mapping[str, str], encoding: str | None, layo
             found.empty = True
         elif family is None:
             found.unknown.append(f"{file.name}: {what}.")
+        elif family == "names":
+            others.append(f"{file.name}: {what}, which is read only beside a log of the same flows.")
+    if "flows" not in found.column_maps:
+        found.unknown += others
     return found
 
 

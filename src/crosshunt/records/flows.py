@@ -23,7 +23,6 @@ PROTOCOLS = {
 # ICMP's types, which a flow holds in its source port.
 ECHO_REQUEST, ECHO_REPLY = {ICMP: 8, ICMP6: 128}, {ICMP: 0, ICMP6: 129}
 ICMP_ERRORS = [3, 5, 11, 12]
-WELL_KNOWN, EPHEMERAL = 1024, 32768  # where services' ports end, and where clients' begin
 UNLABELLED, BENIGN, ATTACK = -1, 0, 1
 
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import re
+import shlex
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
+from pathlib import Path
 from textwrap import wrap
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ import polars as pl
 
 from crosshunt.explain.techniques import known_techniques
 from crosshunt.incidents.incident import Incident, Incidents, Step
-from crosshunt.incidents.stories import counted, shown_command, telling
+from crosshunt.incidents.stories import counted, sentences, shown_command, telling
 from crosshunt.readers.text.columns import first_few
 from crosshunt.reports.frame import Report, Section
 
@@ -39,6 +40,8 @@ class Hunt:
 
     joined: Incidents
     unknown_files: list[str]
+    host_gaps: list[str]
+    flow_gaps: list[str]
     host_target: Behaviours | None
     host_evidence: pl.DataFrame
     host_ranker: TransferRanker
@@ -60,11 +63,16 @@ class Hunt:
         if flows := self.flow_target:
             read.append(counted(sum(file.flows for file in flows.files), "flow"))
         if not read:
-            return "No incident: the logs hold nothing from this period."
+            return "No incident: the logs hold no process or flow from this period."
         items, statuses = self.joined.items, Counter(item.status for item in self.joined.items)
         each = ", ".join(f"{statuses[one]:,} {one}" for one in ("new", "changed", "known") if statuses[one])
         found = f"{counted(len(items), 'incident')} ({each})" if items else "No incident"
-        return f"{found} in {' and '.join(read)}."
+        return f"{found} in {' and '.join(read)}{' of simulated data' * self.simulated}."
+
+    @property
+    def simulated(self) -> bool:
+        """Whether no logs were given."""
+        return any(side and side.simulated for side in (self.host_target, self.flow_target))
 
     @cached_property
     def notices(self) -> list[str]:
@@ -74,6 +82,7 @@ class Hunt:
         if len(unknown) > 1:
             names = first_few([one.partition(": ")[0] for one in unknown[1:]])
             notices.append(f"Skipped other files that are no logs: {names}.")
+        notices += self.host_gaps + self.flow_gaps
         if self.flow_target:
             from crosshunt.readers.flows import accounts
             from crosshunt.reports import flows
@@ -82,19 +91,18 @@ class Hunt:
             notices += flows.reading_notices(self.flow_target, self.flow_contacts)
             notices += flows.idle_rules(self.flow_findings)
         if self.host_target:
-            names = [one.partition(": ")[0] for one in unknown]
+            # The section on rules says which events were passed over. Nearly every log has some.
+            told = tuple(f"Skipped {one.partition(': ')[0]}" for one in [*unknown, "Windows events"])
             own = (notice.partition(": ")[2] for notice in self.host_target.notices)
-            notices += [one for one in own if not any(one.startswith(f"Skipped {name}") for name in names)]
+            notices += [one for one in own if not one.startswith(told)]
+        models = (self.host_ranker, self.flow_detector)
+        if not self.simulated and any(model and model.simulated for model in models):
+            notices.append("The model was trained on simulated data.")
         return notices + self.joined.notices
 
     def report(self, triage: Section) -> Report:
         """The whole page."""
-        sections, sides = [triage], [side for side in (self.host_target, self.flow_target) if side]
-        models = (self.host_ranker, self.flow_detector)
-        simulated = any(side.simulated for side in sides)
-        notices = list(self.notices)
-        if not simulated and any(model and model.simulated for model in models):
-            notices.append("The model was trained on simulated data.")
+        sections = [triage]
         if self.host_target:
             from crosshunt.reports.rules import rules_sections
 
@@ -102,12 +110,11 @@ class Hunt:
         if self.flow_target:
             from crosshunt.reports.flows import reading_blocks
 
-            sections.append(
-                Section("Flows that were read", reading_blocks(self.flow_target, self.flow_contacts))
-            )
-        return Report("Hunt", self.headline, sections, notices, simulated)
+            read = replace(self.flow_target, skipped={})  # the notices name what neither family took
+            sections.append(Section("Flows that were read", reading_blocks(read, self.flow_contacts)))
+        return Report("Hunt", self.headline, sections, self.notices, self.simulated)
 
-    def text(self, top: int, only_new: bool) -> str:
+    def text(self, top: int, only_new: bool, data_dir: Path) -> str:
         """The `top` incidents, news first. With `only_new`, nothing else, and nothing at all without any."""
         ranked = list(enumerate(self.joined.items, 1))
         ranked = [(rank, item) for rank, item in ranked if item.status != "known" or not only_new]
@@ -122,13 +129,13 @@ class Hunt:
         if not ranked and (leads := self._leads()):
             lines.append(f"The report ranks {leads} below the threshold.")
         lines.append("")
-        # The report's section on rules says which events were passed over. Nearly every log has some.
-        notices = [notice for notice in self.notices if not notice.startswith("Skipped Windows events")]
+        notices = self.notices
         for notice in notices[:NOTICES_PRINTED]:
             lines += _wrapped(notice, "Note: ", LINES_A_STEP + 1)
         if len(notices) > NOTICES_PRINTED:
             lines.append(f"The report has {counted(len(notices) - NOTICES_PRINTED, 'more note')}.")
-        lines.append("Review them with `crosshunt triage`, or open the report:" if ranked else "The results:")
+        where = f" --data-dir {shlex.quote(str(data_dir))}" * (data_dir != Path("data"))
+        lines.append(f"To review the findings, run `crosshunt triage{where}`, or open the report:")
         return "\n".join("".join(char if char.isprintable() else " " for char in line) for line in lines)
 
     def _leads(self) -> str:
@@ -186,7 +193,7 @@ def _incident_lines(rank: int, item: Incident, most: int) -> Iterator[str]:
             else ""
         )
         # A sentence that an earlier step had, or that would be cut short, is left to the report.
-        text, *further = re.split(r"(?<=\.) (?=[A-Z\d])", place + step.text)
+        text, *further = sentences(place + step.text)
         for sentence in (one for one in further if one not in said):
             if len(_wrapped(f"{text} {sentence}", "   " + time, None)) <= LINES_A_STEP:
                 text += " " + sentence

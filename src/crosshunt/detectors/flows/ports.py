@@ -1,7 +1,7 @@
 """What is known of ports."""
 
-from crosshunt.records.flows import EPHEMERAL as EPHEMERAL
-from crosshunt.records.flows import WELL_KNOWN as WELL_KNOWN
+from crosshunt.records.ports import EPHEMERAL as EPHEMERAL
+from crosshunt.records.ports import WELL_KNOWN as WELL_KNOWN
 
 SSH, DNS = 22, 53
 WEB = [80, 443]

@@ -37,8 +37,8 @@ def sort_files(
     found, taught = survey(target, **reading), source and survey(source, **reading).column_maps
     if found.unknown and not (found.column_maps or found.empty):
         raise UserError(
-            f"{target}: found no log of hosts or flows. {found.unknown[0]} "
-            "Columns of your own can be named with column_map, or in a layout."
+            f"{target}: found no log of hosts or flows. {found.unknown[0]}"
+            + " Name its columns with column_map, or write a layout." * ("fields" in found.unknown[0])
         )
     if source and not taught:
         raise UserError(f"{source}: found no log of hosts or flows in the source.")
@@ -54,18 +54,19 @@ def recall(read: Callable[[], Memory], days: int, target: Path | None) -> Memory
 
 def read_host_logs(
     families: Families, **reading: Any
-) -> tuple[Behaviours | None, Callable[[], pl.LazyFrame], tuple[pl.DataFrame, ...] | None]:
-    """The processes, their rules' matches, and the rules' coverage and skipped events."""
+) -> tuple[Behaviours | None, Callable[[], pl.LazyFrame], tuple[pl.DataFrame, ...] | None, list[str]]:
+    """The processes, their rules' matches, the rules' coverage and skipped events, and why there are none."""
     import polars as pl
 
+    gaps = ["The rules did not run, since there are no host logs."] * bool(reading["rules"])
     try:
         if "hosts" in families:
             reading |= {"column_map": families["hosts"], "simulated_seed": hosts.TARGET_SEED}
             target, matches, *coverage = hosts.read_target(**reading)
-            return target, matches, tuple(coverage)
-    except NothingLogged:
-        pass
-    return None, lambda: pl.LazyFrame(schema=DETECTIONS), None
+            return target, matches, tuple(coverage), []
+    except NothingLogged as error:
+        gaps = [str(error)]
+    return None, lambda: pl.LazyFrame(schema=DETECTIONS), None, gaps
 
 
 def read_host_verdicts(
@@ -76,19 +77,19 @@ def read_host_verdicts(
 
 def read_flow_logs(
     families: Families, engine: Engine, spark_master: str | None, **reading: Any
-) -> SpiltFlows | None:
-    """A hunt is not measured, so it keeps no labels."""
+) -> tuple[SpiltFlows | None, list[str]]:
+    """The flows, or why there are none. A hunt is not measured, so it keeps no labels."""
     if "flows" not in families:
-        return None
+        return None, []
     from crosshunt.partitions.runner import open_runner
     from crosshunt.readers.flows.spilt import spill_flows
 
     try:
         with open_runner(engine, spark_master, reading["data_dir"]) as runner:
             logs = flows.open_logs("target", **reading | {"column_map": families["flows"]})
-            return replace(spill_flows(logs, runner)[0], labelled=False).kept(runner)
-    except NothingLogged:
-        return None
+            return replace(spill_flows(logs, runner)[0], labelled=False).kept(runner), []
+    except NothingLogged as error:
+        return None, [str(error)]
 
 
 def stage() -> Pipeline:
@@ -105,7 +106,7 @@ def stage() -> Pipeline:
             Node(
                 read_host_logs,
                 for_hosts | families,
-                ["host_target", "matches", "host_rules"],
+                ["host_target", "matches", "host_rules", "host_gaps"],
                 name="read_host_logs",
             ),
             Node(
@@ -114,7 +115,7 @@ def stage() -> Pipeline:
                 ["new_verdicts", "host_verdicts", "host_standing"],
                 name="read_host_verdicts",
             ),
-            Node(read_flow_logs, for_flows | families, "target_flows", name="read_flow_logs"),
+            Node(read_flow_logs, for_flows | families, ["target_flows", "flow_gaps"], name="read_flow_logs"),
             verdicts.flow_stage(),
         ]
     )

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kedro.pipeline import Node, Pipeline
 
-from crosshunt.pipelines.ingestion.flows import RUNNER
+from crosshunt.pipelines.ingestion.flows import RUNNER, parameters
 from crosshunt.pipelines.reporting import flows, hosts, triage
 
 if TYPE_CHECKING:
@@ -76,14 +77,16 @@ def review(incidents: Incidents, *sides: Any) -> Review:
 PAGE = triage.Page(review, ["joined", *HOSTS, *FLOWS], flows.PAGE.served)
 
 
-def write_report(top: int, only_new: bool, _: object, **found: Any) -> tuple[Report, str, int]:
+def write_report(
+    top: int, only_new: bool, data_dir: Path, _: object, **found: Any
+) -> tuple[Report, str, int]:
     """The page, what to print, and the number of incidents that are news. It waits for the exports."""
     from crosshunt.reports.hunt import Hunt
     from crosshunt.triage.page import triage_section
 
     page = triage_section(review(*(found[name] for name in PAGE.datasets)))
     hunt = Hunt(**{name: found[name] for name in Hunt.__dataclass_fields__})
-    return hunt.report(page), hunt.text(top, only_new), len(hunt.joined.news)
+    return hunt.report(page), hunt.text(top, only_new, data_dir), len(hunt.joined.news)
 
 
 def remember(
@@ -108,8 +111,9 @@ def stage() -> Pipeline:
     """The `EXPORTS`, `report`, `headline` and `news`, and what is `remembered`."""
     settings = ["params:triage_top", "params:export_top", "params:llm"]
     exported = ["joined", *HOSTS[:3], "host_rules", "matches", "flow_findings"]
-    reported = [*PAGE.datasets, "host_ranker", "host_rules", "flow_detector", "unknown_files"]
-    printing = {"top": "params:top", "only_new": "params:only_new", "_": "navigator"}
+    reported = [*PAGE.datasets, "host_ranker", "host_rules", "flow_detector"]
+    reported += ["unknown_files", "host_gaps", "flow_gaps"]
+    printing = parameters("top", "only_new", "data_dir") | {"_": "navigator"}
     remembered = {"memory": "memory", "incidents": "joined", "target": "host_target", "_": "report"}
     remembered |= {"contacts": "target_partitions"} | RUNNER
     return Pipeline(

@@ -29,8 +29,9 @@ from crosshunt.partitions.stored import InFolder
 from crosshunt.readers.flows.logs import FlowLogs
 from crosshunt.readers.flows.parts import keep_flows
 from crosshunt.readers.flows.reader import Parsed
-from crosshunt.records.flows import EPHEMERAL, SCHEMA, UNLABELLED, WELL_KNOWN, FileAccount, Flows
+from crosshunt.records.flows import SCHEMA, UNLABELLED, FileAccount, Flows
 from crosshunt.records.names import NAME_SCHEMA
+from crosshunt.records.ports import EPHEMERAL, WELL_KNOWN
 
 _LOADED = [*SCHEMA.names, "record", "row"]
 _PLACE = ["share", "place"]
