@@ -109,7 +109,7 @@ class FlowListing(Listing):
 
     def shown(self, records: pl.DataFrame) -> pl.DataFrame:
         """A host's every peer matters more than its every minute."""
-        for period in ("1h", None):
+        for period in ("1h", None) if len(records) < HELD else (None,):
             if len(records) > SHOWN:
                 records = _summed(records, period)
         return records.sort("finding", "count", descending=[False, True], nulls_last=True).head(

@@ -67,10 +67,10 @@ function behaviourDetail(entry, { detail, records, family, matched }, focus) {
     ? `${number(matched)} of its ${counted(entry.total, ...noun)} match` : counted(entry.total, ...noun);
   const held = records.length < (isNarrow(view.query) && matched ? matched : entry.total) ? ` (${number(records.length)} shown; ranking.csv has all)` : "";
   return [
-    html("p", { class: "facts" }, joined([
+    facts(
       periodLink(process.first_seen, process.last_seen, process.host, "hosts"), hostLink(process.host, "hosts"), process.user,
       process.pid != null && `pid ${process.pid}`, process.integrity && `${process.integrity} integrity`,
-    ])),
+    ),
     detail ? html("p", { class: "sentence" }, detail.sentence)
       : !served && html("p", { class: "soft" }, "This file explains only the top behaviours. crosshunt triage explains any of them."),
     process.command && excerpt(detail?.decoded ? "command encoded" : "command", marked(process.command, words)),

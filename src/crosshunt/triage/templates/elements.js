@@ -48,6 +48,7 @@ const excerpt = (kind, ...children) => html("pre", { class: kind, onclick: ({ cu
 const code = (...children) => html("code", {}, children);
 const bullets = (items) => items?.length > 0 && html("ul", {}, items.map((item) => html("li", {}, item)));
 const block = (title, ...content) => content.flat().some(Boolean) && html("section", {}, html("h3", {}, title), content);
+const facts = (...items) => html("p", { class: "facts" }, joined(items.flat().map((item) => item && html("span", {}, item))));
 const pairs = (rows) => html("dl", {}, rows.filter(([, value]) => value).map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]));
 
 // A column is its name, its cell, a class, and a number to sort by. Those that no row fills are left out.

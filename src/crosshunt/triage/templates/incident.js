@@ -1,5 +1,5 @@
 // An incident is a group of findings, told in time order.
-const MEMBERS = 8, SUSPECT_WEIGHT = 0.5;
+const MEMBERS = 8, TECHNIQUES = 3, SUSPECT_WEIGHT = 0.5;
 
 // A behaviour may also run on other hosts and days, so those filters go by the incident's own.
 function incidentsIn({ lists, incidents }, { search, host, since, until }) {
@@ -30,7 +30,7 @@ function storyOf(incident) {
       html("time", {}, at ? onDayOf(time, shown[at - 1].time) : clock(time), " "),
       html("span", {}, finding && badge(finding), " "),
       html("span", {},
-        hasHosts && host && html("b", {}, `${shortName(host)}: `), text, " ", techniques?.map((id) => [tag(id, "technique"), " "]),
+        hasHosts && host && html("b", {}, `${shortName(host)}: `), text, " ", techniques?.slice(0, TECHNIQUES).map((id) => [tag(id, "technique"), " "]),
         short?.trim().includes(" ") && html("pre", { title: command.slice(0, 1000) }, short)));
   }
   const telling = story.filter(({ folded }) => !folded), list = html("ol", { class: "story" }, telling.map(step));
@@ -50,7 +50,7 @@ function memberTable(members) {
 function incidentDetail(incident) {
   const { first_seen, last_seen, members } = incident, suspects = suspectsOf(incident).length;
   return [
-    html("p", { class: "facts" }, joined([periodLink(first_seen, last_seen), incident.hosts.map((host) => hostLink(host)), sizeOf(incident)])),
+    facts(periodLink(first_seen, last_seen), incident.hosts.map((host) => hostLink(host)), sizeOf(incident)),
     html("p", { class: "sentence" }, incident.title),
     block("What happened", storyOf(incident)),
     block("Why it is one incident", bullets(incident.notes)),

@@ -32,7 +32,7 @@ function alertDetail(entry, { detail, records, matched }) {
   const counts = isNarrow(view.query) && matched > 0 && matched < entry.total
     ? `${number(matched)} of its ${counted(entry.total, "flow")} match` : counted(entry.total, "flow");
   return [
-    html("p", { class: "facts" }, joined([periodLink(entry.first_seen, entry.last_seen, alert.host ?? entry.host, "flows"), hostLink(alert.host ?? entry.host, "flows"), alert.behaviour])),
+    facts(periodLink(entry.first_seen, entry.last_seen, alert.host ?? entry.host, "flows"), hostLink(alert.host ?? entry.host, "flows"), alert.behaviour),
     html("pre", { class: "command" }, entry.title),
     html("p", { class: "sentence" }, entry.reason),
     pairs([
