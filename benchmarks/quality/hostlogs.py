@@ -82,16 +82,20 @@ def families():
 
 
 def one_target(rules="built-in"):
-    """All of OTRF at once. A behaviour takes the lowest score from the priors without its families."""
+    """All of OTRF at once. A behaviour takes the lowest score from the priors without its families.
+
+    Gives the attack processes at the top, without and with the behaviours that are labelled `unsure`.
+    """
     labs = list(families().values())
     target = reduce(Behaviours.joined, [lab.behaviours for lab in labs])
     family = np.repeat(np.arange(len(labs)), [len(lab.attack) for lab in labs])
     each = np.array([scores(target, data.prior_without(frozenset([lab.name])), rules) for lab in labs])
     score = np.full(len(target), np.inf)
     np.minimum.at(score, target.row_of, each[family, target.row_of])
-    attack = np.concatenate([lab.attack for lab in labs])
-    top = np.argsort(-score, kind="stable")[:TOP_BEHAVIOURS]
-    return target, score, attack, int(attack[np.isin(target.row_of, top)].sum())
+    attack, benign = (np.concatenate([getattr(lab, name) for lab in labs]) for name in ("attack", "benign"))
+    order = np.argsort(-score, kind="stable")
+    sure = order[np.isin(order, target.row_of[attack | benign])]
+    return [int(attack[np.isin(target.row_of, rows[:TOP_BEHAVIOURS])].sum()) for rows in (sure, order)]
 
 
 @cache
@@ -143,7 +147,7 @@ def added_time():
 def quality():
     six_hunts()
     for rules in ("built-in", "none"):
-        places, in_top = places_without_a_start(rules), one_target(rules)[-1]
+        places, in_top = places_without_a_start(rules), one_target(rules)
         print(f"\nRules: {rules}. Attack processes in OTRF's top {TOP_BEHAVIOURS} behaviours: {in_top}")
         print(f"Attacks that start no process, in the top 3: {sum(p <= 3 for p in places)}, of {places}")
     for source_seen in (False, True):

@@ -83,16 +83,18 @@ def adapt(
     examples: Examples,
     steps: int,
     looseness: float = LOOSENESS,
+    benign: np.ndarray | None = None,
 ) -> Adapted:
     """Tell the `examples` of attacks from the target's own rows, nearly all of which are benign.
 
     Words that the target uses a lot lose their weight. No row is judged by a fit that saw it, so an attack
-    does not excuse itself. `keys` are hashes of the rows, which choose the folds whatever the order of the
-    rows.
+    does not excuse itself. `keys` are hashes of the rows, which choose the folds whatever the rows' order.
+    `benign` is how far each row counts as a benign example, by default in full.
     """
     fold = (keys >> 32) % FOLDS
     trained = np.argsort(keys, kind="stable")[:MOST_UNLABELLED]
-    own = Examples(target[trained], np.zeros(len(trained), bool), np.ones(len(trained)), log_odds[trained])
+    weights = np.ones(len(trained)) if benign is None else benign[trained]
+    own = Examples(target[trained], np.zeros(len(trained), bool), weights, log_odds[trained])
     rows = Examples.joined(own, examples)
     weights = np.repeat(rows.weights[:, None], FOLDS, axis=1)
     weights[np.arange(len(trained)), fold[trained]] = 0

@@ -10,7 +10,8 @@ import pytest
 from crosshunt import TransferRanker, read_host_logs
 from crosshunt.detectors.evidence import PARTS
 from crosshunt.detectors.prior.features import features_of
-from crosshunt.detectors.prior.model import BUILTIN
+from crosshunt.detectors.prior.model import BUILTIN, builtin_prior
+from crosshunt.detectors.prior.wording import Wording
 from crosshunt.explain.findings import explain
 
 WIPE = ("cmd", "vssadmin", "delete shadows /all /quiet")
@@ -75,7 +76,7 @@ def test_a_look_alike_that_the_target_runs_all_day_sinks(read_starts):
         for name in "abcdefghijkl"
     ]
     once, often = (per_process(read_starts(*agent[-count:])) for count in (1, 12))
-    assert often["prior"][-1] < once["prior"][-1] - 1
+    assert often["prior"][-1] < once["prior"][-1] - 0.7
 
 
 def test_the_order_of_the_log_does_not_matter(read_starts):
@@ -92,7 +93,7 @@ def test_yesterdays_logs_lower_what_they_had_too(read_starts):
     backup = ("cmd", "wbadmin", "delete backup -keepVersions:3 -quiet")
     target, yesterday = read_starts(backup, WIPE), read_starts(*[backup] * 5, name="yesterday.csv")
     novelty = per_process(target, yesterday)["novelty"]
-    assert novelty[-2] < -1 < novelty[-1]
+    assert novelty[-2] < -0.7 < novelty[-1]
 
 
 def test_a_sources_attack_lifts_a_command_that_the_prior_does_not_know(read_starts):
@@ -112,7 +113,7 @@ def test_a_verdict_moves_a_similar_command_of_another_parent_and_no_other(read_s
     )
     target = read_starts(WIPE, other, one)
     change = per_process(target, verdicts={target.behaviour_ids[int(target.row_of[-1])]: attack})["feedback"]
-    assert (change[-2] if attack else -change[-2]) > 1
+    assert (change[-2] if attack else -change[-2]) > 0.7
     assert attack or abs(change[-3]) < 0.1
 
 
@@ -135,3 +136,24 @@ def test_a_saved_model_holds_no_text_of_a_target_and_only_masked_attacks_of_a_so
             TransferRanker.load(tmp_path / "model.zip").score(target).tolist()
             == ranker.score(target).tolist()
         )
+
+
+def test_the_prior_covers_a_bare_name_on_windows_but_not_on_linux(tmp_path):
+    programs = [("pc", "C:\\Windows\\explorer.exe"), ("pc", "System"), ("box", "/bin/ls"), ("box", "kworker")]
+    rows = [
+        {"time": "2024-01-01T00:00:00Z", "host": host, "process_id": f"p-{at}", "program": program}
+        for at, (host, program) in enumerate(programs)
+    ]
+    pl.DataFrame(rows).with_columns(command_line="program").write_csv(tmp_path / "starts.csv")
+    assert (per_process(read_host_logs(tmp_path / "starts.csv"))["prior"] != 0).to_list() == [
+        True,
+        True,
+        False,
+        False,
+    ]
+
+
+def test_a_few_routine_processes_do_not_rise_by_adapting(read_starts):
+    wording, prior = Wording.of(read_starts()), builtin_prior()
+    before = prior.log_odds(wording.features.matrix)[wording.features.row_of]
+    assert (prior.opinion(read_starts()).signals["prior"] < before + 0.5).all()

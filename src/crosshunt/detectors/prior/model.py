@@ -17,6 +17,8 @@ from crosshunt.records.behaviours import Behaviours
 
 BUILTIN = Path(__file__).with_name("builtin.zip")
 ADAPTING_STEPS = 10
+FEW_PHRASES = 500  # in a target with this many, the prior's own attacks count half while it adapts
+ROUTINE_REPEATS = 10  # further hours or hosts in which the same parent runs the same program
 ATTACK_WEIGHT = 3.0  # of a phrase from a labelled attack, beside one that is benign
 RARITY_IN_LOG_ODDS = 2.5  # what rarity counts for in choosing a behaviour's most telling phrase
 WORDS_SHOWN, SHORTEST_WORD = 5, 3
@@ -79,13 +81,19 @@ class Prior(Storable):
             rows = matrix.shape[0]
             return Examples(matrix, np.full(rows, attack), np.ones(rows) * weights, self.log_odds(matrix))
 
-        known = examples(self.attacks, True, self.attack_weights)
+        features = wording.features
+        log_odds = self.log_odds(features.matrix)
+        # Against few phrases, the attacks would lift every word that they share with benign work.
+        share = len(features) / (len(features) + FEW_PHRASES)
+        known = examples(self.attacks, True, self.attack_weights * share)
         if source is not None:
             benign = np.flatnonzero(source.benign)[:MOST_UNLABELLED]  # rows are in the order of their hashes
             own = examples(source.matrix[source.attack], True, ATTACK_WEIGHT)
             known = Examples.joined(known, own, examples(source.matrix[benign], False, 1.0))
-        features = wording.features
-        return adapt(features.matrix, features.keys, self.log_odds(features.matrix), known, ADAPTING_STEPS)
+        # A phrase counts as benign if it looks so or is routine. One intrusion's commands excuse no other.
+        routine = ((wording.pair_occasions - 1) / ROUTINE_REPEATS).clip(max=1)
+        benign_weights = np.maximum(_chance(-log_odds), routine)
+        return adapt(features.matrix, features.keys, log_odds, known, ADAPTING_STEPS, benign=benign_weights)
 
     def _words(self, wording: Wording, adapted: Adapted, telling: np.ndarray) -> pl.Series:
         matrix = wording.features.matrix
@@ -126,7 +134,7 @@ def _signals(
     best = order[np.append(owners[order][1:] != owners[order][:-1], True)]
     telling = np.full(size, -1)
     telling[owners[best]] = rows[best]
-    chances = (1 + np.tanh(strength / 2)) / 2
+    chances = _chance(strength)
     chances[best] = 0
     signals = {
         "prior": log_odds[telling],
@@ -134,3 +142,7 @@ def _signals(
         "acts": np.log1p(np.bincount(owners, chances, size)),
     }
     return {name: values * (telling >= 0) for name, values in signals.items()}, telling
+
+
+def _chance(log_odds: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh(log_odds / 2)) / 2

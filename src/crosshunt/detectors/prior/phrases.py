@@ -94,6 +94,10 @@ def _is_of_windows(target: Behaviours, own: pl.DataFrame, phrases: pl.DataFrame)
     windows[alone.filter(~pl.col("text").str.starts_with(" /"))["behaviour"].to_numpy()] = True
     named = pl.col("program").str.contains(r"\\|\.exe$") & ~pl.col("program").str.starts_with("/")
     windows[own.filter(named)["behaviour"].to_numpy()] = True
+    # A bare name, such as the kernel's `System`, goes with the other programs of its host.
+    bare = own.filter(~named, ~pl.col("program").str.contains("/"))["behaviour"].to_numpy()
+    hosts = target.processes["host"].gather(target.first_processes)
+    windows[bare] = hosts.gather(bare).is_in(hosts.filter(windows).unique().implode()).fill_null(False)
     return windows
 
 

@@ -21,6 +21,8 @@ class Wording:
     features: Features
     occasions: np.ndarray
     """(2, rows of the features): for the whole phrase, and for it from any origin."""
+    pair_occasions: np.ndarray
+    """(rows of the features,) for its head from its origin, with any text."""
 
     @classmethod
     def of(cls, target: Behaviours) -> Self | None:
@@ -30,13 +32,15 @@ class Wording:
             return None
         features = features_of(phrases)
         seen = pl.DataFrame({"behaviour": target.row_of, "occasion": target.occasions}).unique()
+        pairs = np.zeros(len(features), np.uint64)
+        pairs[features.row_of] = phrases.select("head", "origin").hash_rows().to_numpy()
         counts = []
-        for keys in (features.keys, features.own_keys):
+        for keys in (features.keys, features.own_keys, pairs):
             groups = np.unique(keys, return_inverse=True)[1]
             said = phrases.select("behaviour", group=groups[features.row_of])
-            pairs = said.join(seen, on="behaviour").select("group", "occasion").unique()
-            counts.append(np.bincount(pairs["group"].to_numpy())[groups])
-        return cls(phrases, features, np.array(counts))
+            met = said.join(seen, on="behaviour").select("group", "occasion").unique()
+            counts.append(np.bincount(met["group"].to_numpy())[groups])
+        return cls(phrases, features, np.array(counts[:2]), counts[2])
 
     @property
     def owners(self) -> np.ndarray:
