@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+from uuid import uuid4
 
 import numpy as np
 import polars as pl
@@ -17,8 +18,8 @@ from polars import col
 from crosshunt.detectors.flows.contacts import WINDOW_FEATURES, Contacts
 from crosshunt.detectors.flows.detector import FlowDetector
 from crosshunt.detectors.flows.partitioned import PartitionedContacts
-from crosshunt.explain.flows import LISTS, FlowFindings, join_tallies, most_flows, tally_incidents
-from crosshunt.kernels.keys import hash_rows
+from crosshunt.explain.flow_excerpts import Excerpt, join_excerpts, sampled
+from crosshunt.explain.flows import BACKGROUND, LISTS, FlowFindings, join_tallies, most_flows, tally_incidents
 from crosshunt.partitions.runner import Runner, in_threads
 from crosshunt.partitions.shuffle import BUCKETS, bucket_sizes, gather, plan_partitions, spill
 from crosshunt.partitions.stored import InFolder, keep_frame
@@ -26,7 +27,9 @@ from crosshunt.progress import progress
 from crosshunt.readers.flows.allow_list import Rule, read_allow_list
 from crosshunt.readers.flows.spilt import SpiltFlows
 from crosshunt.readers.intel import Intel, read_intel
+from crosshunt.records.flows import Flows
 
+DETAILED = 500  # of each list, in an excerpt. Any other alert keeps its worst contact
 DRIFT_FLOWS = 1_000_000  # drift is measured on the windows of about so many
 WRITTEN_TOGETHER = 500_000
 SLOT = "10s"
@@ -40,6 +43,8 @@ class PartitionedScores(InFolder):
     """For each partition, the file of what `FlowFindings.contacts` holds."""
     by_source: list[str]
     """Spills of each flow's score, if there are labels to measure them by."""
+    excerpts: list[str]
+    """Each partition's, if there are several."""
     findings: FlowFindings
     """Of all flows, but without `contacts`."""
 
@@ -79,6 +84,7 @@ class _Scored(NamedTuple):
     contacts: str
     by_row: str
     by_source: list[str]
+    excerpts: list[str]
     findings: FlowFindings
 
 
@@ -91,9 +97,7 @@ def score_partitions(
 ) -> PartitionedScores:
     """Score into a new folder of the runner's, and write a row for each flow to any file `flow_scores`."""
     folder = runner.new_folder()
-    work = partial(
-        _score, folder, flow_scores and runner.scratch, contacts, scoring, len(flows), flows.labelled
-    )
+    work = partial(_score, folder, flow_scores and runner.scratch, flows, contacts, scoring)
     parts, overview = [], None
     for part in progress(runner.map(work, range(len(contacts))), "Partitions", len(contacts)):
         if part.findings.overview:
@@ -113,30 +117,74 @@ def score_partitions(
     if flow_scores:
         _write_scores(flows, runner.scratch, [part.by_row for part in parts], flow_scores)
     by_source = [name for part in parts for name in part.by_source]
-    return PartitionedScores(folder, [part.contacts for part in parts], by_source, findings.in_words())
+    excerpts = [name for part in parts for name in part.excerpts]
+    return PartitionedScores(
+        folder, [part.contacts for part in parts], by_source, excerpts, findings.in_words()
+    )
 
 
-def sampled(keys: Sequence[pl.Series], share: float) -> np.ndarray:
-    """About this share of the distinct keys, whichever partition they are in."""
-    words = np.column_stack([key.to_numpy().astype(np.uint64) for key in keys])
-    return hash_rows(words) >> np.uint64(11) < share * 2**53
+def excerpt(
+    flows: SpiltFlows,
+    contacts: PartitionedContacts,
+    scores: PartitionedScores,
+    runner: Runner,
+    peers: Collection[str] | None = None,
+) -> tuple[Flows, Contacts, FlowFindings]:
+    """Everything, if the logs were one partition, or else an excerpt. The lists of alerts are always whole.
+
+    Given `peers`, it also has the traffic with those and with the alerts' peers, which takes another pass.
+    """
+    if contacts.is_whole:
+        findings = replace(scores.findings, contacts=scores.frame(scores.parts[0]))
+        return replace(flows, names=[]).load(), contacts.load()[0], findings
+    best = pl.concat(getattr(scores.findings, name)["alert_id", "peer"].head(DETAILED) for name in LISTS)
+    paths: Iterable[Path] = (scores.folder / name for name in scores.excerpts)
+    if peers is not None:
+        stored, sought = InFolder(scores.folder), [*peers, *best["peer"]]
+        work = partial(_excerpt_again, runner.scratch, flows, contacts, stored, sought)
+        paths = runner.map(work, list(enumerate(scores.parts)))
+    detailed = best.filter(col("alert_id") != BACKGROUND)["alert_id"]
+    kept, joined, scored = join_excerpts(
+        flows, in_threads(lambda path: Excerpt.load(path).detailing(detailed), paths)
+    )
+    return kept, joined, replace(scores.findings, contacts=scored)
+
+
+def _excerpt_again(
+    scratch: Path,
+    spilt: SpiltFlows,
+    stored: PartitionedContacts,
+    scores: InFolder,
+    peers: list[str],
+    part: tuple[int, str],
+) -> Path:
+    (contacts, flows), partition, path = (
+        stored.load(part[0]),
+        stored.partition(part[0]),
+        scratch / uuid4().hex,
+    )
+    Excerpt.of(spilt, partition, contacts, flows["row"], scores.frame(part[1]), peers).save(path)
+    return path
 
 
 def _score(
     folder: Path,
     scratch: Path | None,
+    spilt: SpiltFlows,
     stored: PartitionedContacts,
     scoring: Scoring,
-    total: int,
-    labelled: bool,
     number: int,
 ) -> _Scored:
-    contacts, flows = stored.load(number)
+    (contacts, flows), total, excerpts = stored.load(number), len(spilt), []
     scores = scoring.detector.score(contacts, scoring.intel)
     findings = tally_incidents(contacts, scores, scoring.allow_list, scoring.verdicts)
     flows = flows.hstack(findings.contacts.select("score", "alert", "silenced")[contacts.of_flow])
     flows = flows.with_columns(trained_on=col("row").is_in(pl.Series(scoring.trained_on).implode()))
     if not stored.is_whole:
+        excerpts.append(f"{uuid4().hex}.zip")
+        Excerpt.of(spilt, stored.partition(number), contacts, flows["row"], findings.contacts).save(
+            folder / excerpts[0]
+        )
         suspect = flows["alert"] & contacts.table["own"].gather(contacts.of_flow)
         slots = flows.select(col("time").dt.truncate(SLOT), count=1, suspect=suspect)
         findings.overview = {
@@ -151,9 +199,9 @@ def _score(
         else ""
     )
     measured = flows.select("row", "score", "alert", "trained_on")
-    by_source = [spill(folder, measured, flows["bucket"].to_numpy())] if labelled else []
+    by_source = [spill(folder, measured, flows["bucket"].to_numpy())] if spilt.labelled else []
     kept, findings.contacts = keep_frame(folder, findings.contacts), pl.DataFrame()
-    return _Scored(kept, by_row, by_source, findings)
+    return _Scored(kept, by_row, by_source, excerpts, findings)
 
 
 def _windows(contacts: Contacts, share: float) -> pl.DataFrame:

@@ -35,6 +35,8 @@ def spread_verdicts(contacts: Contacts, verdicts: pl.DataFrame) -> tuple[np.ndar
     Both reach other hosts only for a name or a peer outside. A peer inside is a victim, a server or a proxy,
     and a resolver or a clock outside serves everyone.
     """
+    if verdicts.is_empty():
+        return np.zeros(len(contacts), bool), np.zeros(len(contacts), bool)
     judged = verdicts.select("verdict", col("alert_id").str.extract_groups(_ID).struct.unnest()).drop_nulls()
     destinations = judged["destination"].implode()
     table = contacts.table.select(

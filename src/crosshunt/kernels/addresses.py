@@ -74,14 +74,15 @@ def parse_networks(names: Iterable[str], place: str) -> list[Network]:
 
 def within(addresses: np.ndarray, networks: Iterable[Network]) -> np.ndarray:
     """Which addresses lie in any of the networks."""
+    high, low = (np.ascontiguousarray(half) for half in addresses.T)
     inside = np.zeros(len(addresses), bool)
     for network in networks:
         start, length = int(network.network_address), network.prefixlen
         if network.version == 4:
             start, length = start | int(IPV4), length + 96
         mask = (1 << 128) - (1 << (128 - length))
-        halves = np.array([divmod(value, 1 << 64) for value in (mask, start)], np.uint64)
-        inside |= ((addresses & halves[0]) == halves[1]).all(axis=1)
+        masks, starts = np.array([divmod(value, 1 << 64) for value in (mask, start)], np.uint64)
+        inside |= ((high & masks[0]) == starts[0]) & ((low & masks[1]) == starts[1])
     return inside
 
 

@@ -36,7 +36,8 @@ class InFolder(Storable):
 
     def frame(self, name: str) -> pl.DataFrame:
         """What `keep_frame` wrote."""
-        return pl.read_ipc((self.folder / name).read_bytes())
+        with (self.folder / name).open("rb") as file:
+            return pl.read_ipc(file)
 
 
 def keep_frame(folder: Path, frame: pl.DataFrame) -> str:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
 
 from crosshunt.bundle import Storable
+from crosshunt.kernels.small_trees import SmallTrees
 
 UNKNOWN = "unknown"
 MAX_THREATS = 40
@@ -41,12 +43,20 @@ class Trees(Storable):
         return cls(lightgbm.train(settings | quiet | threads | small, rows).model_to_string())
 
     def probability(self, x: np.ndarray) -> np.ndarray:
-        import lightgbm
-
         if not len(x):
             return np.zeros(0)
+        if trees := _small_trees(self.text):
+            return 1 / (1 + np.exp(-trees.total(x)))
+        import lightgbm
+
         booster = lightgbm.Booster(model_str=self.text)
         return np.clip(booster.predict(x, num_threads=1 if len(x) < 100_000 else 0), 0, 1)
+
+
+@lru_cache(2 * MAX_THREATS)
+def _small_trees(text: str) -> SmallTrees | None:
+    """The default's boosted trees, which are scored without LightGBM and its second of imports."""
+    return SmallTrees.parse(text) if "\nobjective=binary sigmoid:1\n" in text else None
 
 
 @dataclass

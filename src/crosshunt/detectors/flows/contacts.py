@@ -288,7 +288,7 @@ def _in_context(table: pl.DataFrame) -> pl.DataFrame:
         weights = None if values is None else table.select(values).to_series().to_numpy()
         return np.bincount(numbers[group], weights).astype(np.float32).take(numbers[group])
 
-    names = ("openings", "failed", "probes", "bytes_out", "bytes_in", "duration")
+    names = ("openings", "failed", "probes", "duration")
     table = table.with_columns(**{f"series_{name}": total(col(name), "series") for name in names})
     new_series, new_pair = (pl.lit(pl.Series(are_first(numbers[name]))) for name in ("series", "pair"))
     probing = (2 * col("series_probes") > col("series_openings")) & ~col("to_group")

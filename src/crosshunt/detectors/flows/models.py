@@ -44,7 +44,7 @@ class Inputs:
 
     def matrix(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
         """(rows, features)."""
-        return self.carry(self.table[rows].select(self.features).to_numpy(order="c"))
+        return self.carry(self.table[rows].select(self.features).to_numpy(order="fortran", writable=True))
 
     def probability(self, cascade: Cascade) -> np.ndarray:
         """How likely each contact's row is anomalous."""

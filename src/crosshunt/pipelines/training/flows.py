@@ -77,11 +77,11 @@ def take_excerpt(
     flows: SpiltFlows,
     contacts: PartitionedContacts,
     scores: PartitionedScores,
-    peers: Collection[str] = (),
+    peers: Collection[str] | None = None,
     **running: Any,
 ) -> tuple[Flows, Contacts, FlowFindings]:
     """What the page shows of the flows. `peers` are addresses whose traffic is wanted too."""
-    from crosshunt.explain.flow_excerpts import excerpt
+    from crosshunt.explain.flow_partitions import excerpt
     from crosshunt.partitions.runner import open_runner
 
     with open_runner(**running) as runner:
