@@ -31,6 +31,7 @@ TRICKBOT, TRICKBOT_DAYS = DATA / "captures/trickbot-week", [date(2018, 11, day) 
 RECORDINGS = DATA / "hostlogs/otrf"
 REMOTE = "psexec|smbexec|wmi"
 PLANTED = 60  # recordings for each background
+NONE = pl.lit(None, pl.String)
 
 
 def hunt(data_dir, *arguments):
@@ -136,7 +137,7 @@ def quiet_days():
     """Each background a day at a time. Then recordings, each planted alone in a day after the fourth."""
     rows = []
     for background in hunts.BACKGROUNDS:
-        benign = hunts.starts(f"backgrounds/{background}")
+        benign = hunts.starts(f"backgrounds/{background}").with_columns(recording=NONE, label=NONE)
         days = (
             benign.sort("time").with_columns(day=col("time").dt.date()).partition_by("day", include_key=False)
         )

@@ -17,6 +17,7 @@ ANSWER_TIME = timedelta(seconds=30)  # from a remote call to what it starts, wit
 IDLE_TIME = timedelta(minutes=1)
 STANDING_OUT = 1.4  # how many times the weight of the next process makes one the likely caller
 ENDING = 40  # characters by which a stored command is known when it runs
+PRIVATE = r"^(10\.|172\.(1[6-9]|2\d|3[01])\.|192\.168\.|f[cde])"
 WRITES = ["WRITE_PROGRAM"]
 STARTS = ["INSTALL_SERVICE", "SCHEDULE_TASK", "SET_AUTOSTART"]
 
@@ -135,14 +136,17 @@ class HostLinks:
             ~col("remote_address").is_in(self.addresses["address"].implode()),
             ~col("remote_address").str.contains(r"^(127\.|::1$|ff|22[4-9]\.|23\d\.)|\.255$"),
         )
-        about = self.table.select("program", "launcher", "open", "first_seen", "last_seen")[calls["node"]]
+        about = self.table.select("program", "launcher", "open", "near")[calls["node"]]
         calls = calls.select("node", "port", peer="remote_address").hstack(about)
         common = (
             (file_name("program").str.to_lowercase().n_unique() > FEW_PROGRAMS)
             | (col("launcher") | col("port").is_in([*ports.HOUSEKEEPING, *ports.DIRECTORY])).any()
             | (2 * col("node").filter("open").n_unique() < col("node").n_unique())
         )
-        return calls.filter(~common.over("peer"), "open").unique(["node", "peer"])
+        # A private address may be the attacker's, but is more often a server that few hosts need.
+        is_telling = pl.when(col("peer").str.contains(PRIVATE)).then("near").otherwise("open")
+        is_telling &= ~col("port").is_in(list(ports.REMOTE_CONTROL)) | ~col("peer").str.contains(PRIVATE)
+        return calls.filter(~common.over("peer"), is_telling).unique(["node", "peer"])
 
     def _left_to_run(self) -> pl.DataFrame:
         """One process wrote a program, or stored a command in a service, task or key, and another ran it."""

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 PAUSE = timedelta(days=7)  # after so long a silence, a host's next alert is another matter
 INCUBATION = timedelta(days=1)  # from a move to another host, to that host's first alert
 FEW_CALLERS, RARE_SHARE = 3, 0.2  # a peer with more callers than both allow is the network's
+SHARED_DOMAINS = 5
 LATERAL = "lateral movement"
+GENERATED = "generated domains"
 BACKGROUND = "flow:*>*"
 MOST_CERTAIN = 1 - 2**-7
 
@@ -54,6 +56,7 @@ class Traffic:
         own, outside = seeds.filter("own"), seeds.filter(~col("own"))
         callers = own.unique(["host", "destination"], keep="first")
         yield chained(callers, "destination", pl.format("Several of its hosts called {}.", "destination"))
+        yield self._same_domains(own.filter(behaviour=GENERATED))
 
         firsts = own.sort("first_seen").unique("host", keep="first")
         moves = own.filter(behaviour=LATERAL).join(firsts, left_on="peer", right_on="host")
@@ -103,6 +106,15 @@ class Traffic:
             alert_id=self.findings.contacts["alert_id"].gather(self.contacts.of_flow[np.flatnonzero(chosen)]),
         )
         return ends.join(flows, on=["src_ip", "dst_ip", "src_port", "dst_port"])
+
+    def _same_domains(self, alerts: pl.DataFrame) -> pl.DataFrame:
+        """One generator gives the same names on every host, and on one host's several addresses."""
+        ids = self.findings.contacts["alert_id"]
+        rows = ids.is_in(alerts["alert_id"].implode()).arg_true()
+        asked = self.contacts.table["name"].gather(rows).to_frame().with_columns(ids.gather(rows))
+        asked = asked.filter(col("name") > 0).unique().join(alerts.select("alert_id", "node"), on="alert_id")
+        pairs = chained(asked, "name", pl.lit("Several of its hosts asked for the same generated domains."))
+        return pairs.filter(pl.len().over("a", "b") >= SHARED_DOMAINS).unique()
 
     def _contacts_with(self, peers: pl.Series, wanted: pl.Expr) -> pl.DataFrame:
         from crosshunt.explain.flow_verdicts import protocol_name  # a hunt in host logs alone is spared it
