@@ -509,7 +509,7 @@ logsource: {product: windows, category: command}
 detection:
   selection:
     Command|contains: [auditpol, wevtutil, eventlog, minint, scriptblocklogging, includecmdline, logman, etwprovider]
-    Command|re|i: 'auditpol.*(/clear|/remove|disable)|wevtutil(\.exe)?"?\s+(sl|set-log)\s|(stop|config|stop-service|set-service)\s+(-name\s+)?"?eventlog|services\\eventlog|control\\minint|enablescriptb.{0,3}locklogging|includecmdline|logman.*\s(stop|delete)\s.*-ets|etwprovider'
+    Command|re|i: 'auditpol.*(/clear|/remove|disable)|wevtutil(\.exe)?"?\s+(sl|set-log)\s|(stop|config|stop-service|set-service)\s+(-name\s+)?"?eventlog|services\\eventlog|control\\minint|enablescriptblocklogging|includecmdline|logman.*\s(stop|delete)\s.*-ets|etwprovider'
   condition: selection
 falsepositives: [Administrators and their scripts]
 ---

@@ -333,7 +333,7 @@ tags: [attack.t1518]
 logsource: {product: windows, category: command}
 detection:
   selection:
-    Command|contains: ['currentversion\uninstall', 'product get', 'qfe ', svcversion]
+    Command|contains: ['currentversion\uninstall', 'product get', 'qfe ']
   condition: selection
 falsepositives: [Management tools]
 ---

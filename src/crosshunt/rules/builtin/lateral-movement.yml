@@ -20,7 +20,7 @@ detection:
   selection:
     EventID: 5145
     ShareName|endswith: ['\ADMIN$', '\C$']
-    RelativeTargetName|endswith: [.exe, .dll, .bat, .ps1, .vbs, .hta, .xml]
+    RelativeTargetName|endswith: [.exe, .dll, .bat, .ps1, .vbs, .hta]
     AccessList|contains: ['%%4417', WriteData]
   condition: selection
 falsepositives: [Management tools]

@@ -184,7 +184,7 @@ logsource: {product: windows, category: file_event}
 detection:
   selection:
     TargetFilename|endswith: .dll
-    TargetFilename|re|i: '^c:\\(windows\\(system32|syswow64)(\\wbem)?|program files[^\\]*\\internet explorer)\\[^\\]+$'
+    TargetFilename|re|i: '^c:\\windows\\(system32|syswow64)(\\wbem)?\\[^\\]+$'
   ordinary:
     Image|endswith: ['\tiworker.exe', '\poqexec.exe', '\msiexec.exe', '\drvinst.exe', '\trustedinstaller.exe', '\svchost.exe']
   condition: 'selection and not ordinary'
