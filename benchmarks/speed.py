@@ -2,6 +2,7 @@
 
 from benchmarks import calls, inputs, peers
 from benchmarks.harness import DATA, ROOT, call, compare, job
+from benchmarks.rules import rules
 from crosshunt.evaluation.mmd_study.tasks import TASKS, read_data_sets
 from crosshunt.readers.tables import read_table
 from crosshunt.simulate.flows import simulate_network
@@ -227,5 +228,5 @@ def _newest(folder, name):
 
 
 FAMILIES = {
-    family.__name__: family for family in (hosts, hostlogs, flows, selection, tables, transvae, study)
+    family.__name__: family for family in (hosts, hostlogs, rules, flows, selection, tables, transvae, study)
 }
