@@ -123,6 +123,13 @@ def test_generated_domains_are_one_alert_that_names_the_live_one(sensor):
     ]
 
 
+def test_domains_that_share_an_address_are_sunk_only_if_one_host_asks_for_many(sensor):
+    names = [f"{word}.com" for word in words(sensor, 90, 8)]
+    for host, asked in ((HOST, names[:15]), (OTHER, names[15:30]), ("10.0.0.7", names[30:])):
+        sensor.ask(np.arange(len(asked)), asked, [EVIL] * len(asked), host=host)
+    assert sensor.alerts("host", "behaviour") == [("10.0.0.7", "generated domains")]
+
+
 def test_a_storm_of_lookups_with_no_log_of_names_is_a_lead(sensor):
     for host, peers in ((HOST, 3), (OTHER, 200)):
         sensor.call(sensor.random.uniform(0, 170, 800), "10.0.0.2", 53, host=host, protocol="udp", sent=70)

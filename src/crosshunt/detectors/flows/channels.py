@@ -14,7 +14,6 @@ from crosshunt.detectors.flows import history as remembered
 from crosshunt.detectors.flows import ports
 from crosshunt.detectors.flows.lateral import remote_acts
 from crosshunt.detectors.flows.lookups import generated_domains, questions
-from crosshunt.detectors.flows.resolutions import Resolutions
 from crosshunt.detectors.flows.rhythm import cut_sessions, distinct_calls, rhythms
 from crosshunt.kernels.keys import are_first
 from crosshunt.records.flows import UDP, State
@@ -23,6 +22,7 @@ from crosshunt.records.flows import UDP, State
 MIN_FLOWS, MIN_SECONDS, MIN_BYTES = 5, 45, 500_000
 LONG_QUERY_BYTES = 150  # of a DNS packet with its headers: a name of about 90 letters
 MIN_QUERIES = 50
+UNTRUSTED_SHARE = 0.5  # of a channel's handshakes
 STREAM_QUERIES, LONG_ANSWER_BYTES = 500, 250
 _KEPT = (
     *("channel", "capture", "host", "peer", "name", "by_name", "port", "protocol", "own", "outbound"),
@@ -47,7 +47,6 @@ def describe_channels(
     known: pl.DataFrame,
     names: pl.DataFrame,
     history: pl.DataFrame | None,
-    resolutions: Resolutions | None,
 ) -> pl.DataFrame:
     """A row for each `channel` that could show something. `rows` are the flows, and `records` their names."""
     number = contacts["channel"].to_numpy().astype(np.intp)
@@ -76,12 +75,12 @@ def describe_channels(
     )
     channels = channels.join(stays, on="channel", how="left", maintain_order="left")
     calls, parts = [flows.filter("call").select("channel", "seconds", "bytes_out", "inner")], []
-    if records is not None and resolutions:
+    if records is not None:
         records = records.hstack(rows.select("channel", "host")[records["flow"]])
         requests = records.filter(kind="http")
         calls.append(requests.select("channel", seconds=col("time").dt.epoch("us") / 1e6, inner=True))
         with_domains = channels.with_columns(domain=names["domain"].gather(channels["name"]))
-        parts += _from_names(with_domains, records, resolutions.sunk)
+        parts += _from_names(with_domains, records)
     if history is not None:
         host, peer = (known["address"].gather(channels[end]) for end in ("host", "peer"))
         destination = pl.when("by_name").then(names["name"].gather(channels["name"])).otherwise(peer)
@@ -129,12 +128,14 @@ def _company(
     return [pl.Series(name, values) for name, values in columns.items()]
 
 
-def _from_names(channels: pl.DataFrame, records: pl.DataFrame, sunk: pl.Series) -> list[pl.DataFrame]:
+def _from_names(channels: pl.DataFrame, records: pl.DataFrame) -> list[pl.DataFrame]:
     """Frames by `channel` of what the names say."""
     lookups = records.filter(col("kind") == "dns", col("server").is_not_null())
-    untrusted = records.filter(kind="tls").group_by("channel").agg(untrusted=col("failed").mean() > 0.5)
+    untrusted = (
+        records.filter(kind="tls").group_by("channel").agg(untrusted=col("failed").mean() > UNTRUSTED_SHARE)
+    )
     generated = (
-        generated_domains(lookups, sunk)
+        generated_domains(lookups)
         .join(channels.select("host", "domain", "channel"), on=["host", "domain"])
         .select("channel", "dead_domains", "asked_domains")
     )

@@ -41,7 +41,8 @@ from crosshunt.sketches.local import windows_of
 from crosshunt.sketches.windows import FEATURES, WINDOW_SECONDS
 
 HANDSHAKE_PACKETS, HANDSHAKE_BYTES = 3, 200  # a connection that sent no more was opened and dropped
-ROTATING_NAMES = 5  # a peer that is given so many names, a new one nearly each time, is known by its address
+# A peer that is given so many names, and a new one in this share of its flows, is known by its address.
+ROTATING_NAMES, ROTATING_SHARE = 5, 0.9
 WINDOW_FEATURES = [f"window_{name}" for name in FEATURES]
 _MEASURED = [name for name in SCHEMA.names if name not in ("src_ip", "dst_ip", "src_local", "dst_local")]
 
@@ -168,13 +169,7 @@ def contacts_in(
     # A contact lies in one channel, even if its flows differ in whether a lookup led to them.
     rows = rows.with_columns(channel=table["channel"].gather(of_flow))
     channels = describe_channels(
-        table,
-        rows,
-        records,
-        known,
-        names,
-        history if history is not None and len(history) else None,
-        survey.resolutions,
+        table, rows, records, known, names, history if history is not None and len(history) else None
     )
     queries = pl.DataFrame(schema={"contact": pl.Int32, "query": pl.String})
     if records is not None:
@@ -199,7 +194,7 @@ def _with_names(
     rows = rows.hstack(name_flows(rows, records, known, resolutions))
     distinct = pl.concat([pl.Series([None], dtype=pl.String), rows["name"].drop_nulls().unique().sort()])
     count = col("name").n_unique().over("series")
-    rotating = (count >= ROTATING_NAMES) & (count > 0.9 * pl.len().over("series"))
+    rotating = (count >= ROTATING_NAMES) & (count > ROTATING_SHARE * pl.len().over("series"))
     return rows.with_columns(
         name=col("name").rank("dense").fill_null(0),
         by_name=col("name").is_not_null() & (col("proxied") | col("lookup") | ~rotating),

@@ -144,7 +144,9 @@ class ContactModel(FlowModel):
         # No evidence is weak proof of innocence, so a model that is sure can alert alone.
         odds = share * _logit(model) + (1 - share) * _logit(np.clip(trusted, NO_EVIDENCE, SUREST))
         blended = 1 / (1 + np.exp(-odds))
-        ceiling = np.maximum(network.score, ALERT + (RAISED - ALERT) * model)
+        # A server's late packets to its own client look like the probes that any source calls attacks.
+        answers = network.contacts.table.select(col("inbound") & col("solicited")).to_series().to_numpy()
+        ceiling = np.maximum(network.score, (ALERT + (RAISED - ALERT) * model) * ~answers)
         return np.minimum(blended, ceiling)
 
     def _with_shots(self, contacts: Contacts, score: np.ndarray) -> np.ndarray:

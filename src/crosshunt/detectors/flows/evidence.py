@@ -56,7 +56,7 @@ MOSTLY_OUT = 0.6, 0.9
 EVEN_PAUSES = 0.2, 0.45  # of a short pause to a long one, and below of a small call to a large one
 EVEN_SIZES = 0.4, 0.9
 FRESH_NAMES = 0.05, 0.2
-DEAD_SHARE = 0.1, 0.25
+DEAD_SHARE = 0.04, 0.12
 HABIT = 0.05, 0.3  # of how clear a rhythm is
 
 FLOOD_RATE, ONE_WAY = 100, 0.01  # packets a second, and the share of them that is answered
@@ -69,6 +69,7 @@ BULK_BYTES = 200_000  # a call that fetches so much is a stream or a download
 RAPID_SECONDS, CLOCKWORK = 10, 0.8  # so short and even a pause serves an operator who waits at the other end
 # Ordinary programs poll on the dot, or raggedly. Between these evennesses, slow pauses are drawn at random.
 JITTER, JITTER_SECONDS = (0.52, 0.92), 30
+MANY_CALLS, MANY_CALLS_GAIN = 100, 0.3
 SENT_BYTES, SENT_OVER_RECEIVED = 500_000, 10  # a session that sends so much serves the other end
 PERSISTENT, ODD = 0.75, 3  # how clear uneven calls can be, and from which `oddness`
 WIDELY_USED = 0.15  # the share of other hosts from which a peer is the network's, not one host's
@@ -200,7 +201,9 @@ def _beaconing() -> pl.Expr:
     enough = pl.when(evenness >= JITTER[1], same_sizes == 1).then(EXACT_CALLS).otherwise(CALLS)
     # An operator's commands upset the rhythm, so many calls to an odd peer count even without one.
     persistent = PERSISTENT * _past(calls, UNEVEN_CALLS) * (col("oddness") >= ODD)
-    regular = pl.max_horizontal(_past(calls, enough) * _ramp(evenness, EVEN_PAUSES), persistent)
+    # Calls at random have an evenness of 0.14. The more calls there are, the less above that is telling.
+    even = _ramp(evenness * (1 + MANY_CALLS_GAIN * _past(calls, MANY_CALLS)), EVEN_PAUSES)
+    regular = pl.max_horizontal(_past(calls, enough) * even, persistent)
     # A burst of connections is one call, but counts for more if they are all alike.
     repeats = calls * (col("openings") / calls / PARALLEL).clip(1) ** same_sizes
     crowd = _one_of_many(_ramp(regular * alike, HABIT), pl.max_horizontal(calls * pause, col("session")))

@@ -9,6 +9,8 @@ from crosshunt.detectors.flows.naming import suffix_list
 PLAIN_TYPES = ["a", "aaaa", "ptr", "srv", "soa", "ns", "https", "svcb", "64", "65", "ds", "dnskey"]
 FAMILY_SHARE = 0.25  # of the dead domains that must share a length and suffix, for live ones to be their kin
 MIN_DEAD = 5
+SINKHOLE_DOMAINS = 20  # so many of one host's domains at one address are parked or sinkholed there
+BLOCKED = ["0.0.0.0", "127.0.0.1", "::", "::1"]  # what advertisement filters answer
 
 
 def questions(lookups: pl.DataFrame) -> pl.DataFrame:
@@ -26,12 +28,21 @@ def questions(lookups: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def generated_domains(lookups: pl.DataFrame, sunk: pl.Series) -> pl.DataFrame:
+def generated_domains(lookups: pl.DataFrame) -> pl.DataFrame:
     """The domains that a `host` may have generated, with the figures of the worst hour that asked for each.
 
-    `dead_domains` of its `asked_domains` did not resolve or are `sunk`. A live domain is listed with
+    `dead_domains` of its `asked_domains` did not resolve or led to a sinkhole. A live domain is listed with
     them if it has their length and suffix, and no name below it was asked for.
     """
+    # Over a whole fleet, any shared web host would look like a sinkhole.
+    sunk = (
+        lookups.select("host", domain="server", address="answers")
+        .explode("address")
+        .filter(~col("address").is_in(BLOCKED), col("address").str.contains(r"^[\d.]+$|:"))
+        .unique()
+        .filter(pl.len().over("host", "address") >= SINKHOLE_DOMAINS)
+        .select("host", "domain", sunk=True)
+    )
     asked = lookups.group_by("host", domain="server", hour=col("time").dt.truncate("1h")).agg(
         failed=col("failed").any() & (col("answers").list.len().sum() == 0),
         alone=(col("name").str.strip_prefix("www.") == col("server")).all(),
@@ -41,9 +52,10 @@ def generated_domains(lookups: pl.DataFrame, sunk: pl.Series) -> pl.DataFrame:
         name for name in asked["domain"].unique() if suffix_list().privatesuffix(name, accept_unknown=False)
     ]
     parts, hour = col("domain").str.splitn(".", 2).struct, ("host", "hour")
-    dead = col("alone") & (col("failed") | col("domain").is_in(sunk.implode()))
+    dead = col("alone") & (col("failed") | col("sunk").is_not_null())
     return (
         asked.filter(col("domain").is_in(public), ~col("domain").str.ends_with(".arpa"))
+        .join(sunk.unique(), on=["host", "domain"], how="left")
         .with_columns(dead=dead, length=parts[0].str.len_bytes(), suffix=parts[1])
         .with_columns(dead_domains=col("dead").sum().over(hour), asked_domains=pl.len().over(hour))
         .with_columns(

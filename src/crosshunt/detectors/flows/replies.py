@@ -9,6 +9,7 @@ from crosshunt.detectors.flows.part import Part
 from crosshunt.kernels.keys import hash_rows, number_groups
 from crosshunt.records.flows import TCP, State
 
+REFUSAL_PACKETS, REFUSAL_BYTES = 3, 60  # an answer of no more packets, of no more bytes each, is a reset
 MANY_REPLIES = 0.1  # the share of a log's flows from which one that has no reply went unanswered
 _OPPOSITE = {"host": "peer", "src_port": "dst_port", "packets_out": "packets_in", "bytes_out": "bytes_in"}
 _OPPOSITE |= {other: name for name, other in _OPPOSITE.items()}
@@ -52,8 +53,8 @@ def join_replies(rows: pl.DataFrame, two_way: np.ndarray, replies: np.ndarray) -
     refusals = (
         (col("protocol") == TCP)
         & (state != State.ANSWERED)
-        & (col("packets_out") <= 3)
-        & (col("bytes_out") <= 60 * col("packets_out"))
+        & (col("packets_out") <= REFUSAL_PACKETS)
+        & (col("bytes_out") <= REFUSAL_BYTES * col("packets_out"))
     )
     joined = (
         rows.lazy()

@@ -13,9 +13,6 @@ from polars import col
 from crosshunt.records.flows import Flows
 from crosshunt.records.names import DOMAIN
 
-SINKHOLE_DOMAINS = 20  # an address that answers for so many domains parks them or sinkholes them
-BLOCKED = ["0.0.0.0", "127.0.0.1", "::", "::1"]  # what advertisement filters answer
-
 
 class Heard(NamedTuple):
     """Some hosts' records, summed."""
@@ -53,8 +50,6 @@ class Resolutions:
     last: datetime
     resolved: pl.DataFrame
     """Each `capture` and `address` that a lookup gave, and as `anyones` its name if it serves one domain."""
-    sunk: pl.Series
-    """The domains that lead to a sinkhole."""
 
     @classmethod
     def of(cls, heard: Heard, captures: list[str]) -> Resolutions:
@@ -71,12 +66,5 @@ class Resolutions:
             .group_by("address", capture=col("file").replace_strict(numbers, return_dtype=pl.Int32))
             .agg(anyones=pl.when(col("server").n_unique() == 1).then(col("name").min()))
         )
-        sunk = (
-            heard.answers.select("server", "address")
-            .drop_nulls()
-            .filter(~col("address").is_in(BLOCKED), col("address").str.contains(r"^[\d.]+$|:"))
-            .unique()
-            .filter(pl.len().over("address") >= SINKHOLE_DOMAINS)
-        )
         first, last = heard.files.select(col("first").min(), col("last").max()).row(0)
-        return cls(capture_of, first, last, resolved, sunk["server"].unique())
+        return cls(capture_of, first, last, resolved)
