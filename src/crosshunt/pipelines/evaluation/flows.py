@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from kedro.pipeline import Node, Pipeline
 
-from crosshunt.pipelines.ingestion.flows import RUNNER
+from crosshunt.pipelines.ingestion.flows import RUNNER, Running
 
 if TYPE_CHECKING:
     from crosshunt.detectors.flows.partitioned import PartitionedContacts
@@ -20,7 +20,7 @@ def measure_scores(
     scores: PartitionedScores,
     truth: SpiltLabels,
     partition_rows: int,
-    **running: Any,
+    **running: Unpack[Running],
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The only node that sees the truth."""
     from crosshunt.evaluation.flows import measure_partitions

@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 from uuid import uuid4
 
 from kedro.pipeline import Node, Pipeline
 
-from crosshunt.pipelines.ingestion.flows import RUNNER, open_logs, parameters, reading_inputs
+from crosshunt.pipelines.ingestion.flows import (
+    RUNNER,
+    Reading,
+    Running,
+    open_logs,
+    parameters,
+    reading_inputs,
+)
 
 if TYPE_CHECKING:
     import polars as pl
@@ -21,8 +28,16 @@ if TYPE_CHECKING:
     from crosshunt.records.flows import Flows
 
 
+class Describing(Running):
+    """What `describe` takes in every job."""
+
+    flows: SpiltFlows
+    home_networks: list[str] | None
+    partition_rows: int
+
+
 def sketch_windows(
-    window_seconds: int, engine: Engine, spark_master: str | None, **reading: Any
+    window_seconds: int, engine: Engine, spark_master: str | None, **reading: Unpack[Reading]
 ) -> tuple[Path, pl.DataFrame, pl.DataFrame, str]:
     """Stream the target's windows to a file, so that neither flows nor windows are held in memory."""
     from crosshunt.readers.flows.accounts import files_table, malformed_table, summary
@@ -61,7 +76,7 @@ def describe(
     history: pl.DataFrame | None = None,
     *,
     whole: bool = False,
-    **running: Any,
+    **running: Unpack[Running],
 ) -> PartitionedContacts:
     """The target's contacts. If it is wanted `whole`, it is one partition however large it is."""
     from crosshunt.detectors.flows.partitioned import describe_partitions
@@ -76,15 +91,17 @@ def describe(
 
 
 def describe_target(
-    shots: int, preset: Preset, adaptation: Adaptation, **options: Any
+    shots: int, preset: Preset, adaptation: Adaptation, window_seconds: int, **options: Unpack[Describing]
 ) -> PartitionedContacts:
     """Shots and the paper's adaptation train on the target, so they need it whole."""
     from crosshunt.detectors.flows.detector import FlowDetector
 
-    return describe(whole=shots > 0 or FlowDetector(preset, adaptation).adapts, **options)
+    return describe(
+        window_seconds=window_seconds, whole=shots > 0 or FlowDetector(preset, adaptation).adapts, **options
+    )
 
 
-def describe_for_model(model: FlowDetector, **options: Any) -> PartitionedContacts:
+def describe_for_model(model: FlowDetector, **options: Unpack[Describing]) -> PartitionedContacts:
     """The same, in the windows that a saved model knows."""
     from crosshunt.sketches.windows import WINDOW_SECONDS
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, Unpack
 
 from kedro.pipeline import Node, Pipeline
 
@@ -13,17 +13,40 @@ if TYPE_CHECKING:
 
     from crosshunt.detectors.flows.detector import Preset
     from crosshunt.partitions.runner import Engine
+    from crosshunt.readers.flows.captures import Rule
     from crosshunt.readers.flows.logs import FlowLogs
     from crosshunt.readers.flows.spilt import SpiltFlows, SpiltLabels
     from crosshunt.records.flows import Flows
 
-# What `open_logs` takes. Nodes pass these on as `**reading`.
-READING = (
-    *("source", "target", "data_dir", "seed", "since", "until"),
-    *("timezone", "date_order", "column_map", "captures", "benign", "encoding", "layouts"),
-)
-# What `open_runner` takes.
-RUNNER = {name: f"params:{name}" for name in ("engine", "spark_master", "data_dir")}
+
+class Reading(TypedDict):
+    """What `open_logs` takes."""
+
+    source: NotRequired[Path | None]
+    target: Path | None
+    data_dir: Path
+    seed: int
+    since: object
+    until: object
+    timezone: str
+    date_order: str | None
+    column_map: dict[str, str]
+    captures: Rule
+    benign: list[str] | None
+    encoding: str | None
+    layouts: list[Path] | None
+
+
+class Running(TypedDict):
+    """What `open_runner` takes."""
+
+    engine: Engine
+    spark_master: str | None
+    data_dir: Path
+
+
+READING = tuple(Reading.__annotations__)
+RUNNER = {name: f"params:{name}" for name in Running.__annotations__}
 
 
 def parameters(*names: str) -> dict[str, str]:
@@ -36,16 +59,17 @@ def reading_inputs(*, has_source: bool) -> dict[str, str]:
     return parameters(*(name for name in READING if has_source or name != "source"))
 
 
-def open_logs(
-    role: str, *, data_dir: Path, seed: int, target: Path | None, source: Path | None = None, **options: Any
-) -> FlowLogs:
+def open_logs(role: str, **reading: Unpack[Reading]) -> FlowLogs:
     """The `source` or `target` logs, which are simulated if no path at all was given.
 
     A source given alone is its own target. `since` and `until` cut only the target.
     """
     from crosshunt.readers.flows.logs import FlowLogs
 
-    options["benign"] = options["benign"] or ()
+    options: dict[str, Any] = {**reading, "benign": reading["benign"] or ()}
+    source, target, data_dir, seed = (
+        options.pop(name, None) for name in ("source", "target", "data_dir", "seed")
+    )
     if role == "source":
         options |= {"since": None, "until": None}
     if path := source if role == "source" else target or source:
@@ -57,7 +81,7 @@ def open_logs(
     )
 
 
-def read_source(**reading: Any) -> tuple[Flows, pl.DataFrame] | tuple[None, None]:
+def read_source(**reading: Unpack[Reading]) -> tuple[Flows, pl.DataFrame] | tuple[None, None]:
     """The labelled flows, if there is a source."""
     if reading["source"] is None and reading["target"] is not None:
         return None, None
@@ -70,7 +94,7 @@ def read_target(
     shots: int = 0,
     window_seconds: int = 180,
     preset: Preset = "default",
-    **reading: Any,
+    **reading: Unpack[Reading],
 ) -> tuple[SpiltFlows, pl.DataFrame | None, SpiltLabels, np.ndarray]:
     """The flows, the labels of any shots, all labels as truth, and the rows that are trained on."""
     import numpy as np
@@ -87,8 +111,8 @@ def read_target(
                 flows.load(), truth.whole(flows), shots, reading["seed"], window_seconds, preset
             )[0]
             trained_on.append(np.flatnonzero(drawn["label"] >= 0))
-        if reading.get("source"):
-            trained_on += truth.rows_in(flows, logs.files_under(reading["source"]))
+        if source := reading.get("source"):
+            trained_on += truth.rows_in(flows, logs.files_under(source))
         return flows.kept(runner), drawn, truth.kept(runner), np.concatenate(trained_on)
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 from kedro.pipeline import Node, Pipeline
 
-from crosshunt.pipelines.ingestion.flows import RUNNER, parameters
+from crosshunt.pipelines.ingestion.flows import RUNNER, Running, parameters
 
 if TYPE_CHECKING:
     import numpy as np
@@ -60,7 +60,7 @@ def score_contacts(
     verdicts: pl.DataFrame,
     allow_list: Path | None,
     intel: Path | None,
-    **running: Any,
+    **running: Unpack[Running],
 ) -> tuple[PartitionedScores, pl.DataFrame, pl.DataFrame, Path]:
     """The contacts' scores, and from them the alerts, the leads and a file of every flow's score."""
     from crosshunt.explain.flow_partitions import Scoring, score_partitions
@@ -78,7 +78,7 @@ def take_excerpt(
     contacts: PartitionedContacts,
     scores: PartitionedScores,
     peers: Collection[str] | None = None,
-    **running: Any,
+    **running: Unpack[Running],
 ) -> tuple[Flows, Contacts, FlowFindings]:
     """What the page shows of the flows. `peers` are addresses whose traffic is wanted too."""
     from crosshunt.explain.flow_partitions import excerpt
