@@ -20,7 +20,7 @@ from polars import col
 from benchmarks.harness import DATA
 from benchmarks.quality.flows import SOURCE, nameless, network, table
 from crosshunt import FlowDetector, find_contacts, find_incidents, read_flows
-from crosshunt.detectors.flows import evidence, signs
+from crosshunt.detectors.flows.evidence import calling, moves, signs, tunnels
 from crosshunt.kernels import addresses
 from crosshunt.records.flows import BENIGN, FileAccount, Flows
 from crosshunt.simulate.flows import Traffic
@@ -279,28 +279,13 @@ def outcomes():
 
 def left_out():
     """Choose the odds without each capture in turn, from half, once and twice today's, and test on it."""
-    settings = [
-        *(
-            (evidence, name)
-            for name in ("BEACON_ODDS", "SESSION_ODDS", "UPLOAD_ODDS", "TUNNEL_ODDS", "RETRY_ODDS")
-        ),
-        *(
-            (evidence, name)
-            for name in (
-                "GENERATED_ODDS",
-                "LATERAL_ODDS",
-                "RAPID",
-                "JITTERED",
-                "SENDING",
-                "CROWDING",
-                "CALLS",
-            )
-        ),
-        *(
-            (signs, name)
-            for name in ("BARE_ADDRESS", "ODD_PORT", "UNTRUSTED_CERTIFICATE", "ONLY_CALLER", "COMMON_SHARE")
-        ),
-    ]
+    named = {
+        calling: "BEACON_ODDS SESSION_ODDS UPLOAD_ODDS RETRY_ODDS RAPID JITTERED SENDING CROWDING CALLS",
+        tunnels: "TUNNEL_ODDS GENERATED_ODDS",
+        moves: "LATERAL_ODDS",
+        signs: "BARE_ADDRESS ODD_PORT UNTRUSTED_CERTIFICATE ONLY_CALLER COMMON_SHARE",
+    }
+    settings = [(module, name) for module, names in named.items() for name in names.split()]
     tried = {"as shipped": outcomes()}
     for module, name in settings:
         for times in (0.5, 2):

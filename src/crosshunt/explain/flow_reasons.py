@@ -1,11 +1,14 @@
 """An alert's reason, in sentences that give the figures behind it, and its ATT&CK techniques."""
 
+from functools import cache
+
 import polars as pl
 from polars import col
 
-from crosshunt.detectors.flows import ports, signs
+from crosshunt.detectors.flows import ports
 from crosshunt.detectors.flows.contacts import Contacts
-from crosshunt.detectors.flows.evidence import ALERT, EVEN_PAUSES, MOSTLY_OUT, UPLOAD_BYTES
+from crosshunt.detectors.flows.evidence import ALERT, signs
+from crosshunt.detectors.flows.evidence.calling import EVEN_PAUSES, MOSTLY_OUT, UPLOAD_BYTES
 
 STEADY = 0.9  # the evenness of pauses below which a beacon is said to have jitter
 NOTABLE_SECONDS = 900
@@ -21,18 +24,8 @@ TECHNIQUES = {
 }
 CALLING = ["retries", "beaconing", "long session", "unusual volume", "rare peer"]
 _FIGURES = (
-    *(
-        "channel",
-        "calls",
-        "pause",
-        "even_pauses",
-        "inner_calls",
-        "session",
-        "bare",
-        "untrusted",
-        "new",
-        "proxied",
-    ),
+    *("channel", "calls", "pause", "even_pauses", "inner_calls", "session"),
+    *("bare", "untrusted", "new", "proxied"),
     *("queries", "subdomains", "letters", "long_queries", "dead_domains", "asked_domains"),
     *("program", "execution", "admin_share"),
 )
@@ -62,6 +55,7 @@ def techniques() -> pl.Expr:
     )
 
 
+@cache
 def reason_in_words() -> pl.Expr:
     """Over the columns of merged alerts."""
     kind = col("behaviour")

@@ -8,6 +8,7 @@ import polars as pl
 from polars import col
 
 from crosshunt.detectors.flows import ports
+from crosshunt.detectors.flows.evidence.scale import factor
 
 BARE_ADDRESS = 4.0  # no lookup led to the peer
 UNASKED_NAME = 2.0  # the same, but the host gave it a name, which it may have had in a cache
@@ -28,11 +29,6 @@ RARE_PORT_SHARE = 0.05
 CROWD = 200
 
 
-def factor(condition: str | pl.Expr, times: float | pl.Expr) -> pl.Expr:
-    """`times` where the condition holds, and 1 elsewhere."""
-    return pl.when(condition).then(times).otherwise(1.0)
-
-
 def odd_port() -> pl.Expr:
     """The port is no everyday service, and few of the network's hosts use it."""
     usual = col("web") | col("housekeeping") | col("port").is_in(ports.EVERYDAY)
@@ -50,15 +46,20 @@ def _fleet() -> pl.Expr:
     return pl.max_horizontal("own_hosts", "earlier_fleet", callers())
 
 
-def others_share() -> pl.Expr:
+def _others_share() -> pl.Expr:
     """The share of the other hosts that use the destination."""
     return (callers() - VICTIMS).clip(0) / pl.max_horizontal(_fleet(), FLEET)
+
+
+def is_shared() -> pl.Expr:
+    """The destination is the network's, not one host's."""
+    return _others_share() >= COMMON_SHARE
 
 
 def rarity() -> pl.Expr:
     """The odds for how common the destination is."""
     alone = ONLY_CALLER ** ((_fleet() - 1) / (FLEET - 1)).clip(0, 1)
-    return alone / (1 + others_share() / COMMON_SHARE) ** 1.5 * factor("relayed", RELAYED)
+    return alone / (1 + _others_share() / COMMON_SHARE) ** 1.5 * factor("relayed", RELAYED)
 
 
 def oddness() -> pl.Expr:
