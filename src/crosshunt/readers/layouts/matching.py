@@ -205,7 +205,8 @@ class Layouts:
 
     def _is_header(self, cells: list[str], mapped: Collection[str] = ()) -> bool:
         names = {plain(cell) for cell in cells if len(cell) < 80 and "=" not in cell}
-        return len(cells) > 1 and len(names & self._names) + 2 * len(names.intersection(mapped)) >= 2
+        known = len(names & self._names) + 2 * len(names.intersection(mapped))
+        return len(cells) > 1 and known >= 2 and known > sum(cell[:1].isdecimal() for cell in cells)
 
     @cached_property
     def _names(self) -> set[str]:

@@ -9,8 +9,8 @@ from crosshunt.errors import UserError, suggest
 
 @lru_cache(1 << 13)
 def plain(name: str) -> str:
-    """A name without its letter case, spaces and marks, which exports change."""
-    return re.sub(r"[\W_]", "", name.lower())
+    """A name without its letter case, spaces, marks and Kibana's `.keyword`, which exports change."""
+    return re.sub(r"[\W_]", "", name.lower().removesuffix(".keyword"))
 
 
 def by_field(column_map: Mapping[str, str], fields: Mapping[str, Iterable[str]], logs: str) -> dict[str, str]:

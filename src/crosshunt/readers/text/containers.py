@@ -6,7 +6,7 @@ import io
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import islice, pairwise
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -23,6 +23,14 @@ if TYPE_CHECKING:
 
 PARQUET_ROWS, PARQUET_SAMPLE = 1 << 17, 50
 EVTX_HEADER_BYTES, EVTX_CHUNK_BYTES, EVTX_CHUNK = 4096, 65536, b"ElfChnk\0"
+# Records that may span lines, by a file's first bytes: the container, how a record starts, and how it must end.
+_CLASSIC = rb"[\d/.-]{8,10} [\d:.]{7,12}(?: [AP]M)?\r?\nLogName="
+PASSAGES = {
+    rb"\s*(<\?xml[^>]*>\s*)?(<\w+>\s*)?<Event[\s>]": ("XML", rb"<Event[\s>]", b"</Event>"),
+    rb"\s*(<\?xml[^>]*>\s*)?<results[\s>]": ("XML", rb"<result[\s>]", b"</result>"),
+    rb"\s*" + _CLASSIC: ("text", rb"(?m)^" + _CLASSIC, b""),
+    rb"\s*Event\[\d+\]": ("text", rb"(?m)^Event\[\d+\]:?\r?$", b""),
+}
 # What a refusal calls a file that cannot be read, by its first bytes, and what to do with it.
 UNREADABLE = {
     rb"\xd4\xc3\xb2\xa1|\xa1\xb2\xc3\xd4|\x4d\x3c\xb2\xa1|\n\r\r\n": "a packet capture. Run zeek -r on it",
@@ -52,8 +60,9 @@ def open_records(file: File, is_header: Callable[[list[str]], bool] | None = Non
         raise Unreadable(f"{file}: the file is empty.")
     if is_json(head):
         return EventJson(file) if re.match(rb'[\s\[]*\{\s*"Event"', head) else Json(file)
-    if re.match(rb"\s*(<\?xml[^>]*>\s*)?(<\w+>\s*)?<Event[\s>]", head):
-        return XmlEvents(file)
+    for sign, (kind, start, end) in PASSAGES.items():
+        if re.match(sign, head):
+            return Passages(file, kind, re.compile(start), end)
     for sign, what in UNREADABLE.items():
         if re.match(sign, head):
             raise Unreadable(f"{file}: {what}.")
@@ -86,29 +95,36 @@ class Lines(Records):
         return text.removesuffix("\n").split("\n")
 
 
-class XmlEvents(Lines):
-    """Windows events as XML, each in the field `text`, however they are spread over lines."""
+class Passages(Lines):
+    """Text with a record wherever `start` matches, in the one field `text`."""
 
-    kind, counts_in = "XML", "record"
-    END = b"</Event>"
+    counts_in = "record"
+
+    def __init__(self, file: File, kind: str, start: re.Pattern[bytes], end: bytes) -> None:
+        self.file, self.kind, self._start, self._end = file, kind, start, end
 
     def chunks(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
         with self.file.open() as stream:
             rest = b""
             while len(rest) <= MAX_LINE_BYTES and (more := stream.read(size)):
-                whole, end, rest = (rest + more).rpartition(self.END)
-                if end:
-                    yield whole + end
-        if re.search(rb"<Event[\s>]", rest):
-            raise UserError(
-                f"{self.file}: the XML is damaged or cut short in its last event. Export it again."
-            )
+                rest += more
+                starts = [found.start() for found in self._start.finditer(rest)]
+                if len(more) == size and len(starts) > 1:
+                    yield rest[starts[0] : starts[-1]]
+                    rest = rest[starts[-1] :]
+        starts = [found.start() for found in self._start.finditer(rest)]
+        is_cut = len(rest) > MAX_LINE_BYTES or (starts and self._end not in rest[starts[-1] :])
+        if len(starts) > bool(is_cut):
+            yield rest[starts[0] : starts[-1] if is_cut else None]
+        if is_cut:
+            raise UserError(f"{self.file}: the last record is damaged or cut short. Export it again.")
 
     def count(self, chunk: bytes) -> int:
-        return chunk.count(self.END)
+        return len(self._start.findall(chunk))
 
     def _texts(self, chunk: bytes) -> list[str]:
-        return [text + "</Event>" for text in chunk.decode(errors="replace").split("</Event>")[:-1]]
+        cuts = [*(found.start() for found in self._start.finditer(chunk)), len(chunk)]
+        return [chunk[start:end].decode(errors="replace") for start, end in pairwise(cuts)]
 
 
 class EventJson(Json):

@@ -71,6 +71,7 @@ class Pairs(Form):
     """`key=value`, where a value in quotes may hold anything, and so cannot pose as a pair."""
 
     PAIR = r'[\w.-]+=(?:"(?:[^"\\]|\\.)*"|[^\s"]*)'
+    ESCAPED = r'^"(?:[^\\]|\\["\\])*"$'  # a lone backslash shows that the writer escapes nothing
 
     def record(self, text: str) -> Record:
         pairs = (pair.partition("=") for pair in re.findall(self.PAIR, text))
@@ -82,7 +83,15 @@ class Pairs(Form):
         )
         pairs = pairs.explode("pair").select("index", pl.col("pair").str.splitn("=", 2).struct.unnest())
         pairs = pairs.filter(pl.col("field_0").is_in(list(names)))
-        pairs = pairs.with_columns(pl.col("field_1").str.strip_suffix(",").str.strip_chars('"'))
+        value = pl.col("field_1")
+        bare = value.str.strip_suffix(",").str.strip_prefix('"').str.strip_suffix('"')
+        if pairs["field_1"].str.contains("\\", literal=True).any():
+            bare = (
+                pl.when(value.str.contains(self.ESCAPED))
+                .then(bare.str.replace_all(r"\\(.)", "$1"))
+                .otherwise(bare)
+            )
+        pairs = pairs.with_columns(bare)
         return pl.DataFrame(
             pl.repeat(None, len(texts), dtype=pl.String, eager=True)
             .scatter(*own["index", "field_1"])
@@ -137,6 +146,16 @@ class XmlEvent(Form):
         if "&" in body or "&" in rendered:
             record = {name: html.unescape(value) if "&" in value else value for name, value in record.items()}
         return record | own
+
+
+class SplunkResult(Form):
+    """A result of Splunk's XML export."""
+
+    FIELD = re.compile(r"""<field k=["']([^"']*)["']>(.*?)</field>""", re.DOTALL)
+
+    def record(self, text: str) -> Record:
+        values = ((name, value.replace("</text>", "\n")) for name, value in self.FIELD.findall(text))
+        return {name: html.unescape(re.sub(r"<[^>]*>", "", value)).strip() for name, value in values}
 
 
 class Payload(Form):
@@ -194,6 +213,7 @@ class Classic(Message):
     def record(self, text: str) -> Record:
         head, _, message = text.partition("\nMessage=")
         own = dict(re.findall(r"(?m)^(\w+)=([^\r\n]*)", head))
+        own |= {"time": head.partition("\n")[0].strip()} if head[:1].isdecimal() else {}
         return own | super().record(f"{own.get('EventCode')}\n{message}")
 
 
@@ -206,6 +226,7 @@ def _templates() -> dict[str, list[list[str]]]:
 FORMS = {
     "json": JsonText,
     "xml": XmlEvent,
+    "result": SplunkResult,
     "pairs": Pairs,
     "payload": Payload,
     "message": Message,

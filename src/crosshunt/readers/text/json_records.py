@@ -44,7 +44,7 @@ class JsonFields:
                 self.paths[name] = (*above, key)
             if kind is list:
                 self.lists.add((*above, key))
-                flat[name] = "\n".join(item for item in value if isinstance(item, str))
+                flat[name] = "\n".join(str(item) for item in value if not isinstance(item, dict | list))
             elif value is not None:
                 flat[name] = value if kind is str else str(value)
         return flat
@@ -192,7 +192,7 @@ class Items(Json):
 def _rows(node: dict[str, Any], key: str) -> Any:
     """A node's value. An API's table lists its names once, beside rows that are lists."""
     names = node.get("columns") or node.get("fields")
-    if key != "rows" or not isinstance(names, list) or not isinstance(node[key], list):
+    if key not in ("rows", "values") or not isinstance(names, list) or not isinstance(node[key], list):
         return node[key]
     names = [str(name.get("name") if isinstance(name, dict) else name) for name in names]
     return [dict(zip(names, row, strict=False)) for row in node[key] if isinstance(row, list)]
