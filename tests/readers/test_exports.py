@@ -1,4 +1,4 @@
-"""Every case of `exports/expected.csv`, read by the library and by its job. The flows' sums are in `flows/`."""
+"""Every case of `exports/expected.csv`, by the library and by its job. Flows' sums are in `flows/`."""
 
 import csv
 import json

@@ -34,7 +34,8 @@ def guid(number):
 SYSMON = [
     (1, {"UtcTime": "2024-04-19 09:00:21.000"} | row | {k: guid(row[k]) for k in row if k.endswith("Guid")})
     for row in starts(
-        "ProcessGuid ProcessId Image CommandLine ParentProcessGuid ParentProcessId ParentImage ParentCommandLine"
+        "ProcessGuid ProcessId Image CommandLine ParentProcessGuid ParentProcessId "
+        "ParentImage ParentCommandLine"
     )
 ]
 CONNECTION = {
@@ -98,9 +99,11 @@ def german_4688(row):
         "\tSicherheits-ID:\t\t{}\r\n\tKontoname:\t\t{}\r\n\tKontodomäne:\t\t{}\r\n\tAnmelde-ID:\t\t0x0\r\n"
     )
     return (
-        f"Ein neuer Prozess wurde erstellt.\r\n\r\nAntragsteller:\r\n{account.format('S-1-5-21', 'ann', 'EX')}"
+        f"Ein neuer Prozess wurde erstellt.\r\n\r\n"
+        f"Antragsteller:\r\n{account.format('S-1-5-21', 'ann', 'EX')}"
         f"\r\nZielantragsteller:\r\n{account.format('NULL SID', '-', '-')}\r\nProzessinformationen:\r\n"
-        f"\tNeue Prozess-ID:\t\t{pid:#x}\r\n\tNeuer Prozessname:\t{program}\r\n\tTokenerhöhungstyp:\t%%1938\r\n"
+        f"\tNeue Prozess-ID:\t\t{pid:#x}\r\n\tNeuer Prozessname:\t{program}\r\n"
+        "\tTokenerhöhungstyp:\t%%1938\r\n"
         f"\tVerbindliche Bezeichnung:\t\tS-1-16-8192\r\n\tErstellerprozess-ID:\t{parent_pid:#x}\r\n"
         f"\tName des Erstellerprozesses:\t{parent}\r\n\tProzessbefehlszeile:\t{command}\r\n\r\n"
         "Der Tokenerhöhungstyp gibt den Typ des Tokens an.\r\n\r\nTyp 1 ist ein vollständiges Token."
@@ -197,7 +200,7 @@ def splunk_xml(records):
         + "</result>\n"
         for record in records
     )
-    head = "<?xml version='1.0' encoding='UTF-8'?>\n<results preview='0'>\n<meta><fieldOrder></fieldOrder></meta>"
+    head = "<?xml version='1.0' encoding='UTF-8'?>\n<results preview='0'>\n<meta></meta>"
     return f"{head}\n{''.join(results)}</results>\n"
 
 
@@ -257,9 +260,7 @@ WITH_CONNECTION = {
     "Sentinel's Event table": table(
         [
             {"TimeGenerated [UTC]": ISO, "Source": PROVIDER, "EventLog": CHANNEL, "Computer": "ws-01"}
-            | {
-                "EventData": f'<DataItem type="System.XmlData"><EventData>{event_data(data)}</EventData></DataItem>'
-            }
+            | {"EventData": f"<DataItem><EventData>{event_data(data)}</EventData></DataItem>"}
             | {"EventID": number, "RenderedDescription": "Process Create"}
             for number, data in SYSMON
         ]
@@ -294,7 +295,8 @@ WITH_CONNECTION = {
         one | {"device_name": "EX\\ws-01", "device_timestamp": "2024-04-19 09:00:21.0000000 +0000 UTC"}
         for one in [
             *starts(
-                "childproc_guid childproc_pid childproc_name target_cmdline process_guid process_pid process_path",
+                "childproc_guid childproc_pid childproc_name target_cmdline "
+                "process_guid process_pid process_path",
                 type="endpoint.event.procstart",
             ),
             {"type": "endpoint.event.netconn", "process_guid": "9002", "process_path": SHELL}
@@ -365,7 +367,8 @@ STARTS_ALONE = {
             "results": [
                 one | {name: [one[name]] for name in ("process_pid", "process_cmdline")}
                 for one in starts(
-                    "process_guid process_pid process_name process_cmdline parent_guid parent_pid parent_name",
+                    "process_guid process_pid process_name process_cmdline "
+                    "parent_guid parent_pid parent_name",
                     device_name="ws-01",
                     process_start_time=ISO,
                 )

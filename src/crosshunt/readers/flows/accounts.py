@@ -7,13 +7,12 @@ from pathlib import Path
 import polars as pl
 
 from crosshunt.errors import NothingLogged, UserError
-from crosshunt.readers.layouts import Match
+from crosshunt.readers.layouts.matching import LINES_LOGGED, Match, log_layouts
 from crosshunt.readers.text.columns import first_few
 from crosshunt.records.flows import FileAccount
 
 logger = logging.getLogger(__name__)
 PROBLEMS_LOGGED = 10  # of a file. It may have this many malformed rows, however few its flows.
-LINES_LOGGED = 100
 _FATES = {
     "flows": "flows",
     "outside_period": "outside the period",
@@ -76,11 +75,7 @@ def tell(
     label: str | None,
 ) -> None:
     """Log each file's layout and fields, and all that was left out."""
-    alike: dict[str, list[str]] = {}
-    for name, account in files.items():
-        alike.setdefault(f"{matches[name].title}, with {', '.join(account.fields)}", []).append(name)
-    for reading, names in list(alike.items())[:LINES_LOGGED]:
-        logger.info("%s: %s.", first_few(names), reading)
+    log_layouts(matches.items())
     left_out = [f"{name}: {cause}" for name, cause in skipped.items()]
     left_out += [place for name, account in files.items() for place in _places(account, matches[name])]
     for warning in [*notices(files.values()), *(f"Skipped {what}" for what in left_out[:LINES_LOGGED])]:

@@ -53,10 +53,10 @@ class Options:
 @cache
 def options_of(layout: Layout) -> Options:
     """The options of a layout, which may be a user's own and is checked here."""
-    named = [name for case in (layout, *layout.case) for name in case.fields]
-    for given, known in ((named, FIELDS), (layout.options, [one.name for one in fields(Options)])):
-        for name in set(given) - set(known):
-            raise UserError(f"layouts: '{layout.name}' sets {name}, which flows lack. {suggest(name, known)}")
+    layout.check_fields(FIELDS)
+    known = [one.name for one in fields(Options)]
+    for name in layout.options.keys() - set(known):
+        raise UserError(f"layouts: '{layout.name}' sets {name}, which flows lack. {suggest(name, known)}")
     return Options(**layout.options)
 
 

@@ -50,6 +50,8 @@ _LEVELS = r"(low|medium|high|system|s-1-16-\d+)"
 
 def mapped_fields(column_map: Mapping[str, str], layouts: Layouts) -> dict[str, str]:
     """`column_map` under the fields' own names. A field that host logs do not have is refused."""
+    for layout in (one for one in layouts.layouts if one.family == "hosts" and "reader" not in one.options):
+        layout.check_fields(FIELDS)
     plainest = next(one for one in layouts.layouts if one.family == "hosts" and one.priority < 0).fields
     names = {
         name: [*(plainest[name].names if name in plainest else ()), *_FIELD_NAMES.get(name, ())]

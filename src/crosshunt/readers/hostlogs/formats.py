@@ -16,7 +16,7 @@ from crosshunt.readers.hostlogs.edr import mapped_fields
 from crosshunt.readers.hostlogs.events import FILE, Reading
 from crosshunt.readers.hostlogs.tracking import Tracker, Watcher
 from crosshunt.readers.labels import is_label_file
-from crosshunt.readers.layouts import Layouts
+from crosshunt.readers.layouts.matching import Layouts, log_layouts
 from crosshunt.readers.text.columns import first_few, no_column
 from crosshunt.readers.text.containers import open_records
 from crosshunt.readers.text.files import File, open_files
@@ -63,6 +63,7 @@ def read_host_logs(
         path, files or open_files(path, encoding), known, mapped_fields(column_map or {}, known), reading
     )
 
+    log_layouts((reading.names[at], match) for at, matches in reading.matches.items() for match in matches)
     batches, found = Batches(reading, runner or Runner()), list[pl.DataFrame]()
     for events in progress(_ahead(iter(batches)), f"Reading {path.name}, blocks"):
         tracker.add(events)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -14,13 +15,15 @@ import polars as pl
 from crosshunt.errors import UserError
 from crosshunt.readers.layouts.schema import Case, Envelope, Field, Layout, parse_file
 from crosshunt.readers.layouts.unwrapping import views_of
-from crosshunt.readers.text.columns import plain
+from crosshunt.readers.text.columns import first_few, plain
 from crosshunt.readers.text.containers import Lines, Parquet, Unreadable, open_records
-from crosshunt.readers.text.delimited import Delimited
+from crosshunt.readers.text.delimited import Delimited, open_delimited
 from crosshunt.readers.text.files import BLOCK_BYTES, NAME_THE_ENCODING, File, open_files, to_text
 from crosshunt.readers.text.json_records import Json, load_object
 from crosshunt.readers.text.records import Block, Record, Records
 
+logger = logging.getLogger(__name__)
+LINES_LOGGED = 100
 USERS_PRIORITY = 100
 NAMES_SHOWN = 12
 TWIN_BYTES = 1 << 14  # below this, recognising a file would cost more than reading it
@@ -189,9 +192,12 @@ class Layouts:
             records = max(
                 (view for view, _, _ in views_of(records, self.envelopes)), key=lambda view: len(view.names)
             )
-        names = [name[:40] for name in records.names[:NAMES_SHOWN]] + ["..."] * (
-            len(records.names) > NAMES_SHOWN
-        )
+        names = [name[:40] for name in records.names[:NAMES_SHOWN]]
+        if isinstance(records, Delimited) and 2 * sum(name[:1].isdecimal() for name in names) > len(names):
+            names = [
+                f"{at} ({name})" for at, name in enumerate(names, 1)
+            ]  # no header, so they go by position
+        names += ["..."] * (len(records.names) > NAMES_SHOWN)
         return None, f"{records.kind} of no known layout, with the fields {', '.join(names)}"
 
     def _containers(self, file: File, column_map: Mapping[str, str]) -> Iterator[Records]:
@@ -202,6 +208,10 @@ class Layouts:
             yield (records := open_records(file, lambda cells: self._is_header(cells, mapped)))
         if isinstance(records, Delimited) and records.quoted:
             yield Lines(file)
+            if mapped and all(map(str.isdecimal, mapped)):
+                last = max(map(int, mapped))
+                table = open_delimited(file, lambda cells: len(cells) >= last, headerless=True)
+                yield replace(table, header=[str(at + 1) for at in range(len(table.header))])
 
     def _is_header(self, cells: list[str], mapped: Collection[str] = ()) -> bool:
         names = {plain(cell) for cell in cells if len(cell) < 80 and "=" not in cell}
@@ -231,6 +241,17 @@ class Layouts:
                     if all(not columns.keys().isdisjoint(names) for names in layout.needs):
                         self._fits[key].append((layout, mapped, columns))
         return self._fits[key]
+
+
+def log_layouts(read: Iterable[tuple[str, Match]]) -> None:
+    """Say each file's layout and fields. Files that are alike share a line."""
+    alike: dict[str, list[str]] = {}
+    for name, match in read:
+        alike.setdefault(f"{match.title}, with {', '.join(match.columns) or 'its own fields'}", []).append(
+            name
+        )
+    for reading, names in list(alike.items())[:LINES_LOGGED]:
+        logger.info("%s: %s.", first_few(names), reading)
 
 
 def _outline(head: bytes) -> Hashable:

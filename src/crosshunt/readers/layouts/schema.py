@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ from crosshunt.errors import UserError, suggest
 from crosshunt.readers.text.forms import FORMS
 from crosshunt.readers.text.records import Record, Records, first_of
 
+FAMILIES = ("hosts", "flows", "names", "tables")
 Entry = TypeVar("Entry")
 Where = Mapping[str, str]
 """For a name, or several apart by `|`, a pattern that the whole value must match, in any letter case."""
@@ -112,6 +113,13 @@ class Layout(Case):
     options: dict[str, Any] = field(default_factory=dict)
     """Switches that the family's reader interprets."""
 
+    def check_fields(self, known: Collection[str]) -> None:
+        """Refuse a field that the family does not have."""
+        for name in (name for case in (self, *self.case) for name in case.fields if name not in known):
+            raise UserError(
+                f"layouts: '{self.name}' sets {name}, which {self.family} lack. {suggest(name, known)}"
+            )
+
 
 @dataclass(eq=False)
 class Envelope(Signs):
@@ -143,6 +151,8 @@ def parse_file(text: str, place: str) -> tuple[list[Layout], list[Envelope]]:
         layouts = [_entry(Layout, table) for table in content.get("layout", [])]
         if not all(layout.name and layout.family and (layout.has or layout.needs) for layout in layouts):
             raise ValueError("each [[layout]] needs a name, a family, and in `has` the columns that tell it")
+        for family in {layout.family for layout in layouts} - set(FAMILIES):
+            raise ValueError(f"there is no family '{family}'. {suggest(family, FAMILIES)}")
         return layouts, [_entry(Envelope, table) for table in content.get("envelope", [])]
     except (ValueError, TypeError, AttributeError, re.error) as error:
         raise UserError(f"{place}: not a layout file: {str(error).rstrip('.')}.") from error
@@ -154,6 +164,8 @@ def _entry(kind: type[Entry], table: dict[str, Any]) -> Entry:
         raise ValueError(f"there is no key '{key}'. {suggest(key, known)}")
     for pattern in [*table.get("where", {}).values(), *table.get("values", {}), table.get("pattern", "")]:
         re.compile(pattern)
+        if re.search(r"\(\?<?[=!]|\\[1-9]", pattern.replace("\\\\", "")):
+            raise ValueError(f"the pattern {pattern} has a look-ahead, a look-behind or a back-reference")
     if table.get("form", "json") not in FORMS:
         raise ValueError(f"there is no form '{table['form']}'. {suggest(table['form'], FORMS)}")
     return kind(**{"names" if key == "from" else key: _value(key, value) for key, value in table.items()})

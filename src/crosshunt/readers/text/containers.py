@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 PARQUET_ROWS, PARQUET_SAMPLE = 1 << 17, 50
 EVTX_HEADER_BYTES, EVTX_CHUNK_BYTES, EVTX_CHUNK = 4096, 65536, b"ElfChnk\0"
-# Records that may span lines, by a file's first bytes: the container, how a record starts, and how it must end.
+# Records that may span lines, by a file's first bytes: the container, and how a record starts and must end.
 _CLASSIC = rb"[\d/.-]{8,10} [\d:.]{7,12}(?: [AP]M)?\r?\nLogName="
 PASSAGES = {
     rb"\s*(<\?xml[^>]*>\s*)?(<\w+>\s*)?<Event[\s>]": ("XML", rb"<Event[\s>]", b"</Event>"),

@@ -134,7 +134,7 @@ def list_disk(path: Path) -> list[DiskFile]:
 def hold_newest(files: list[DiskFile]) -> None:
     """Hold the small files, and of the others those that a rotation may yet pack or delete."""
     large = sorted((file for file in files if file.size > HELD_BYTES), key=lambda file: file.modified)
-    for file in [*large[-HELD_OPEN:], *(file for file in files if file.size <= HELD_BYTES)]:
+    for file in [*large[::-1][:HELD_OPEN], *(file for file in files if file.size <= HELD_BYTES)]:
         try:
             file.hold()
         except (OSError, UserError):  # whoever reads it meets the error again, and reports it
