@@ -36,9 +36,28 @@
   versioned: true
   metadata: {kedro-viz: {layer: primary}}
 
-"{job}.{role}_contacts":
+# What the page shows of the flows
+"flow_transfer.target":
   type: crosshunt.datasets.bundles.Bundle
-  filepath: ${globals:data_dir}/04_feature/{job}/{role}_contacts.zip
+  filepath: ${globals:data_dir}/03_primary/flow_transfer/target.zip
+  versioned: true
+  metadata: {kedro-viz: {layer: model_output}}
+
+"score_flows.target":
+  type: crosshunt.datasets.bundles.Bundle
+  filepath: ${globals:data_dir}/03_primary/score_flows/target.zip
+  versioned: true
+  metadata: {kedro-viz: {layer: model_output}}
+
+"{job}.target_contacts":
+  type: crosshunt.datasets.bundles.Bundle
+  filepath: ${globals:data_dir}/04_feature/{job}/target_contacts.zip
+  versioned: true
+  metadata: {kedro-viz: {layer: model_output}}
+
+"{job}.source_contacts":
+  type: crosshunt.datasets.bundles.Bundle
+  filepath: ${globals:data_dir}/04_feature/{job}/source_contacts.zip
   versioned: true
   metadata: {kedro-viz: {layer: feature}}
 

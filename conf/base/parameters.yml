@@ -2,6 +2,7 @@
 source: null      # a file or folder; with no path at all, a job runs on simulated data
 target: null
 data_dir: data    # holds all that a run writes
+keep_runs: 1      # of a job, whose intermediates stay; null keeps all. Results and models always stay
 seed: 0
 preset: default   # or paper
 device: auto      # or cpu, cuda
@@ -20,7 +21,6 @@ intel: null       # a file or folder of addresses, networks, domains and hashes
 # Large logs. See docs/running.md.
 engine: local       # or spark, which needs the extra `spark`
 spark_master: null  # such as spark://HOST:7077 or yarn; null is spark-defaults.conf's, or else local[*]
-partition_rows: 400000  # flows or events that a core works on at a time
 
 # Studies; null is the job's own default
 seeds: null

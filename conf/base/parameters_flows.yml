@@ -5,3 +5,4 @@ home_networks: null    # such as 10.0.0.0/8+2001:db8::/32; null is what Zeek mar
 allow_list: null       # a CSV with any of host, peer, name, port, protocol, note
 shots: 0               # labelled target units to train on; under preset=paper, windows
 adaptation: auto       # moments (the paper's Equation 1) or none; auto is moments under preset=paper alone
+partition_rows: 250000 # flows that a core works on at a time

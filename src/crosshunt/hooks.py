@@ -1,16 +1,19 @@
-"""What every run does around its nodes: check the parameters, show progress, and record what was run."""
+"""What every run does around its nodes: check the parameters, show progress, record, and clear up."""
 
 import logging
+import sys
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
 from kedro.framework.context import KedroContext
 from kedro.framework.hooks import hook_impl
-from kedro.io import DataCatalog, MemoryDataset
+from kedro.io import DataCatalog
 from kedro.pipeline import Pipeline
 from kedro.pipeline.node import Node
 
+from crosshunt.datasets.catalog import Held
+from crosshunt.datasets.housekeeping import Running
 from crosshunt.datasets.versioned import Versioned
 from crosshunt.errors import UserError
 from crosshunt.pipeline_registry import JOBS
@@ -26,6 +29,7 @@ class RunHooks:
 
     _configured: dict[str, Any]
     _jobs: dict[str, tuple[Common, Future[dict[str, Any]]]]
+    _running: list[tuple[Running, int | None]]
 
     @hook_impl
     def after_context_created(self, context: KedroContext) -> None:
@@ -43,15 +47,16 @@ class RunHooks:
         check_names(dict.fromkeys(self._configured, True), known, "", ())
 
         release_inputs()
-        self._jobs, read = {}, _paths_read(pipeline)
+        self._jobs, self._running, read = {}, [], _paths_read(pipeline)
         for job in jobs:
             parameters = check_values(job.parameters, self._configured)
             _check_machine(parameters)
             if not (getattr(parameters, "source", None) or getattr(parameters, "target", None)):
                 logger.warning("No path was given, so %s runs on simulated data.", job.name)
             for name, value in parameters:
-                catalog[f"params:{name}"] = _Parameter(value)
+                catalog[f"params:{name}"] = Held(value)
             self._jobs[job.name] = parameters, hash_inputs(parameters, read)
+            self._running.append((Running(parameters.data_dir, job.name), parameters.keep_runs))
 
     @hook_impl
     def before_node_run(self, node: Node) -> None:
@@ -75,19 +80,19 @@ class RunHooks:
             for path in sorted(dataset.own_path for dataset in datasets if isinstance(dataset, Versioned)):
                 if path.exists() and path.parts[-5] in {"06_models", "08_reporting"}:
                     print(f"  {path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path}")
-        release_inputs()
+        self._end()
 
     @hook_impl
     def on_pipeline_error(self) -> None:
+        self._end()
+
+    def _end(self) -> None:
         release_inputs()
-
-
-class _Parameter(MemoryDataset):
-    """Unlike Kedro's own, it holds None as a value."""
-
-    def __init__(self, value: Any) -> None:
-        super().__init__(copy_mode="assign")
-        self._data = value
+        if spark := sys.modules.get("crosshunt.partitions.spark"):
+            spark.stop_spark()
+        while self._running:
+            running, keep_runs = self._running.pop()
+            running.end(keep_runs)
 
 
 def _paths_read(pipeline: Pipeline) -> set[str]:

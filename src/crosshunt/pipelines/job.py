@@ -1,6 +1,7 @@
 """A job: stages joined under one name, with the parameters that it takes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from kedro.pipeline import Pipeline
 
@@ -19,6 +20,10 @@ class Job:
 
     def pipeline(self) -> Pipeline:
         """The stages as one pipeline. Parameters keep their plain names."""
+        return self._pipeline
+
+    @cached_property
+    def _pipeline(self) -> Pipeline:
         joined = Pipeline(self.stages)
         parameters = {name for name in joined.inputs() if name.startswith("params:")}
         return Pipeline(joined, namespace=self.name, parameters=parameters)

@@ -70,6 +70,7 @@ class Common(Group):
     """What every job accepts."""
 
     data_dir: Annotated[Path, BeforeValidator(_local)]
+    keep_runs: int | None = Field(ge=0)
     seed: int = Field(ge=0, lt=2**31)
     preset: Literal["default", "paper"]
     device: Literal["auto", "cpu", "cuda"]
@@ -114,7 +115,6 @@ class Partitioned(Common):
 
     engine: Literal["local", "spark"]
     spark_master: str | None
-    partition_rows: PositiveInt
 
 
 class Repeated(Source):

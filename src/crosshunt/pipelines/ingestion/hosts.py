@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, Any
 from kedro.pipeline import Node, Pipeline
 
 from crosshunt.errors import UserError
+from crosshunt.pipelines.ingestion.flows import RUNNER
 from crosshunt.pipelines.parameters import Common, Logs
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from crosshunt.partitions.runner import Engine
     from crosshunt.records.behaviours import Behaviours
 
 logger = logging.getLogger(__name__)
@@ -35,14 +37,20 @@ def read_target(
     rules: Path | None,
     data_dir: Path,
     views: list[str] | None,
+    engine: Engine,
+    spark_master: str | None,
     **log_options: Any,
 ) -> tuple[Behaviours, Callable[[], pl.LazyFrame], pl.DataFrame, pl.DataFrame]:
     """The processes at `path` with their matches, or a simulated host's, and then `RULE_RESULTS`."""
+    from crosshunt.partitions.runner import open_runner
     from crosshunt.rules.reading import RuleRun, run_rules
     from crosshunt.rules.scan import Scan
 
     if path is not None:
-        run = run_rules(path, rules, views=views, cache_dir=data_dir / RULE_CACHE, **log_options)
+        with open_runner(engine, spark_master, data_dir) as runner:
+            run = run_rules(
+                path, rules, views=views, cache_dir=data_dir / RULE_CACHE, runner=runner, **log_options
+            )
     elif rules is None:
         run = RuleRun(_simulated(simulated_seed, views), Scan([]))
     else:
@@ -122,7 +130,7 @@ def target_stage(side: str = "target") -> Pipeline:
     read, read_truth = (
         partial(function, simulated_seed=seed) for function in (read_target, read_side_labels)
     )
-    inputs = {"path": f"params:{side}", "rules": "params:rules", "data_dir": "params:data_dir", **READING}
+    inputs = {"path": f"params:{side}", "rules": "params:rules", **RUNNER, **READING}
     return Pipeline(
         [
             Node(read, inputs, ["target", *RULE_RESULTS], name=f"read_{side}"),

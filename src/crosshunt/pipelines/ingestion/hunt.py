@@ -95,7 +95,7 @@ def read_flow_logs(
 def stage() -> Pipeline:
     """`host_target` and `target_flows`, which are None where there are no such logs, and their verdicts."""
     sorting = parameters("source", "target", "column_map", "encoding", "layouts")
-    for_hosts = hosts.READING | parameters("rules", "data_dir") | {"path": "params:target"}
+    for_hosts = hosts.READING | parameters("rules") | flows.RUNNER | {"path": "params:target"}
     for_flows = flows.reading_inputs(has_source=False) | flows.RUNNER
     judging = ["host_target", "stored_verdicts", "params:verdicts", "params:target", "params:encoding"]
     families = {"families": "families"}

@@ -3,7 +3,7 @@
 from ipaddress import ip_network
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, NonNegativeInt
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt
 
 from crosshunt.pipelines.evaluation.flows import measuring
 from crosshunt.pipelines.feature_selection.flows import contacts, windows
@@ -31,6 +31,7 @@ class FlowHunt(FlowLogs):
     allow_list: InputPath | None
     intel: InputPath | None
     verdicts: InputPath | None
+    partition_rows: PositiveInt
 
 
 class FlowTransfer(FlowHunt, FlowWindows, Source):

@@ -11,7 +11,16 @@ from crosshunt.pipelines.ingestion import hosts as ingestion
 from crosshunt.pipelines.ingestion import prior as labs
 from crosshunt.pipelines.ingestion import verdicts
 from crosshunt.pipelines.job import Job
-from crosshunt.pipelines.parameters import InputPath, Joined, Logs, Scoring, Source, Target, as_path
+from crosshunt.pipelines.parameters import (
+    InputPath,
+    Joined,
+    Logs,
+    Partitioned,
+    Scoring,
+    Source,
+    Target,
+    as_path,
+)
 from crosshunt.pipelines.reporting import hosts as reporting
 from crosshunt.pipelines.reporting import prior as prior_report
 from crosshunt.pipelines.reporting.triage import Triage
@@ -36,7 +45,7 @@ Views = Annotated[
 Prior = Annotated[Literal["builtin", "none"] | Path | None, BeforeValidator(_word_or_path)]
 
 
-class Hosts(Logs, Triage):
+class Hosts(Logs, Partitioned, Triage):
     views: Views
     rules: InputPath | None
     truth: InputPath | None
