@@ -1,6 +1,6 @@
 """The quick way from a chunk to its columns, for layouts whose fields stand in the file as they are.
 
-The compiled cutters only note where the wanted cells lie. `benchmarks/flow_readers.py` times them and Arrow.
+The compiled cutters only note where the wanted cells lie. `benchmarks/readers.py` times them and Arrow.
 """
 
 from __future__ import annotations
