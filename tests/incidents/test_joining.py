@@ -1,7 +1,10 @@
 from datetime import UTC, datetime
 
+import polars as pl
 import pytest
 
+from crosshunt.incidents.joining import join_findings
+from crosshunt.records.behaviours import MATCHES
 from crosshunt.simulate.flows import START
 from tests.incidents.conftest import ADDRESSES, EXPLORER, MIDDLING, SERVICES, SUSPECT, programs
 
@@ -42,6 +45,16 @@ def test_a_rare_peer_joins_hosts_and_a_resolver_or_a_popular_site_does_not(scene
     for number in range(others):
         scene.connect(scene.start("c", f"C:\\{'o' * number}ther.exe", EXPLORER), C2, port)
     assert len(scene.hunt()) == incidents
+
+
+@pytest.mark.parametrize(("pause", "incidents"), [(30, 1), (3600, 3)])
+def test_events_of_no_process_are_one_incident_if_they_come_in_a_burst(scene, pause, incidents):
+    for number, name in enumerate(["one", "two", "three"]):
+        scene.event({"Hostname": "a"}, 7045, number * pause, ServiceName=name, ImagePath=f"{name}.exe")
+        scene.events[-1]["Channel"] = "System"
+    target, evidence = scene.hosts()
+    evidence = evidence.with_columns(score=SUSPECT * (target.patterns("exec") == 0))
+    assert len(join_findings((target, evidence)).items) == incidents
 
 
 def test_a_program_goes_with_the_process_that_wrote_it(scene):
@@ -128,8 +141,29 @@ def test_verdicts_clear_an_incident_and_put_a_confirmed_one_first(scene):
     assert list(map(programs, scene.hunt())) == [["low.exe"], ["high.exe"]]
 
 
+@pytest.mark.parametrize(
+    ("level", "hours", "found"), [("high", 2, 1), ("high", 20, 0), ("critical", 20, 1), ("medium", 1, 0)]
+)
+def test_a_grave_rule_of_the_users_starts_an_incident_unless_it_is_routine(scene, level, hours, found):
+    for hour in range(hours):
+        scene.start("a", "C:\\plain.exe", EXPLORER, 3600 * hour)
+    target, evidence = scene.hosts()
+    rule = {
+        "rule_id": "1",
+        "title": "Plain",
+        "level": level,
+        "author": "Us",
+        "builtin": False,
+        "techniques": [],
+    }
+    rows = (target.processes["program"] == "C:\\plain.exe").arg_true()
+    target.matches = pl.DataFrame([rule | {"process": row, "count": 1} for row in rows], MATCHES)
+    summaries = [incident.summary for incident in join_findings((target, evidence)).items]
+    assert [f'It matches "Plain" ({level}, by Us).' in summary for summary in summaries] == [True] * found
+
+
 def test_a_summary_holds_no_password(scene):
-    scene.start("a", "C:\\Windows\\net.exe /y & net user eve Hunter2!x /add", EXPLORER, score=SUSPECT)
+    scene.start("a", "C:\\tool.exe /u eve --password Hunter2!x", EXPLORER, score=SUSPECT)
     (incident,) = scene.hunt()
-    assert "user eve" in incident.summary
+    assert "/u eve" in incident.summary
     assert "Hunter2" not in incident.summary

@@ -14,6 +14,7 @@ from crosshunt.incidents.suspects import Suspects
 FEW_PROGRAMS = 3  # a peer that more programs call is the network's: a resolver, a proxy or a popular site
 FEW_CLIENTS = 2  # a host that more hosts call on its remote services is a server
 ANSWER_TIME = timedelta(seconds=30)  # from a remote call to what it starts, with the clocks' drift
+BURST = timedelta(minutes=2)
 IDLE_TIME = timedelta(minutes=1)
 STANDING_OUT = 1.4  # how many times the weight of the next process makes one the likely caller
 ENDING = 40  # characters by which a stored command is known when it runs
@@ -126,7 +127,28 @@ class HostLinks:
         launchers = self.table.filter("launcher", "seed")["node"].implode()
         worst = self.open.filter("seed", col("parent").is_in(launchers)).sort("weight", "node")
         branches = pl.concat([tree, worst.unique("parent", keep="last")])
-        return [links(branches, "node", "parent"), self._left_to_run()]
+        return [links(branches, "node", "parent"), self._left_to_run(), *self._bursts()]
+
+    def _bursts(self) -> Iterator[pl.DataFrame]:
+        """Where the log has no tree, time stands in: for events of no process, and for one program's runs."""
+        seeds = self.open.filter("seed").drop_nulls(["machine", "first_seen"]).sort("first_seen", "node")
+        # A process that was running before the log began seems to start with the log, so it must be brief.
+        brief = col("program").is_null() | (col("last_seen") - col("first_seen") <= BURST)
+        seeds = seeds.with_columns(
+            is_event=col("command_line").is_null() & col("parent_program").is_null() & brief
+        )
+        why = pl.format("Several of its events on {} came within minutes.", "machine")
+        for rows, key, applies in (
+            (seeds, ["machine"], col("is_event") | col("is_event").shift()),
+            (
+                seeds.filter(~col("launched"), col("parent_program").is_not_null()),
+                ["machine", "program", "parent_program"],
+                pl.lit(True),
+            ),
+        ):
+            follows = (col("first_seen").diff() <= BURST) & applies
+            pairs = rows.with_columns(before=col("node").shift().over(key)).filter(follows.over(key))
+            yield links(pairs, "before", "node", why)
 
     @cached_property
     def _peers(self) -> pl.DataFrame:

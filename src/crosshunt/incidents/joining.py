@@ -45,7 +45,7 @@ def join_findings(
     """The incidents in behaviours with their evidence, in flows with their findings, or in both."""
     memory = memory or Memory()
     suspects = hosts and Suspects.of(*hosts, memory.reported(hosts[0]))
-    traffic = flows and Traffic(*flows, first_node=len(suspects.table) if suspects else 0)
+    traffic = flows and Traffic(*flows, memory.reported_ids, len(suspects.table) if suspects else 0)
     clocks = None
     if suspects and traffic:
         clocks = set_clocks(suspects, traffic.same_as(suspects.connections))

@@ -58,6 +58,7 @@ def of_alerts(alerts: pl.DataFrame) -> Iterator[pl.DataFrame]:
     yield _marks(strangers, pl.lit("outside"), joins=True)
 
     own = own.filter("seed")
+    yield _marks(own, REPORTED + col("alert_id"))
     yield _marks(own, "peer:" + col("destination"), joins=True)
     first, last = col("first_seen").dt.date(), col("last_seen").dt.date()
     for kind, kept, reach in (

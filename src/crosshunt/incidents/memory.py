@@ -39,7 +39,7 @@ MARKS = pl.Schema(
     {"mark": pl.String, "incident_id": pl.String, "first_seen": TIME, "last_seen": TIME, "noted": TIME}
 )
 REPORTED, SUSPECTED = "reported:", "suspected:"
-"""How the marks start of a behaviour that stays a seed, and of a habit that never becomes usual."""
+"""How the marks start of a finding that stays a seed, and of a habit that never becomes usual."""
 
 
 @dataclass
@@ -103,12 +103,15 @@ class Memory:
         near = (col("last_seen") > start - reach) & (col("first_seen") < end + reach)
         return self.marks.filter(near.fill_null(True))
 
+    @property
+    def reported_ids(self) -> pl.Series:
+        """Of the behaviours, processes and alerts that started an incident in an earlier hunt."""
+        marks = self.marks["mark"]
+        return marks.filter(marks.str.starts_with(REPORTED)).str.slice(len(REPORTED))
+
     def reported(self, target: Behaviours) -> np.ndarray:
-        """(behaviours,) those that started an incident in an earlier hunt, or have a process that did."""
-        marks = (
-            self.marks["mark"].filter(self.marks["mark"].str.starts_with(REPORTED)).str.slice(len(REPORTED))
-        )
-        if marks.is_empty():
+        """(behaviours,) those that were, or that have a process that was."""
+        if (marks := self.reported_ids).is_empty():
             return np.zeros(len(target), bool)
         running = process_marks(target.processes["process_id"]).is_in(marks.implode()).fill_null(False)
         having = np.bincount(target.row_of, running.to_numpy(), len(target)) > 0

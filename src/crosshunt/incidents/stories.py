@@ -24,6 +24,7 @@ from crosshunt.records.secrets import mask_secrets
 STEPS = 200  # of an incident's processes, and as many of its alerts
 CONNECTIONS = 10
 ACTS_TOLD, LONGEST_ACT = 2, 90
+MATCHES = " It matches "
 LEVELS_TOLD = ("critical", "high", "medium")
 DULL = 0.2  # a step of less interest is not worth a line
 COMMAND_IN_SUMMARY = 120
@@ -239,6 +240,8 @@ def sentences(text: str) -> list[str]:
 def _in_brief(step: Step) -> str:
     """Where the words only name a program, its command says what it did."""
     first = sentences(step.text)[0]
+    if MATCHES in step.text and ", which " not in first:
+        return first + "".join(step.text.rpartition(MATCHES)[1:])
     if ", which " in first or " " not in (step.command or "").strip():
         return first
     return f"{first[:-1]}: {shown_command(step.command or '', COMMAND_IN_SUMMARY).rstrip('.')}."
@@ -246,7 +249,8 @@ def _in_brief(step: Step) -> str:
 
 def _process_step(run: dict[str, Any], finding: Finding) -> Step:
     signs = [technique for technique in finding.techniques if not technique.weak]
-    acts = [shortened(mask_secrets(act), LONGEST_ACT) for act in finding.acts[:ACTS_TOLD]]
+    kinds = {tuple(act.split()[:3]): act for act in reversed(finding.acts)}
+    acts = [shown_command(act, LONGEST_ACT) for act in finding.acts if act in kinds.values()][:ACTS_TOLD]
     times = f" {run['runs']:,} times" * (run["runs"] > 1)
     # A rule on a process with no arguments says no more than its acts do.
     says_more = not acts or " " in (run["command_line"] or "").strip()
@@ -254,7 +258,8 @@ def _process_step(run: dict[str, Any], finding: Finding) -> Step:
     clauses = [*reasons[:1], *filter(None, [" and ".join(acts)])]
     said = ". It ".join(clauses)
     if not run["name"] and acts:
-        text = f"{run['user'] or 'Someone'} {clauses[-1]}."
+        is_named = run["user"] and not run["user"].startswith("S-1-")
+        text = f"{run['user'] if is_named else 'Someone'} {clauses[-1]}."
     elif not run["name"]:
         text = mask_secrets(finding.sentence)
     elif run["parent_name"]:
@@ -263,7 +268,7 @@ def _process_step(run: dict[str, Any], finding: Finding) -> Step:
         text = f"{run['name']} {said or 'was running'}."
     given = [match for match in finding.matches if not match["builtin"] and match["level"] in LEVELS_TOLD]
     for match in given[:1]:
-        text += f' It matches "{match["title"]}" ({match["level"]}, by {match["author"] or "nobody named"}).'
+        text += f'{MATCHES}"{match["title"]}" ({match["level"]}, by {match["author"] or "nobody named"}).'
     return Step(
         run["first_seen"],
         run["host"],

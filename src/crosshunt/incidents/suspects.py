@@ -16,7 +16,7 @@ from crosshunt.records.behaviours import Behaviours
 # In a short log everything is rare and so scores higher. The threshold follows the median, within limits.
 ABOVE_MEDIAN, THRESHOLDS = 1.8, (3.0, 4.0)
 NEAR, FAR = 0.75, 1.75  # how far below it a process may be that a loose tie, or a close one, draws in
-MOST_SEEDS = 500  # behaviours
+SELDOM = 10  # hours on a host
 BUSY_HOURS = 5  # a process that starts others in so many hours is a service or a desktop program
 ODDS_SCALE = 0.75  # of the score, for each step of the log odds
 HEAVIEST = 7.0
@@ -45,7 +45,7 @@ class Suspects:
         table = target.processes.with_columns(
             column for column in missing if column.meta.output_name() not in target.processes
         ).select("process_id", "behaviour", *_COLUMNS, node=pl.int_range(pl.len()), machine=MACHINE)
-        table = table.hstack(_standing(evidence, reported)[target.row_of])
+        table = table.hstack(_standing(evidence, reported, _flagged(target))[target.row_of])
         parents = table.select(parent_id="process_id", parent="node").unique("parent_id", keep="first")
         table = table.join(parents, on="parent_id", how="left", maintain_order="left")
         hours = table.group_by("parent").agg(hours=col("first_seen").dt.truncate("1h").n_unique())
@@ -82,30 +82,42 @@ def _launchers() -> str:
     return "(?i)" + "|".join(f"(?:{pattern})" for pattern in known["patterns"])
 
 
-def _standing(evidence: pl.DataFrame, reported: np.ndarray | bool) -> pl.DataFrame:
+def _flagged(target: Behaviours) -> np.ndarray:
+    """(behaviours,) those that match a critical rule of the user's, or a high one that seldom fires."""
+    given = target.matches.filter(~col("builtin"), col("level").is_in(["critical", "high"]))
+    if given.is_empty():
+        return np.zeros(len(target), bool)
+    given = given.with_columns(occasion=target.occasions[given["process"].to_numpy()])
+    given = given.filter(
+        (col("level") == "critical") | (col("occasion").n_unique().over("rule_id") <= SELDOM)
+    )
+    return np.bincount(target.row_of[given["process"].to_numpy()], minlength=len(target)) > 0
+
+
+def _standing(evidence: pl.DataFrame, reported: np.ndarray | bool, flagged: np.ndarray) -> pl.DataFrame:
     """A row a behaviour. One is `measured` if it is a seed whatever the user's verdicts and lists say."""
     usual = (col("score") - col("feedback") - col("memory") - col("intel")).median()
     above = col("score") - (usual + ABOVE_MEDIAN).clip(*THRESHOLDS)
-    rows = evidence.with_columns(reported=reported).select(
-        above=pl.when("reported").then(above.clip(0)).otherwise(above),
+    rows = evidence.with_columns(reported=reported, flagged=flagged).select(
+        above=pl.when(col("reported") | col("flagged")).then(above.clip(0)).otherwise(above),
         inherited=col("lineage") + col("offspring"),
-        lasting=col("reported") & (above < 0),
-        told=col("feedback") + col("intel"),
+        stands=col("flagged") | col("reported") & (above < 0),
+        measured=col("reported") | (above >= col("feedback") + col("intel")),
         cleared=col("verdict").eq_missing("benign"),
         confirmed=col("verdict").eq_missing("attack"),
     )
     above, judged = col("above"), ~col("cleared")
-    seed = judged & (above >= 0) & (above.rank("ordinal", descending=True) <= MOST_SEEDS) | col("confirmed")
+    seed = judged & (above >= 0) | col("confirmed")
     return rows.select(
         "cleared",
         "confirmed",
         seed=seed,
-        measured=seed & (above >= col("told")),
-        by_itself=(above >= col("inherited")) | col("confirmed") | col("lasting"),
+        measured=seed & col("measured"),
+        by_itself=(above >= col("inherited")) | col("confirmed") | col("stands"),
         near=judged & (above >= -NEAR) | seed,
         open=judged & (above >= -FAR) | seed,
         weight=pl.when("confirmed").then(HEAVIEST).otherwise(_weight(above)),
-        interest=_weight(above - col("inherited")),
+        interest=_weight(above - col("inherited")).clip(col("stands").cast(pl.Float64)),
     )
 
 

@@ -29,11 +29,17 @@ MOST_CERTAIN = 1 - 2**-7
 
 
 class Traffic:
-    """A hunt's flows. Its alerts and leads are the nodes from `first_node` on."""
+    """A hunt's flows. Its alerts and leads are the nodes from `first_node` on.
 
-    def __init__(self, flows: Flows, contacts: Contacts, findings: FlowFindings, first_node: int = 0) -> None:
+    A lead is a seed only if an earlier hunt `reported` it as an alert.
+    """
+
+    def __init__(
+        self, flows: Flows, contacts: Contacts, findings: FlowFindings, reported: pl.Series, first_node: int
+    ) -> None:
         self.flows, self.contacts, self.findings = flows, contacts, findings
-        parts = [findings.alerts.with_columns(seed=True), findings.leads.with_columns(seed=False)]
+        lasting = col("alert_id").is_in(reported.implode())
+        parts = [findings.alerts.with_columns(seed=True), findings.leads.with_columns(seed=lasting)]
         alerts = pl.concat(parts, how="vertical_relaxed").filter(col("alert_id") != BACKGROUND)
         home = contacts.addresses.filter(col("home") | col("group"))["address"].implode()
         one_peer = (col("peers") == 1) & ~col("port").is_in(ports.HOUSEKEEPING) & ~col("peer").is_in(home)
