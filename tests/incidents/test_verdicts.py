@@ -143,3 +143,10 @@ def test_a_file_that_0_2_0_wrote(tmp_path):
         store.add(take_in(store.read(), rows(), rows(), target))
         assert standing(store.read(), target) == ["benign", "benign", "(benign)", "attack", "attack"]
     assert all(line in path.read_text() for line in written.splitlines())
+
+
+def test_every_behaviour_that_0_2_0_saw_in_real_logs_can_still_be_judged_by_its_id(shared):
+    """The file has the ids that 0.2.0 gave. Never write it again."""
+    for name, ids in json.loads(Path(__file__).with_name("behaviours-0.2.0.json").read_text()).items():
+        target = read_host_logs(shared / "hostlogs" / name)
+        assert set(ids.split()) <= set(target.plain_ids), name

@@ -120,6 +120,7 @@ class Hunter:
         self.page.wait_for_function(
             "() => document.querySelector('#triage:has(article > div):not(:has([aria-busy=true]))')"
         )
+        self.page.evaluate("new Promise(requestAnimationFrame)")
         return self
 
     def open(self, address):
@@ -142,6 +143,11 @@ class Hunter:
                 self.page.keyboard.press("Enter")
             else:
                 self.page.select_option(f"#triage-{name}", value)
+        return self.settle()
+
+    def show_all(self):
+        while self.page.locator("#triage-list .more").count():
+            self.page.dispatch_event("#triage-list .more", "click")
         return self.settle()
 
     def texts(self, selector):

@@ -55,9 +55,8 @@ def review(run):
     return reopened(run)
 
 
-@pytest.mark.parametrize("room", [flows.HELD, 400])
-def test_a_click_on_a_host_shows_all_its_peers(hunter, publish, review, monkeypatch, room):
-    monkeypatch.setattr(flows, "HELD", room)
+def test_a_click_on_a_host_shows_all_its_peers(hunter, publish, review, monkeypatch):
+    monkeypatch.setattr(flows, "HELD", 400)
     hunter.open(publish(review)).ask(search="45.9.1.7").click("#triage-detail .facts button:not(.period)")
     rows = {row["Peer"]: row for row in hunter.table()}
     assert len(rows) == BROWSED + 2

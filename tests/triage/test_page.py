@@ -118,6 +118,19 @@ def test_words_acts_and_rules_are_shown(hunter, write_report, office):
     assert hunter.ask(search="odd macro").ids == [first.behaviour_id]
 
 
+def test_every_row_can_be_reached_and_is_printed(hunter, write_report, office):
+    findings = explain(office.target, office.evidence, PARTS, top=130)
+    ids = [item.behaviour_id for item in findings.items]
+    assert len(ids) == 130
+    hunter.open(write_report(Review([HostListing(office.target, office.evidence, findings)])))
+    hunter.page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert hunter.ids == ids
+    hunter.page.evaluate("dispatchEvent(new Event('afterprint'))")
+    hunter.page.locator("#triage-list").evaluate("list => list.scrollTo(0, list.scrollHeight)")
+    hunter.page.wait_for_selector(f"li[data-id={ids[-1]}]")
+    assert hunter.ids == ids
+
+
 def test_a_file_too_small_for_the_logs_says_so_and_keeps_each_host_and_hour(
     hunter, write_report, monkeypatch
 ):

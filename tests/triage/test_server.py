@@ -19,8 +19,8 @@ def test_a_verdict_is_stored_at_once_and_ranks_the_list_again(hunter, serve, hos
     (confirmed,) = store.read().filter(verdict="attack")["behaviour_id"]
     assert hunter.ids[0] == confirmed != before[0]
 
-    assert hunter.click(f"li[data-id={before[0]}]").press("b").ids[-1] == before[0]
-    assert hunter.press("uu").ids == before
+    assert hunter.click(f"li[data-id={before[0]}]").press("b").show_all().ids[-1] == before[0]
+    assert hunter.press("uu").ids[: len(before)] == before
     assert store.read()["verdict"].to_list() == ["withdrawn"] * 2
 
 
@@ -66,7 +66,7 @@ def test_the_command_serves_the_newest_run_until_ctrl_c(hunter, run_job, tmp_pat
         try:
             url = next(line.split()[-1] for line in server.stdout if "http://127.0.0.1:" in line)
             first = hunter.open(url).ids[0]
-            assert hunter.press("b").ids[-1] == first
+            assert hunter.press("b").show_all().ids[-1] == first
         finally:
             server.send_signal(signal.SIGINT)
         assert "Traceback" not in server.communicate()[1]

@@ -25,7 +25,7 @@ def test_undo_takes_back_the_last_verdict_and_a_double_click_gives_one(hunter, p
     assert hunter.press("jakbu").judged == {second: "attack"}
     assert hunter.press("u").judged == {}
     hunter.click(f"li[data-id={first}]").page.dblclick("#triage-detail button.benign")
-    assert hunter.settle().judged == {first: "benign"}
+    assert hunter.settle().ask(verdict="benign").ids == [first]
 
 
 def test_the_newest_page_shows_the_stored_verdict(hunter, write_report, host_review, store):
@@ -54,7 +54,7 @@ def test_two_tabs_keep_each_others_verdicts(hunters, publish, host_review):
     one.press("a")
     other.click(f"li[data-id={second}]").press("b")
     one.page.reload()
-    assert one.settle().judged == {first: "attack", second: "benign"}
+    assert one.settle().show_all().judged == {first: "attack", second: "benign"}
 
 
 def test_an_earlier_or_an_exported_verdict_can_be_withdrawn(hunter, write_report, host_review):

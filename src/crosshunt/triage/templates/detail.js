@@ -29,7 +29,7 @@ function everythingDetail() {
   return [
     html("p", { class: "sentence" }, host && html("b", {}, `${host}: `), counted(shown, ...NOUNS[view.tab].record),
       services && ` with ${counted(peers, "peer")}`, shown < matched && `, of ${number(matched)} that match. Narrow the search to see the rest`, "."),
-    services ? trafficTable(services, { ranked: true }) : processTable(records, PEERS),
+    services ? trafficTable(services, { ranked: true }) : processTable(records, PAGE),
   ];
 }
 

@@ -9,7 +9,7 @@ const NOUNS = {
 };
 const SECOND = 1000, MINUTE = 60 * SECOND, HOUR = 60 * MINUTE, DAY = 24 * HOUR;
 
-const number = (value) => value.toLocaleString("en");
+const number = new Intl.NumberFormat("en").format;
 const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
 const clock = (ms) => (ms == null ? null : new Date(ms).toISOString().slice(0, 19).replace("T", " "));
 const onDayOf = (ms, other) => (clock(ms)?.slice(0, 10) === clock(other)?.slice(0, 10) ? clock(ms)?.slice(11) : clock(ms));
@@ -72,6 +72,12 @@ function table(columns, rows, first, properties = () => ({})) {
   const head = html("thead", {}, html("tr", {}, filled.map(([name, , kind, key]) =>
     html("th", { class: kind }, key ? html("button", { class: "link", title: "Sort", onclick: () => sortBy(key) }, name) : name))));
   return rows.length > 0 && [html("table", {}, head, body), more];
+}
+
+// What measures the page waits for the next frame, however often it is asked for until then.
+function inNextFrame(work) {
+  let asked = false;
+  return () => (asked ||= requestAnimationFrame(() => ((asked = false), work())));
 }
 
 // Frames come as columns.

@@ -1,5 +1,5 @@
 // The tabs, the list and the line that says what is in it.
-const PAGE = 200, HOSTS_NAMED = 3;
+const PAGE = 100, HOSTS_NAMED = 3;
 const EVERYTHING = "everything"; // in place of a finding's id: all the records that match
 
 const detailsOf = (entry) => aboutOf(entry.list)?.details[entry.id];
@@ -50,32 +50,44 @@ function everythingRow() {
     `${matched > 1 ? "All " : ""}${counted(matched, ...NOUNS[view.tab].record)} that match${matched > 1 ? "" : "es"}, ranked or not`);
 }
 
+// Laying out rows is most of what a verdict costs, so a row that says the same as before stays where it is.
+let rowsDrawn = new Map();
+
 function drawList() {
-  const found = view.answer.lists[view.tab];
+  const list = part("list"), found = view.answer.lists[view.tab], earlier = rowsDrawn;
   const hasMore = view.drawn < view.listed.length || found?.found > found?.entries.length;
-  part("list").replaceChildren(...[
-    isNarrow(view.query) && found?.matched > 0 && everythingRow(),
-    ...view.listed.slice(0, view.drawn).map(row),
+  rowsDrawn = new Map(view.listed.slice(0, view.drawn).map((entry) => {
+    const { id, place, count, first_seen, process_id, reason, tag } = entry;
+    const key = JSON.stringify([id, count, first_seen, process_id, reason, tag, entry.earlier, verdictOf(id), view.risen.has(id)]);
+    const item = earlier.get(key) ?? row(entry);
+    if (item.firstChild.textContent !== String(place)) item.firstChild.replaceWith(badge(id, place));
+    return [key, item];
+  }));
+  const items = new Set([
+    isNarrow(view.query) && found?.matched > 0 && everythingRow(), ...rowsDrawn.values(),
     hasMore && html("li", { class: "more", onclick: showMore }, "Show more"),
   ].filter(Boolean));
+  for (const item of [...list.children]) if (!items.has(item)) item.remove();
+  let next = list.firstChild;
+  for (const item of items) item === next ? (next = next.nextSibling) : list.insertBefore(item, next);
   markChosen();
 }
 
 function markChosen() {
-  for (const item of part("list").children) item.setAttribute("aria-current", item.dataset.id === view.chosen);
+  for (const item of part("list").children) if (item.ariaCurrent !== String(item.dataset.id === view.chosen)) item.ariaCurrent = item.dataset.id === view.chosen;
 }
 
 // Only the list scrolls, not the page around it.
-function scrollToChosen() {
+const scrollToChosen = inNextFrame(() => {
   const list = part("list"), own = list.querySelector("[aria-current=true]");
   const below = own && own.offsetTop + 2 * own.offsetHeight - list.clientHeight;
   if (own) list.scrollTop = own === list.firstChild ? 0 : Math.min(own.offsetTop, Math.max(list.scrollTop, below));
-}
+});
 
 function showMore() {
   view.drawn += PAGE;
   if (!served || view.drawn <= view.listed.length) return drawList();
-  view.most += 5 * PAGE;
+  view.most += 10 * PAGE;
   refresh({ keep: true });
 }
 
@@ -88,7 +100,7 @@ function drawForPrint() {
 function drawStatus() {
   part("tabs").replaceChildren(...tabs().map((name) =>
     html("button", { role: "tab", "aria-selected": name === view.tab, onclick: () => showTab(name) },
-      NOUNS[name].tab, " ", soft(number(listedIn(name).length)))));
+      NOUNS[name].tab, " ", soft(number((name === view.tab ? view.listed : listedIn(name)).length)))));
   const total = aboutOf(view.tab)?.totals.findings ?? view.answer.incidents.length, judged = (verdict) => view.listed.filter(({ id }) => verdictOf(id) === verdict).length;
   const listed = `${view.listed.length < total ? `${number(view.listed.length)} of ` : ""}${counted(total, ...NOUNS[view.tab].finding)}`;
   part("status").textContent = `${listed}: ${judged("attack")} attack, ${judged("benign")} benign.`;

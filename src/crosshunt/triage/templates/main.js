@@ -3,7 +3,7 @@ let source;
 const view = {
   tab: data.incidents?.length || !data.lists.length ? "incidents" : data.lists[0].name,
   query: {}, answer: null, listed: [], chosen: null, focus: null, moments: [],
-  drawn: PAGE, most: 5 * PAGE, risen: new Set(), asked: 0, asking: 0, opening: 0, waiting: Promise.resolve(),
+  drawn: PAGE, most: 10 * PAGE, risen: new Set(), asked: 0, asking: 0, opening: 0, waiting: Promise.resolve(),
 };
 const tabs = () => [...(data.incidents ? ["incidents"] : []), ...data.lists.map(({ name }) => name)];
 

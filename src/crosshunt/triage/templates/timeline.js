@@ -17,8 +17,8 @@ function barsOf(activities, from, to, step) {
   return [...bars.values()];
 }
 
-function drawTimeline() {
-  const plot = part("timeline"), width = plot.clientWidth;
+const drawTimeline = inNextFrame(() => {
+  const plot = part("timeline"), width = plot.parentNode.clientWidth;
   const lists = data.lists.filter(({ name, activity }) => activity && [name, "incidents"].includes(view.tab));
   plot.toggleAttribute("hidden", !lists.length);
   if (!lists.length) return;
@@ -31,7 +31,7 @@ function drawTimeline() {
 
   const bars = barsOf(activities, from, to, step), most = Math.max(1, ...bars.map(({ count }) => count));
   const noun = lists.length > 1 ? ["process or flow", "processes and flows"] : NOUNS[lists[0].name].record;
-  const drawn = bars.flatMap((bar) => ["count", "suspect"].filter((kind) => bar[kind]).map((kind) => {
+  const drawn = () => bars.flatMap((bar) => ["count", "suspect"].filter((kind) => bar[kind]).map((kind) => {
     const height = SHORTEST + ((TALLEST - SHORTEST) * Math.log(bar[kind])) / Math.log(most + 1);
     const box = { x: x(bar.start), y: FLOOR - height, width: Math.max(x(from + step) - 1, 1), height };
     const title = `${span(bar.start, bar.start + step)}: ${counted(bar.count, ...noun)}${bar.suspect ? `, ${number(bar.suspect)} in alerts` : ""}`;
@@ -57,7 +57,11 @@ function drawTimeline() {
   }
   const scale = svg("text", { x: width, y: FLOOR + 18, "text-anchor": "end", class: "scale" }, `log scale, up to ${number(most)}`);
   const shade = svg("rect", { class: "period", y: 0, height: FLOOR, width: 0 });
-  plot.replaceChildren(shade, ...labels, scale, ...drawn, ...strip, ...dots.reverse());
+  const ground = JSON.stringify([view.tab, width, from, to]);
+  if (plot.dataset.ground !== ground) plot.replaceChildren(svg("g"), ...labels, scale, ...drawn(), svg("g"));
+  plot.dataset.ground = ground;
+  plot.firstChild.replaceChildren(shade);
+  plot.lastChild.replaceChildren(...strip, ...dots.reverse());
 
   const barAt = (event) => {
     const share = Math.min(0.9999, Math.max(0, (event.clientX - plot.getBoundingClientRect().left) / width));
@@ -77,4 +81,4 @@ function drawTimeline() {
       refresh();
     };
   };
-}
+});
