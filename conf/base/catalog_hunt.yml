@@ -3,7 +3,9 @@
   type: crosshunt.datasets.memory.StoredMemory
   filepath: ${globals:data_dir}/memory.zip
   metadata: {kedro-viz: {layer: primary}}
-"hunt.remembered": *memory_file
+"hunt.remembered":
+  <<: *memory_file
+  metadata: {kedro-viz: {layer: reporting}}
 
 # Each family's records, model and findings, which are None where it has no logs
 "hunt.host_{name}":
