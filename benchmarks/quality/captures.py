@@ -54,20 +54,18 @@ class Capture:
     def findings(self, detector=None):
         return find_incidents(self.contacts, (detector or FlowDetector().fit()).score(self.contacts))
 
-    def attack_ids(self, findings):
-        """The alerts that hold a flow from one of the attack's hosts to one of its peers."""
-        rows = self.contacts.named(
-            self.contacts.table.select("host", "peer", "name", findings.contacts["alert_id"])
-        )
-        ours = col("host").is_in(self.hosts) & (col("peer").is_in(self.peers) | col("name").is_in(self.peers))
-        return rows.filter(ours)["alert_id"].drop_nulls().implode()
+    @cached_property
+    def hostile(self):
+        """Which contacts go from one of the attack's hosts to one of its peers."""
+        rows = self.contacts.named(self.contacts.table.select("host", "peer", "name"))
+        theirs = col("peer").is_in(self.peers) | col("name").is_in(self.peers).fill_null(False)
+        return rows.select(col("host").is_in(self.hosts) & theirs).to_series()
 
     def place(self, detector=None):
-        """The attack's best place among the alerts, and its score."""
+        """The best place of an alert that holds a hostile contact, and its score."""
         findings = self.findings(detector)
-        found = findings.alerts.with_row_index(offset=1).filter(
-            col("alert_id").is_in(self.attack_ids(findings))
-        )
+        ids = findings.contacts["alert_id"].filter(self.hostile).drop_nulls().implode()
+        found = findings.alerts.with_row_index(offset=1).filter(col("alert_id").is_in(ids))
         return found.select("index", "score").row(0) if len(found) else (np.inf, 0.0)
 
     def false_alerts(self, detector=None):
@@ -158,9 +156,7 @@ def only(flows, kept):
 
 
 def calling_home(capture):
-    rows = capture.contacts.named(capture.contacts.table.select("peer", "name"))
-    theirs = rows.select(col("peer").is_in(capture.peers) | col("name").is_in(capture.peers)).fill_null(False)
-    return theirs.to_series().to_numpy()[capture.contacts.of_flow]
+    return capture.hostile.to_numpy()[capture.contacts.of_flow]
 
 
 def without_names(capture):
