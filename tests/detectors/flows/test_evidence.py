@@ -130,6 +130,13 @@ def test_domains_that_share_an_address_are_sunk_only_if_one_host_asks_for_many(s
     assert sensor.alerts("host", "behaviour") == [("10.0.0.7", "generated domains")]
 
 
+def test_a_flow_to_a_resolver_does_not_take_the_name_of_another_lookup(sensor):
+    sensor.ask([5], ["example.com"], resolver="198.19.9.9")
+    sensor.call([900], "198.19.9.9", 53, protocol="udp")
+    contacts = sensor.contacts()
+    assert contacts.named(contacts.table)["name"].to_list() == ["example.com", None]
+
+
 def test_a_storm_of_lookups_with_no_log_of_names_is_a_lead(sensor):
     for host, peers in ((HOST, 3), (OTHER, 200)):
         sensor.call(sensor.random.uniform(0, 170, 800), "10.0.0.2", 53, host=host, protocol="udp", sent=70)

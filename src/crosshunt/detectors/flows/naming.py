@@ -158,7 +158,7 @@ def name_flows(
     )
     series = ("host", "peer", "port")
     # A failed attempt says no name, but the host's other flows to that service do.
-    nearby = col("said").forward_fill().backward_fill().over(series)
+    nearby = pl.when("direct").then("said").forward_fill().backward_fill().over(series)
     inferred = pl.coalesce("asked", pl.when(~col("spoke")).then(nearby), "anyones")
     rows = rows.with_columns(name=pl.coalesce("said", pl.when(col("direct") & col("outside")).then(inferred)))
 
