@@ -7,6 +7,8 @@ import pytest
 from kedro.io import DataCatalog
 
 from crosshunt import CONF
+from crosshunt.cli import mistakes_in_one_line
+from crosshunt.errors import UserError
 from crosshunt.pipeline_registry import JOBS
 from crosshunt.settings import ConfigLoader
 from crosshunt.simulate.flows import simulate_network
@@ -83,3 +85,12 @@ def test_layers_form_no_cycle_which_would_hide_them_in_kedro_viz():
             earlier.setdefault(layer, set()).update(layers(node.inputs) - {layer})
     order = list(TopologicalSorter(earlier).static_order())
     assert (order[0], order[-1]) == ("primary", "reporting")
+
+
+def test_an_error_is_the_users_by_its_type_and_never_by_its_text(capsys):
+    text = "Pipeline does not contain nodes named ['a']. Failed to find the pipeline"
+    with pytest.raises(ValueError, match="does not contain"), mistakes_in_one_line():
+        raise ValueError(text)
+    with pytest.raises(SystemExit), mistakes_in_one_line():
+        raise RuntimeError("a wrapper") from UserError(text)
+    assert capsys.readouterr().err == f"Error: {text}\n"
