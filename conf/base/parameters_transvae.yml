@@ -8,4 +8,4 @@ explain: 500       # name the drivers of this many of the most suspect rows; or 
 parts: baselines+search+ablations+sweep+umap
 budget: null       # quick or full; null is full on a GPU and quick on a CPU
 trials: null       # of each method's search; null is 4 under quick and 16 under full
-max_d_model: null  # of the search and the sweep; null is 64 under quick and 1024 under full
+max_d_model: null  # of the search and the sweep; null is 32 under quick and 1024 under full

@@ -12,7 +12,7 @@ from crosshunt.networks.architecture import Architecture, check_at_least
 
 Settings = TypeVar("Settings")
 
-FEWEST_STEPS, MOST_EPOCHS, CELLS = 300, 20, 16e6
+FEWEST_STEPS, CELLS = 300, 16e6
 
 
 @dataclass(frozen=True)
@@ -31,16 +31,17 @@ class Recipe:
     patience: int | None = None
     calibrate: bool = True  # otherwise scores are the network's own, and the threshold 0.5
     compile: bool = False
+    most_epochs: int = 20  # of that default, unless they give too few steps
 
     def __post_init__(self) -> None:
-        check_at_least(self, 1, "members", "epochs", "batch_size", "patience")
+        check_at_least(self, 1, "members", "epochs", "most_epochs", "batch_size", "patience")
         check_at_least(self, 0, "bins", "steps", "weight_decay")
         check_at_least(self, 1e-9, "learning_rate")
 
     def epochs_for(self, rows: int, features: int) -> int:
         """As many as pass over a set number of cells, within bounds."""
         fewest = max(3, math.ceil(FEWEST_STEPS / math.ceil(rows / self.batch_size)))
-        return self.epochs or max(min(round(CELLS / (rows * features)), MOST_EPOCHS), fewest)
+        return self.epochs or max(min(round(CELLS / (rows * features)), self.most_epochs), fewest)
 
 
 PRESETS = {

@@ -102,12 +102,16 @@ class Method:
         return replace(self, design=changed(self.design, changes), recipe=changed(self.recipe, changes))
 
 
-def methods(design: Architecture, recipe: Recipe, widest: int) -> list[Method]:
+def methods(
+    design: Architecture, recipe: Recipe, widest: int, most_epochs: int | None = None
+) -> list[Method]:
     """Every method. The baselines get the paper's inputs (section 4.1), whatever the preset.
 
     Where the preset has other inputs, two more methods part what those add from what the network does.
     """
     ours = Method("DF-TransVAE", "model", TransVAE, design, recipe)
+    if most_epochs:
+        ours = ours.with_changes({"most_epochs": min(most_epochs, recipe.most_epochs)})
     widths = [width for width in WIDTHS if width <= widest]
     ranges = RANGES | {"d_model": widths}
     if widest <= NARROW:

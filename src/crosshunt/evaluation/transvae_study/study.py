@@ -45,12 +45,17 @@ class Budget:
     widest: int
     rows: int | None = None
     """The most that a model trains on. A quarter as many validate it, and every test row tests it."""
+    most_epochs: int | None = None
+    """Of DF-TransVAE with the preset's inputs. The baselines are never cut short."""
     search_each_task: bool = True
     """Otherwise the baselines keep the settings that the first task chose, and the searched DF-TransVAE,
     which costs the most by far, runs on that task alone."""
 
 
-BUDGETS = {"quick": Budget(2, 4, 64, rows=8000, search_each_task=False), "full": Budget(5, 16, 1024)}
+BUDGETS = {
+    "quick": Budget(2, 4, 32, rows=8000, most_epochs=10, search_each_task=False),
+    "full": Budget(5, 16, 1024),
+}
 
 
 class Measured(TypedDict):
@@ -118,7 +123,7 @@ class TransVaeStudy:
             BUDGETS[budget or ("full" if self.device == "cuda" else "quick")],
             **{name: value for name, value in given.items() if value is not None},
         )
-        self.methods = methods(*settings(preset, changes or {}), self.budget.widest)
+        self.methods = methods(*settings(preset, changes or {}), self.budget.widest, self.budget.most_epochs)
         folder.mkdir(parents=True, exist_ok=True)
 
     def run(self, tasks: list[Task], parts: Collection[str]) -> list[Measured]:
