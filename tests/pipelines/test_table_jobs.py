@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -50,6 +51,27 @@ def test_selection_writes_its_answer_and_explains_it(run_job, files):
     assert "<b>vlan" not in page
 
 
+def test_figures_say_what_they_show(run_job, files, trained):
+    def figures(run):
+        found = re.findall(r'\{"data":.*', run.path("report.html").read_text().rpartition("<main")[2])
+        parsed = [json.JSONDecoder().raw_decode(text)[0] for text in found]
+        return {figure["layout"]["title"]["text"]: figure for figure in parsed}
+
+    run = run_job("select_features", source=files[0]["source"], folds=2)
+    drawn = figures(run) | figures(trained)
+    axes = [figure["layout"][axis] for figure in drawn.values() for axis in ("xaxis", "yaxis")]
+    logarithmic = [axis for axis in axes if axis.get("type") == "log"]
+    assert len(logarithmic) == 3
+    for axis in logarithmic:
+        assert "log scale" in axis["title"]["text"]
+        assert [int(tick.replace(",", "")) for tick in axis["ticktext"]] == axis["tickvals"]
+    predictions, threshold = read(trained, "predictions.csv"), drawn["Scores"]["layout"]["shapes"][0]["x0"]
+    assert (predictions["score"] >= threshold).tolist() == (predictions["predicted"] == 1).tolist()
+    subsets = set(read(run, "class_features.csv")["feature"])
+    assert set(drawn["Rank for each class"]["data"][0]["y"]) == subsets
+    assert not {"jitter", "version"} & subsets
+
+
 def test_the_full_comparison_has_seven_methods_and_seven_classifiers(run_job, tmp_path):
     pytest.importorskip("mrmr")
     table, labels = simulate_table(200)
@@ -94,6 +116,7 @@ def test_hidden_labels_measure_the_model_and_do_not_change_it(run_job, tmp_path)
     blind = run_job("mmd_transfer", target=tmp_path / "few.csv")
     pd.testing.assert_frame_equal(read(measured, "predictions.csv"), read(blind, "predictions.csv"))
     assert json.loads(measured.path("metrics.json").read_text())["records"] == 484
+    assert read(blind, "label_next.csv")["rank"].tolist() == list(range(1, 21))  # no column is left out here
     assert "No source was given" in blind.path("report.html").read_text()
 
 

@@ -67,7 +67,7 @@ class Table:
 
     def take(self, rows: np.ndarray) -> "Table":
         """The rows at these positions, or under this mask."""
-        aside = self.aside.iloc[rows].reset_index(drop=True) if self.aside.shape[1] else self.aside
+        aside = self.aside.iloc[rows].reset_index(drop=True) if self.aside.shape[1] else pd.DataFrame()
         return replace(self, features=self.features.iloc[rows].reset_index(drop=True), aside=aside)
 
     def keep(self, columns: Sequence[str], reason: str = "not selected") -> "Table":

@@ -65,7 +65,10 @@ def _score_figures(table: Rows, selector: HybridSelector, chosen: pd.DataFrame) 
     columns = [*first.index, *others]
     return [
         charts.bars(
-            top["feature"], {"MI": top["mi"], "SU": top["su"]}, f"The {len(top)} most informative features"
+            top["feature"],
+            {"MI": top["mi"], "SU": top["su"]},
+            f"The {len(top)} most informative features",
+            "MI in bits, and SU from 0 to 1",
         ),
         charts.bars(
             first["feature"],
@@ -147,6 +150,7 @@ def _confusion_figure(name: str, counts: np.ndarray, classes: tuple[str, ...]) -
     figure["data"][0] |= {
         "text": np.where(counts, counts.astype(str), "").tolist(),
         "texttemplate": "%{text}",
+        "colorbar": {"title": {"text": "share of the row", "side": "right"}},
     }
     return figure
 
@@ -163,7 +167,9 @@ def _drift_blocks(table: Rows, drift: pd.DataFrame) -> list[Block]:
     overlap = {"mode": "lines+markers", "x": list(windows["start"]), "y": windows["overlap"]}
     return [
         f"Selection was repeated in {len(windows)} sliding windows of '{table.time_column}'.",
-        _rank_map(drift.assign(start=drift["start"].astype(str)), "start", "Rank in each window"),
+        _rank_map(
+            drift.assign(start=drift["start"].astype(str)), "start", "Rank in each window, by its start"
+        ),
         charts.figure(
             [overlap],
             "Overlap with the window before",

@@ -21,7 +21,8 @@ def select_by_class(selector: HybridSelector, features: pd.DataFrame, labels: La
     for code, name in enumerate(progress(labels.names, "Selecting for each class")):
         own = labels.codes == code
         if name not in (labels.benign or ()) and own.any() and (rest & ~own).any():
-            chosen = clone(selector).rank(features, pd.Series(own, dtype=float).where(own | rest))
+            classes = pd.Series(own, dtype=float).where(own | rest)
+            chosen = clone(selector).rank(features, classes, informative=True)
             found += [(name, int(own.sum()), feature, rank) for rank, feature in enumerate(chosen, start=1)]
     return pd.DataFrame(found, columns=["class", "records", "feature", "rank"])
 
@@ -46,7 +47,7 @@ def select_by_window(
         rows = order[ordered.searchsorted(start) : ordered.searchsorted(end)]
         if len(rows) < LEAST_ROWS or np.ptp(labels.codes[rows]) == 0:
             continue
-        chosen = clone(selector).rank(features.iloc[rows], labels.codes[rows])
+        chosen = clone(selector).rank(features.iloc[rows], labels.codes[rows], informative=True)
         overlap = len(before & set(chosen)) / len(before | set(chosen)) if before else np.nan
         found += [(start, end, len(rows), overlap, name, rank) for rank, name in enumerate(chosen, start=1)]
         before = set(chosen)

@@ -36,6 +36,11 @@ MAX_CLASSES = 200
 VALIDATING_TREES = 12
 
 
+def first_thresholds(preset: str) -> Thresholds:
+    """Where the feedback loop starts."""
+    return Thresholds(*(values[0] for values in CHOICES[preset].values()))
+
+
 class HybridSelector(SelectorMixin, BaseEstimator, Storable):
     """Selects features by mutual information, symmetric uncertainty and mRMR, with validation as feedback.
 
@@ -69,12 +74,14 @@ class HybridSelector(SelectorMixin, BaseEstimator, Storable):
         self._describe(*self._choose(X, y))
         return self
 
-    def rank(self, X: Any, y: Any, least: int = 0) -> list[str]:
+    def rank(self, X: Any, y: Any, least: int = 0, informative: bool = False) -> list[str]:
         """The names that `fit` would choose, best first, without the cost of saying why. If they are fewer
-        than `least`, those that mRMR would take next follow."""
+        than `least`, those that mRMR would take next follow. `informative` leaves out any that tells no
+        more than chance would."""
         information, thresholds, picks = self._choose(X, y)
         more = islice(ranked(information, thresholds), least) if len(picks) < least else picks
-        return [self._names[pick.column] for pick in more]
+        kept = information.informative if informative else np.ones(self.n_features_in_, bool)
+        return [self._names[pick.column] for pick in more if kept[pick.column]]
 
     @property
     def _names(self) -> list[str]:
@@ -161,7 +168,7 @@ class HybridSelector(SelectorMixin, BaseEstimator, Storable):
             return trials[thresholds].score
 
         choices = CHOICES[self.preset]
-        best = Thresholds(*(self.thresholds or [values[0] for values in choices.values()]))
+        best = Thresholds(*self.thresholds) if self.thresholds else first_thresholds(self.preset)
         for name, values in choices.items() if self.thresholds is None else ():
             for value in values[1:]:
                 moved = best._replace(**{name: value})

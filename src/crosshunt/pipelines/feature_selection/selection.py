@@ -79,15 +79,15 @@ def select_in_each_window(
 
 
 def _smaller(selector: HybridSelector) -> HybridSelector:
-    """With the thresholds that the whole table settled on, so that subsets differ by their rows alone."""
+    """With one set of thresholds for all subsets, so that they differ by their rows alone."""
     from sklearn.base import clone
 
-    from crosshunt.selection.mrmr import Thresholds
+    from crosshunt.selection.hybrid import first_thresholds
 
     return clone(selector).set_params(
         k=selector.k or min(len(selector.selected_), SUBSET_SIZE),
         max_rows=SUBSET_ROWS,
-        thresholds=Thresholds(*(selector.thresholds_[name] for name in Thresholds._fields)),
+        thresholds=first_thresholds(selector.preset),
     )
 
 

@@ -23,7 +23,8 @@ def protocol_means(results: pl.DataFrame, metric: str) -> Figure:
     """Each detector's mean under each protocol."""
     table = by_protocol(real(results), ["detector"], metric)
     names = [charts.shorten(name, 24) for name in table["detector"]]
-    traces = [{"type": "bar", "name": each, "x": names, "y": table[each]} for each in PROTOCOLS]
+    run = [each for each in PROTOCOLS if table[each].count()]
+    traces = [{"type": "bar", "name": each, "x": names, "y": table[each]} for each in run]
     title = f"Mean {NAMES[metric]} by protocol"
     return charts.figure(traces, title, y=NAMES[metric], xaxis={"type": "category"}, yaxis={"range": [0, 1]})
 

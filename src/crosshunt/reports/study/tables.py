@@ -96,7 +96,7 @@ def ablations(ablation: pl.DataFrame) -> list[Table]:
     table = cells.group_by(keys, maintain_order=True).agg(
         *(pl.col("ndcg").filter(pl.col("system") == each).mean().alias(f"nDCG {each}") for each in systems),
         pl.col("ndcg").mean().alias("mean nDCG"),
-        pl.col("change").mean().round(3) + 0.0,
+        pl.col("change").mean().round(3).replace(0, 0),  # and not -0
         pl.col("auc").mean().alias("mean AUC"),
     )
     by_seed = cells.group_by(*keys, "seed").agg(pl.col("change").mean())
