@@ -3,7 +3,7 @@
 const DOTS = 40, NARROWEST_BAR = 7, WIDEST_LABEL = 150, FLOOR = 56, TALLEST = 34, SHORTEST = 4;
 const BAR_STEPS = [
   ...[1, 2, 5, 10, 30].flatMap((n) => [n * SECOND, n * MINUTE]), ...[1, 2, 3, 6, 12].map((n) => n * HOUR),
-  ...[1, 2, 7, 14, 28, 91, 364, 3640].map((n) => n * DAY),
+  ...[1, 2, 7, 14, 28, 91, 364, 3640, 36400].map((n) => n * DAY),
 ].sort((a, b) => a - b);
 
 function barsOf(activities, from, to, step) {
