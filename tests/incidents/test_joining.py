@@ -102,6 +102,7 @@ def test_a_process_goes_with_its_flows_on_their_clock(scene, process_clock, netw
     scene.scores[implant["ProcessGuid"]] = MIDDLING
     (incident,) = scene.hunt()
     assert [step.kind for step in incident.story] == ["process", "beaconing"]
+    assert incident.story[1].text.startswith("Beaconing by implant.exe: called")
     assert abs(incident.first_seen - datetime.fromtimestamp(START - 1, UTC)).total_seconds() < 0.01
     assert (incident.hosts, incident.flows) == ({"a": ADDRESSES["a"]}, len(scene.traffic.log()))
     assert [note in one for one in incident.notes if "clock" in one] == [True] * bool(note)

@@ -39,11 +39,12 @@ def makers(clocks: Clocks, traffic: Traffic) -> pl.DataFrame:
     return links(pairs.filter(~col("launcher"), ~col("cleared")), "node", "alert", why)
 
 
-def coincidences(clocks: Clocks, traffic: Traffic) -> Iterator[pl.DataFrame]:
+def coincidences(clocks: Clocks, traffic: Traffic, made: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """An alert began just as a suspect process did on its host, or on the host that it moved to."""
     seeds = clocks.suspects.table.filter("seed").select("machine", "first_seen", process="node")
     alerts = traffic.alerts.filter("seed", "own").rename({"first_seen": "time"})
     addresses = clocks.suspects.addresses.select("address", "machine")
+    unexplained = ~col("node").is_in(made["b"].implode()) | (col("behaviour") == LATERAL)
     for end, rows, why in (
         (
             "host",
@@ -57,4 +58,4 @@ def coincidences(clocks: Clocks, traffic: Traffic) -> Iterator[pl.DataFrame]:
         ),
     ):
         named = rows.join(addresses, left_on=end, right_on="address")
-        yield links(around(named, seeds, "machine", SLACK), "process", "node", why)
+        yield links(around(named, seeds, "machine", SLACK), "process", "node", pl.when(unexplained).then(why))

@@ -54,7 +54,7 @@ def join_findings(
     made = crossing.makers(clocks, traffic) if clocks and traffic else LINKS.to_frame()
     reached, ties = _grown(host_links, traffic, clocks, made)
 
-    stories = Stories(host_links, traffic, reached, made["a"])
+    stories = Stories(host_links, traffic, reached, made)
     remembered = memory.marks_around(*stories.span)
     found = pl.concat(
         [
@@ -66,6 +66,7 @@ def join_findings(
     groups, earlier = _grouped(reached, ties, found, remembered)
     found = found.join(groups, on="node").join(stories.strengths, on="node")
     found = found.with_columns(news=col("news") & ~col("mark").is_in(remembered["mark"].implode()))
+    # A new incident is named after the mark of its strongest finding, so the same logs give the same id.
     naming = found.filter("keep", "joins").sort("news", "strength", "mark", descending=[True, True, False])
     names = dict(naming.unique("group", keep="first").select("group", "mark").iter_rows())
     changed = set(found.filter("news")["group"])
@@ -78,6 +79,9 @@ def join_findings(
         status: Status = "new" if group not in earlier else "changed" if group in changed else "known"
         said = [clocks.notes[one] for one in case.machines if clocks and one in clocks.notes]
         said += notes.get(group, [])
+        places = {(step.finding, step.host) for step in case.steps if step.kind == "process"}
+        if len(places) > len(dict(places)):
+            said.append("The same behaviour occurs on several of its hosts.")
         if since and case.first_seen and since < case.first_seen:
             said.append(f"Earlier hunts have it from {since:%Y-%m-%d %H:%M} UTC.")
         incidents[group] = _incident(own_id, status, case, said)
@@ -99,7 +103,7 @@ def _grown(
     ]
     fixed = [LINKS.to_frame(), *(traffic.links() if traffic else ())]
     if traffic and clocks:
-        fixed += crossing.coincidences(clocks, traffic)
+        fixed += crossing.coincidences(clocks, traffic, made)
     for _ in range(ROUNDS):
         inside = made.filter(pl.any_horizontal(col("a", "b").is_in(reached.implode())))
         ties = pl.concat([*fixed, inside, *(host_links.touching(reached) if host_links else ())])

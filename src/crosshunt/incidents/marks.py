@@ -19,7 +19,7 @@ COLUMNS = pl.Schema(
 
 
 def of_processes(suspects: Suspects, members: pl.DataFrame, remembered: pl.Series) -> Iterator[pl.DataFrame]:
-    """`members` are rows of `suspects.table`. A mark that `joins` and is `news` names a new incident."""
+    """`members` are rows of `suspects.table`."""
     target, rows = suspects.target, members["behaviour"]
     command = pl.Series(target.patterns("exec") + target.patterns("parent")).gather(rows)
     members = members.with_columns(
@@ -37,7 +37,10 @@ def of_processes(suspects: Suspects, members: pl.DataFrame, remembered: pl.Serie
     yield _marks(
         members, pl.format("did:{}:{}", "place", "deed"), joins=col("seed"), news=col("seed") & ~is_known
     )
-    yield _marks(members.filter("seed", "by_itself"), "deed:" + col("deed"), joins=True)
+    # A command is the same matter on any host. An event, such as a kind of logon, is so only on one day.
+    day = pl.when(col("command_line").is_null()).then(col("first_seen").dt.date())
+    anywhere = pl.concat_str(pl.lit("deed"), "deed", day, separator=":", ignore_nulls=True)
+    yield _marks(members.filter("seed", "by_itself", ~col("launcher")), anywhere, joins=True)
     yield _marks(members.filter("itself"), col("own"), joins=True)
     yield _marks(members, col("parents"), keep=False, joins=True)
     yield _marks(members.filter("near"), col("habit"))

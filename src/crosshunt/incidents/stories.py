@@ -62,10 +62,10 @@ class Case:
 
 
 class Stories:
-    """Tells what the `reached` nodes did. Of low processes, only the `makers` of alerts are told."""
+    """Tells what the `reached` nodes did. Of low processes, only those that `made` an alert are told."""
 
     def __init__(
-        self, host_links: HostLinks | None, traffic: Traffic | None, reached: pl.Series, makers: pl.Series
+        self, host_links: HostLinks | None, traffic: Traffic | None, reached: pl.Series, made: pl.DataFrame
     ) -> None:
         self.host_links, self.traffic = host_links, traffic
         inside = col("node").is_in(reached.implode())
@@ -75,9 +75,16 @@ class Stories:
         )
         self.processes = self.alerts = none
         self._names: dict[str, str] = {}
+        self._makers: dict[int, str] = {}
         if host_links:
+            named = made.hstack(host_links.table.select(file_name("program"))[made["a"]]).drop_nulls(
+                "program"
+            )
+            self._makers = dict(
+                named.group_by("b").agg(col("program").unique().sort().head(2).str.join(" and ")).iter_rows()
+            )
             self.processes = host_links.table.filter(
-                inside, col("open") | col("node").is_in(makers.implode())
+                inside, col("open") | col("node").is_in(made["a"].implode())
             ).with_columns(strength=col("interest"))
             self._names = dict(host_links.addresses.select("address", "host").iter_rows())
         if traffic:
@@ -145,10 +152,11 @@ class Stories:
             if alert["peers"] == 1 and (alert["behaviour"] == LATERAL or not alert["own"]):
                 self._with_host(case, alert["peer"])
             if case.alerts <= STEPS:
+                maker = self._makers.get(alert["node"])
                 step = Step(
                     alert["first_seen"],
                     host,
-                    alert["reason"],
+                    alert["reason"].replace(": ", f" by {maker}: " if maker else ": ", 1),
                     alert["weight"],
                     alert["behaviour"] if alert["own"] else "outside",
                     alert["alert_id"],
