@@ -32,7 +32,7 @@ def set_clocks(suspects: Suspects, candidates: pl.DataFrame) -> Clocks:
     starts = table.select(started=pl.when(col("parent_program").is_not_null()).then("first_seen"))
     candidates = candidates.hstack(starts[candidates["node"]]).with_columns(gap=gap)
     candidates = candidates.filter(gap.abs() <= LARGEST_OFFSET)
-    matched, network, own = [candidates.clear()], {}, {}
+    matched, network, own = [candidates.clear()], dict[str, timedelta](), dict[str, timedelta]()
     for (machine,), rows in candidates.sort("machine", "gap").group_by("machine", maintain_order=True):
         agreeing = _largest_cluster(rows)
         offset = agreeing["gap"][len(agreeing) // 2]
@@ -68,12 +68,12 @@ def _largest_cluster(rows: pl.DataFrame) -> pl.DataFrame:
 def _dates_all_alike(rows: pl.DataFrame) -> bool:
     """Sysmon dates connections by a clock of their own. Some come right after a start, on the true one."""
     by_host, by_flows = ((rows[time] - rows["started"]).abs().min() for time in ("time", "flow_time"))
-    return by_host is None or by_host <= by_flows  # type: ignore[operator]
+    return by_host is None or bool(by_host <= by_flows)  # type: ignore[operator]
 
 
 def _in_words(machine: str, offset: timedelta, count: int, whole: bool) -> str:
     hours, minutes = divmod(round(abs(offset).total_seconds() / 60), 60)
-    span = " ".join(filter(None, [hours and f"{hours} h", minutes and f"{minutes} min"]))
+    span = " ".join(filter(None, [f"{hours} h" * bool(hours), f"{minutes} min" * bool(minutes)]))
     return (
         f"{machine} dates {'its events' if whole else 'its connections, but not its processes,'} {span} "
         f"{'earlier' if offset > timedelta(0) else 'later'} than the flows do, judging by {count:,} "

@@ -21,7 +21,7 @@ _MEANINGS = {"process": "Process First Seen", "connection": "First Connection"}
 
 def timeline_lines(incidents: Incidents) -> str:
     """A JSON line for each step that has a time, in time order."""
-    events = [
+    events: list[dict[str, Any]] = [
         {
             "message": step.text,
             "datetime": step.time.isoformat(timespec="microseconds"),

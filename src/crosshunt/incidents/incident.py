@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
 from crosshunt.bundle import Storable
 
 Status = Literal["new", "changed", "known"]
-TIME = pl.Datetime("us", "UTC")
+TIME: Any = pl.Datetime("us", "UTC")
 
 
 @dataclass

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from datetime import datetime
 from hashlib import blake2b
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -50,7 +50,7 @@ def join_findings(
     if suspects and traffic:
         clocks = set_clocks(suspects, traffic.same_as(suspects.connections))
         suspects = clocks.suspects
-    host_links = suspects and HostLinks(suspects)
+    host_links = HostLinks(suspects) if suspects else None
     made = crossing.makers(clocks, traffic) if clocks and traffic else LINKS.to_frame()
     reached, ties = _grown(host_links, traffic, clocks, made)
 
@@ -95,9 +95,7 @@ def _grown(
     host_links: HostLinks | None, traffic: Traffic | None, clocks: Clocks | None, made: pl.DataFrame
 ) -> tuple[pl.Series, pl.DataFrame]:
     """The seeds and all that they draw in, and the links between those."""
-    tables = [
-        side for side in (host_links and host_links.table, traffic and traffic.alerts) if side is not None
-    ]
+    tables = [*([host_links.table] if host_links else []), *([traffic.alerts] if traffic else [])]
     reached = pl.concat([_NODE.to_frame(), *(table.filter("seed").select("node") for table in tables)])[
         "node"
     ]
@@ -181,7 +179,10 @@ def _halving(weights: Iterable[float]) -> float:
 
 def _kept(found: pl.DataFrame, incidents: dict[int, Incident]) -> pl.DataFrame:
     rows = [(group, item.id, item.first_seen, item.last_seen, None) for group, item in incidents.items()]
-    columns = {"group": pl.Int64, **{name: kind for name, kind in MARKS.items() if name != "mark"}}
+    columns: dict[str, Any] = {
+        "group": pl.Int64,
+        **{name: kind for name, kind in MARKS.items() if name != "mark"},
+    }
     kept = (
         found.filter("keep")
         .select("group", "mark")

@@ -219,7 +219,7 @@ class Stories:
 def telling(steps: list[Step], most: int, *, distinct: bool = False) -> list[Step]:
     """The steps of most interest, in time order. More of a kind count less, or if `distinct` not at all."""
     turns: Counter[tuple[str, str | None]] = Counter()
-    said, worth = set(), {}
+    said, worth = set(), dict[int, float]()
     for at, step in sorted(enumerate(steps), key=lambda pair: -pair[1].interest):
         key = step.kind, None if distinct else step.host
         is_repeat = (step.host, step.text) in said or (distinct and turns[key])

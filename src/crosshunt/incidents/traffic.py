@@ -54,7 +54,9 @@ class Traffic:
             weight=-(1 - col("score").clip(0, MOST_CERTAIN)).log(2),
         )
         """`destination` is the name or outside address that an alert is about, if it is about one."""
-        self._few = max(FEW_CALLERS, RARE_SHARE * contacts.table["own_hosts"].max())  # type: ignore[operator]
+        self._few = max(
+            FEW_CALLERS, RARE_SHARE * float(contacts.table["own_hosts"].to_numpy().max(initial=0))
+        )
 
     def links(self) -> Iterator[pl.DataFrame]:
         """Between the alerts of different hosts. Those of one host are joined by their `marks`."""

@@ -56,9 +56,9 @@ def _family(file: File, layouts: Layouts, maps: Mapping[str, Mapping[str, str]])
             return "hosts", ""
         if not file.head.strip():
             return "empty", ""
-        for family, mapped in maps.items():
-            if mapped and any(match.mapped for match in layouts.recognise(file, family, mapped)):
-                return family, ""
+        for name, mapped in maps.items():
+            if mapped and any(match.mapped for match in layouts.recognise(file, name, mapped)):
+                return name, ""
     family, what = layouts.describe(file)
     if family:
         return family, what
@@ -84,7 +84,7 @@ def _shared_out(column_map: Mapping[str, str]) -> dict[str, dict[str, str]]:
         refusals = []
         for family, check in checks.items():
             try:
-                maps[family] |= check({name: column})  # type: ignore[operator]
+                maps[family] |= check({name: column})
             except UserError as error:
                 refusals.append(str(error).removeprefix(f"column_map.{name}: "))
         if len(refusals) == len(checks):

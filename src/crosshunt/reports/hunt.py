@@ -60,7 +60,7 @@ class Hunt:
             read.append(
                 counted(len(target.processes), "process") + f" on {counted(hosts, 'host')}" * (hosts > 0)
             )
-        if flows := self.flow_target:
+        if (flows := self.flow_target) is not None:
             read.append(counted(sum(file.flows for file in flows.files), "flow"))
         if not read:
             return "No incident: the logs hold no process or flow from this period."
@@ -83,7 +83,7 @@ class Hunt:
             names = first_few([one.partition(": ")[0] for one in unknown[1:]])
             notices.append(f"Skipped other files that are no logs: {names}.")
         notices += self.host_gaps + self.flow_gaps
-        if self.flow_target:
+        if self.flow_target is not None:
             from crosshunt.readers.flows import accounts
             from crosshunt.reports import flows
 
@@ -107,7 +107,7 @@ class Hunt:
             from crosshunt.reports.rules import rules_sections
 
             sections += rules_sections(*self.host_rules)
-        if self.flow_target:
+        if self.flow_target is not None:
             from crosshunt.reports.flows import reading_blocks
 
             read = replace(self.flow_target, skipped={})  # the notices name what neither family took
@@ -139,7 +139,7 @@ class Hunt:
         return "\n".join("".join(char if char.isprintable() else " " for char in line) for line in lines)
 
     def _leads(self) -> str:
-        leads = len(self.flow_findings.leads) if self.flow_target else 0
+        leads = len(self.flow_findings.leads) if self.flow_target is not None else 0
         return " and ".join(
             ["all processes"] * bool(self.host_target) + [counted(leads, "flow lead")] * (leads > 0)
         )

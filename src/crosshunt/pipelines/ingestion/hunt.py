@@ -84,9 +84,10 @@ def read_flow_logs(
     from crosshunt.partitions.runner import open_runner
     from crosshunt.readers.flows.spilt import spill_flows
 
+    reading["column_map"] = families["flows"]
     try:
         with open_runner(engine, spark_master, reading["data_dir"]) as runner:
-            logs = flows.open_logs("target", **reading | {"column_map": families["flows"]})
+            logs = flows.open_logs("target", **reading)
             return replace(spill_flows(logs, runner)[0], labelled=False).kept(runner), []
     except NothingLogged as error:
         return None, [str(error)]

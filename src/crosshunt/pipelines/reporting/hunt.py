@@ -29,7 +29,7 @@ EXPORTS = ["incidents", "timeline", "ecs", "navigator", "ranking", "alerts", "de
 
 
 def explain_findings(target: Behaviours | None, evidence: pl.DataFrame, *settings: Any) -> Findings | None:
-    return target and triage.explain_findings(target, evidence, *settings)
+    return None if target is None else triage.explain_findings(target, evidence, *settings)
 
 
 def export_incidents(
@@ -46,11 +46,15 @@ def export_incidents(
 
     from crosshunt.incidents import exports
 
-    alerts = flow_findings and pl.concat([flow_findings.alerts, flow_findings.leads], how="vertical_relaxed")
+    alerts = (
+        pl.concat([flow_findings.alerts, flow_findings.leads], how="vertical_relaxed")
+        if flow_findings
+        else None
+    )
     return [
         incidents.to_frame(),
         exports.timeline_lines(incidents),
-        exports.incident_documents(incidents, target and (target, evidence), alerts),
+        exports.incident_documents(incidents, (target, evidence) if target else None, alerts),
         exports.incident_layer(incidents, mobile=bool(findings and findings.system == "android")),
         hosts.rank_processes(target, evidence) if target else pl.DataFrame(schema=exports.RANKING),
         flow_findings.alerts if flow_findings else pl.DataFrame(schema=exports.ALERTS),

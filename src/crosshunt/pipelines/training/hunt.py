@@ -59,7 +59,8 @@ def fit_ranker(
     )
     if "hosts" not in taught:
         return ranker.fit(None, None, target)
-    other = host_reading.read_source(source, source, **reading | {"column_map": taught["hosts"]})
+    reading["column_map"] = taught["hosts"]
+    other = host_reading.read_source(source, source, **reading)
     assert other is not None
     return ranker.fit(
         other, count_attacks(other, host_reading.read_source_labels(source, None, source_labels)), target
@@ -73,7 +74,11 @@ def weigh_evidence(
     intel: Path | None,
     memory: Memory,
 ) -> pl.DataFrame | None:
-    return ranker and host_steps.weigh_evidence(ranker, target, verdicts, intel, memory.evidence(target))
+    return (
+        None
+        if ranker is None
+        else host_steps.weigh_evidence(ranker, target, verdicts, intel, memory.evidence(target))
+    )
 
 
 def fit_detector(
@@ -144,7 +149,8 @@ def join_findings(
 ) -> Incidents:
     from crosshunt.incidents import joining
 
-    return joining.join_findings(target and (target, evidence), flows and (flows, contacts, findings), memory)
+    hosts = None if target is None else (target, evidence)
+    return joining.join_findings(hosts, None if flows is None else (flows, contacts, findings), memory)
 
 
 def _saved(holds: str, model_path: Path | None) -> Path | None:
