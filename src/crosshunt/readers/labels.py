@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from crosshunt.errors import UserError
+from crosshunt.errors import NothingLogged, UserError
 from crosshunt.readers.text.delimited import Delimited, open_delimited
 from crosshunt.readers.text.files import File, open_files, plain_name
 from crosshunt.records.labels import ATTACK, BENIGN, SCHEMA, VERDICTS, WITHDRAWN
@@ -57,7 +57,10 @@ def find_labels(path: Path, encoding: str | None = None, *, exports: bool = True
 
 def find_verdicts(path: Path) -> pl.DataFrame:
     """The verdicts of the exports that lie in a folder of logs. A result, which has scores, is no export."""
-    headers = {file: _header_with_labels(file) for file in (open_files(path) if path.is_dir() else ())}
+    try:
+        headers = {file: _header_with_labels(file) for file in (open_files(path) if path.is_dir() else ())}
+    except NothingLogged:
+        headers = {}
     files = [file for file, header in headers.items() if _is_ours(header) and "score" not in header]
     for file in files:
         logger.info("%s is taken as your verdicts.", file)
