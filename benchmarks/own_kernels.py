@@ -1,4 +1,4 @@
-"""The compiled hash table and address parser, beside the libraries that could replace them.
+"""The flow detector's compiled hash table, address parser and tree scorer, beside libraries.
 
 `python -m benchmarks.own_kernels` prints CPU seconds, the best of three runs, on a million made-up flows.
 """
@@ -6,12 +6,14 @@
 import time
 import timeit
 
+import lightgbm
 import numpy as np
 import polars as pl
 import pyarrow as pa
 from polars import col
 
 from benchmarks.inputs import made_up_flows
+from crosshunt.detectors.flows.cascade import BOOSTED_TREES, Trees
 from crosshunt.kernels import addresses
 from crosshunt.kernels.keys import number_groups, spans_of
 
@@ -52,13 +54,27 @@ def parsing(flows):
     }
 
 
+def scoring(flows):
+    """The default's boosted trees, on the flows' own numbers."""
+    x = flows.select(pl.selectors.numeric()).cast(pl.Float32).to_numpy()
+    few = x[:20_000]
+    odd = few.sum(axis=1, where=few < 1e5) % 2000 > 1000
+    trees = Trees.fit(BOOSTED_TREES, few, odd, None)
+    booster = lightgbm.Booster(model_str=trees.text)
+    return lambda: trees.probability(x), {"LightGBM": lambda: booster.predict(x, num_threads=1)}
+
+
 if __name__ == "__main__":
     made_up = pl.concat(made_up_flows(1_000_000), rechunk=True)
     print("| Work | crosshunt | Library | Its time |\n|---|---|---|---|")
-    for work, part in {"Number the series": numbering, "Parse addresses": parsing}.items():
+    for work, part in {
+        "Number the series": numbering,
+        "Parse addresses": parsing,
+        "Score trees": scoring,
+    }.items():
         ours, libraries = part(made_up)
         for library, theirs in libraries.items():
-            np.testing.assert_array_equal(ours(), theirs())
+            np.testing.assert_allclose(ours(), theirs(), rtol=0, atol=1e-6)
             own, other = (
                 min(timeit.repeat(one, timer=time.process_time, repeat=3, number=1)) for one in (ours, theirs)
             )

@@ -108,8 +108,9 @@ def score_partitions(
         windows = overview.pop("windows").to_numpy()
         overview["drift"] = scoring.detector.drift(windows) if len(windows) else pl.DataFrame()
     found = [part.findings for part in parts]
+    alerts, leads, cleared = (join_tallies([getattr(one, name) for one in found]) for name in LISTS)
     findings = FlowFindings(
-        *(join_tallies([getattr(one, name) for one in found]) for name in LISTS),  # type: ignore[call-arg]
+        *(alerts, leads, cleared),
         silenced=found[0].silenced.with_columns(flows=sum(one.silenced["flows"] for one in found)),
         contacts=pl.DataFrame(),
         overview=overview,
@@ -136,7 +137,7 @@ def excerpt(
     """
     if contacts.is_whole:
         findings = replace(scores.findings, contacts=scores.frame(scores.parts[0]))
-        return replace(flows, names=[]).load(), contacts.load()[0], findings
+        return replace(flows, names=[]).load(), contacts.part()[0], findings
     best = pl.concat(getattr(scores.findings, name)["alert_id", "peer"].head(DETAILED) for name in LISTS)
     paths: Iterable[Path] = (scores.folder / name for name in scores.excerpts)
     if peers is not None:
@@ -175,7 +176,7 @@ def _score(
     scoring: Scoring,
     number: int,
 ) -> _Scored:
-    (contacts, flows), total, excerpts = stored.load(number), len(spilt), []
+    (contacts, flows), total, excerpts = stored.part(number), len(spilt), []
     scores = scoring.detector.score(contacts, scoring.intel)
     findings = tally_incidents(contacts, scores, scoring.allow_list, scoring.verdicts)
     flows = flows.hstack(findings.contacts.select("score", "alert", "silenced")[contacts.of_flow])

@@ -81,7 +81,8 @@ class FlowFindings(Storable):
 
     def in_words(self) -> FlowFindings:
         """Findings whose three lists are still tallies, with their reasons and in order."""
-        return replace(self, **{name: _in_words(getattr(self, name)) for name in LISTS})
+        alerts, leads, cleared = (_in_words(getattr(self, name)) for name in LISTS)
+        return replace(self, alerts=alerts, leads=leads, cleared=cleared)
 
     def busiest(self, contacts: Contacts) -> pl.DataFrame:
         """The alerting `flows` of each `end` (host, peer or port) with most, by its `value` and by `own`."""
@@ -218,7 +219,9 @@ def _findings(
         contacts, listed.select(contacts.table["channel"].gather(listed["index"])).to_series()
     )
     return FlowFindings(
-        *(_merged(part, contacts, figures) for part in (alerts, rest.filter(~cleared), rest.filter(cleared))),
+        _merged(alerts, contacts, figures),
+        _merged(rest.filter(~cleared), contacts, figures),
+        _merged(rest.filter(cleared), contacts, figures),
         pl.DataFrame({"rule": rules, "flows": counts}, {"rule": pl.String, "flows": pl.Int64}),
         scores,
     )

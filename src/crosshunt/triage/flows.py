@@ -175,7 +175,7 @@ def _records(contacts: Contacts) -> pl.DataFrame:
 def _of_partition(partitions: PartitionedContacts, scores: PartitionedScores, number: int) -> pl.DataFrame:
     """Its records, with an alert's id as `finding`. They are summed over longer periods until they fit."""
     ids = scores.frame(scores.parts[number])["alert_id"]
-    records = _records(partitions.load(number)[0]).with_columns(finding=ids)
+    records = _records(partitions.part(number)[0]).with_columns(finding=ids)
     for period in ("1h", "1d", None):
         if len(records) > SERVED // len(partitions):
             records = _summed(records, period)

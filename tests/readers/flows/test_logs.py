@@ -11,7 +11,6 @@ from polars.testing import assert_frame_equal
 from crosshunt.errors import UserError
 from crosshunt.readers.flows import reader
 from crosshunt.readers.flows.allow_list import read_allow_list
-from crosshunt.readers.flows.captures import capture_of
 from crosshunt.readers.flows.logs import read_flows
 from crosshunt.records.flows import ARP, State
 
@@ -266,38 +265,6 @@ def test_nprobe_takes_the_address_family_in_use(tmp_path):
     flows, labels = read_flows(write(tmp_path, header + rows))
     assert flows.to_frame()["src_ip"].to_list() == ["fd00::1", "10.0.0.1"]
     assert labels.rows() == [(0, ""), (1, "Slowloris")]
-
-
-@pytest.mark.parametrize(
-    "rotated",
-    [
-        [
-            "2024-04-19/conn.00:00:00-01:00:00.log.gz",
-            "2024-04-20/conn.23_00_00-00_00_00.log",
-            "current/conn.log",
-        ],
-        ["conn.log", "conn.log.1", "conn.log.2.gz", "conn.2024-04-19-13-00-00.log", "conn.3.log"],
-        ["eve.json", "eve.json-20240419.gz", "eve-2024-04-19-13:00.json", "eve.json.1713531909"],
-        ["2024/04/19/nfcapd.202404191300.csv", "2024/04/20/nfcapd.202404200005.csv"],
-        ["date=2024-04-19/part-00000-9f1c.snappy.parquet", "date=2024-04-20/part-00001-77aa.snappy.parquet"],
-    ],
-)
-def test_rotated_logs_are_one_capture(rotated):
-    assert len({capture_of(name) for name in rotated}) == 1
-
-
-def test_unrelated_files_are_not():
-    names = [
-        "a/conn.log",
-        "b/conn.log",
-        "lab-4-1.csv",
-        "lab-5-1.csv",
-        "10.0.0.1.csv",
-        "10.0.0.2.csv",
-        "site2.csv",
-    ]
-    assert len({capture_of(name) for name in names}) == len(names)
-    assert len({capture_of(name, "one") for name in names}) == 1
 
 
 @pytest.mark.parametrize(

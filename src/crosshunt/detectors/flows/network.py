@@ -145,7 +145,7 @@ def _hubs(each: Each, homes: Homes, flows: np.ndarray, unsure: np.ndarray) -> pl
         return none
     # An address with a share of all the strays has that share of some part's.
     counts, candidates = zip(*each(partial(_busiest_strays, homes, unsure)), strict=True)
-    lost = sum(counts)
+    lost = np.sum(counts, axis=0)
     adrift = np.flatnonzero(2 * lost > flows).tolist()
     keys = pl.concat(candidates).filter(col("capture").is_in(adrift))["key"]
     if keys.is_empty():

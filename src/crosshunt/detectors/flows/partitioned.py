@@ -54,7 +54,7 @@ class PartitionedContacts(InFolder):
         """The buckets of a partition's hosts."""
         return range(*self.bounds[number])
 
-    def load(self, number: int = 0) -> tuple[Contacts, pl.DataFrame]:
+    def part(self, number: int = 0) -> tuple[Contacts, pl.DataFrame]:
         """A partition's contacts, and its flows' `row`, `file`, `record`, `time` and source's `bucket`."""
         frames = {name: self.frame(file) for name, file in self.parts[number].items()}
         flows = frames.pop("flows")
@@ -122,7 +122,7 @@ def _on_part(flows: SpiltFlows, work: Callable[[Part], Result], partition: range
 def _keep_rows(
     folder: Path, stored: PartitionedContacts, work: Callable[[Contacts], pl.DataFrame], number: int
 ) -> str:
-    return keep_frame(folder, work(stored.load(number)[0]))
+    return keep_frame(folder, work(stored.part(number)[0]))
 
 
 def _describe_whole(

@@ -26,5 +26,6 @@ REMOTE_CONTROL = {
     5985: ("WinRM", "T1021.006"),
     5986: ("WinRM", "T1021.006"),
 }
+CONTROL_ONLY = [135, 3389, 5985, 5986]
 # A host that answers DNS, Kerberos or LDAP is a server, however few clients the capture shows.
 DIRECTORY = [53, 88, 389, 636, 3268]

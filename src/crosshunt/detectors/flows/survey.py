@@ -39,7 +39,7 @@ def survey_flows(
     foreign: bool = False,
 ) -> Survey:
     """A few quick passes over the flows. `find_contacts` explains `foreign`."""
-    flows, sent, received = sum(each(partial(_count_flows, len(captures))))
+    flows, sent, received = reduce(np.add, each(partial(_count_flows, len(captures))))
     one_way = (flows > 0) & (received == 0)
     replies = sum(each(partial(count_replies, one_way))) if one_way.any() else np.zeros(len(captures))
     return Survey(

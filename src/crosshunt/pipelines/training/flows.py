@@ -36,7 +36,7 @@ def train_detector(
     """Fit on whatever labels there are: the source's, the target's shots, both or neither."""
     from crosshunt.detectors.flows.detector import FlowDetector
 
-    contacts = None if shots is None else target.load()[0]
+    contacts = None if shots is None else target.part()[0]
     detector = FlowDetector(preset, adaptation, seed, flows.simulated).fit(source, labels, contacts, shots)
     detector.window_seconds_ = target.window_seconds
     return detector

@@ -32,7 +32,7 @@ CROWDING, MOST_HABITS = 0.5, 10  # and they fall with this power of how many suc
 OVER_UDP, UNEVEN_SIZES = 0.3, 0.3
 FAILING = 0.5  # a beacon that fails is better told as retries
 BULK, BULK_BYTES = 0.3, 200_000  # a call that fetches so much is a stream or a download
-RAPID, RAPID_SECONDS, CLOCKWORK = 2.0, 10, 0.8  # so short and even a pause serves an operator who waits
+RAPID, RAPID_SECONDS, CLOCKWORK = 3.0, 10, 0.8  # so short and even a pause serves an operator who waits
 # Ordinary programs poll on the dot, or raggedly. Between these evennesses, slow pauses are drawn at random.
 JITTERED, JITTER, JITTER_SECONDS = 2.5, (0.52, 0.92), 30
 SENDING, SENT_BYTES, SENT_OVER_RECEIVED = 2.5, 500_000, 10  # such a session serves the other end

@@ -11,7 +11,8 @@ SERVER_CLIENTS = 3
 LATERAL_ODDS, CODE_ODDS = 0.25, 8.0
 # What multiplies the odds.
 TO_WORKSTATION, FROM_SUSPECT, ADMIN_SHARE = 5.0, 6.0, 3.0
-BY_SSH, ROUTINE, ROUTINE_CALLS = 0.5, 0.3, 10  # the everyday way to a device, and a share in steady use
+BY_SSH, BY_CONTROL = 0.5, 2.5  # the everyday way to a device, and ways that serve no files
+ROUTINE, ROUTINE_CALLS = 0.3, 10  # a service in steady use
 
 
 def lateral_movement() -> pl.Expr:
@@ -26,6 +27,7 @@ def lateral_movement() -> pl.Expr:
         * factor("peer_is_client", TO_WORKSTATION)
         * factor("admin_share", ADMIN_SHARE)
         * factor(col("port") == ports.SSH, BY_SSH)
+        * factor(col("port").is_in(ports.CONTROL_ONLY), BY_CONTROL)
         * factor(col("calls") >= ROUTINE_CALLS, ROUTINE)
     )
     odds = (odds + CODE_ODDS * code) * factor("suspect", FROM_SUSPECT) * factor("new", NEW_PEER)
