@@ -5,12 +5,11 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import orjson
 import pyarrow as pa
 from numba import uint64
 
 from crosshunt.kernels.cells import Cells, count_lines
-from crosshunt.kernels.compiled import inlined, kernel, trailing_zeros, word_at
+from crosshunt.kernels.compiled import inlined, kernel, set_word, trailing_zeros, word_at
 from crosshunt.kernels.keys import absorb, hash_span, hash_spans, spans_of
 
 MAX_DEPTH = 64
@@ -19,8 +18,10 @@ _OPEN, _CLOSE, _OPEN_LIST, _CLOSE_LIST = b"{}[]"
 _NULL = int.from_bytes(b"null", "little")
 _KEY, _AFTER_KEY, _VALUE, _AFTER_VALUE, _WRONG = range(5)  # what a line is ready for
 _ONES = np.uint64(0x0101010101010101)
-_SLOTS = 2048
-_PLAIN, _ESCAPED = 1, 2
+_SLOTS, MAX_PATHS = 4096, 1500
+_PLAIN, _ESCAPED, _NESTED, _EMPTY = 1, 2, 4, 8
+_UNESCAPED = np.frombuffer(bytes.maketrans(b"bfnrt", b"\b\f\n\r\t"), np.uint8)
+_U = ord("u")
 Keys = tuple[str, ...]
 
 
@@ -33,24 +34,81 @@ def cut_json(
     from 0. Of a list, the last item is taken.
     """
     data = np.frombuffer(chunk, np.uint8)
-    paths = _hash_paths(tuple(keys for paths in wanted.values() for keys in paths))
-    owners = np.repeat(np.arange(len(wanted)), [len(paths) for paths in wanted.values()])
-    starts, ends, lines, wrong, count, seen = _find_values(data, paths, owners, count_lines(data))
+    starts, ends, lines, wrong, count, seen = _values(data, wanted)
     columns: dict[str, Any] = {}
     for name, first, last, kind in zip(wanted, starts, ends, seen, strict=True):
-        if kind:
-            columns[name] = Cells(data, first, last)
         if kind & _ESCAPED:
-            places, words = columns[name].words()
-            columns[name] = pa.array(map(_unescaped, words), pa.string()).take(places)
+            columns[name] = _as_texts(data, first, last)
+        elif kind & _PLAIN:
+            columns[name] = Cells(data, first, last)
     return columns, lines, wrong, count
 
 
-def _unescaped(text: str) -> str:
+def json_texts(chunk: bytes, wanted: Mapping[str, Sequence[Keys]]) -> tuple[dict[str, pa.Array], int] | None:
+    """The same values as text, and the count of rows. None if a line is damaged, or a value is nested."""
+    data = np.frombuffer(chunk, np.uint8)
+    starts, ends, lines, wrong, _, seen = _values(data, wanted)
+    if wrong or (seen & _NESTED).any():
+        return None
+    found = zip(wanted, starts, ends, seen, strict=True)
+    return {name: _as_texts(data, first, last) for name, first, last, kind in found if kind}, len(lines)
+
+
+def _values(data: np.ndarray, wanted: Mapping[str, Sequence[Keys]]) -> tuple[Any, ...]:
+    paths = _hash_paths(tuple(keys for paths in wanted.values() for keys in paths))
+    owners = np.repeat(np.arange(len(wanted)), [len(paths) for paths in wanted.values()])
+    return _find_values(data, paths, owners, count_lines(data))
+
+
+def _as_texts(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> pa.Array:
+    buffers = np.packbits(ends > 0, bitorder="little"), *_unescape(data, starts, ends)
+    texts = pa.Array.from_buffers(pa.binary(), len(starts), list(map(pa.py_buffer, buffers)))
     try:
-        return orjson.loads(f'"{text}"')
-    except orjson.JSONDecodeError:
-        return text
+        return texts.cast(pa.string())
+    except pa.ArrowInvalid:  # one stray byte must not hide its record
+        return pa.array([text and text.decode(errors="replace") for text in texts.to_pylist()], pa.string())
+
+
+@kernel
+def _unescape(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    offsets, text, size = (
+        np.zeros(len(starts) + 1, np.int32),
+        np.empty((ends - starts).sum() + 8, np.uint8),
+        0,
+    )
+    for row in range(len(starts)):
+        at, end = np.int64(starts[row]), np.int64(ends[row])
+        while at < end:
+            stop = min(_next_of(data, at, _BACKSLASH, _QUOTE, _LF), end)
+            for step in range(0, stop - at, 8):
+                set_word(text, size + step, word_at(data, at + step))
+            size, at = size + stop - at, stop
+            if at < end and (data[at + 1] != _U or at + 6 > end):
+                text[size], size, at = _UNESCAPED[data[at + 1]], size + 1, at + 2
+            elif at < end:
+                code, at = _hexadecimal(data, at + 2), at + 6
+                if (
+                    code >> 10 == 0xD800 >> 10
+                    and at + 6 <= end
+                    and data[at] == _BACKSLASH
+                    and data[at + 1] == _U
+                ):
+                    code, at = 0x10000 + ((code & 0x3FF) << 10) + (_hexadecimal(data, at + 2) & 0x3FF), at + 6
+                more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)  # bytes after UTF-8's first
+                text[size] = (code >> 6 * more) | (0xFF80 >> more & 0xFF) * (more > 0)
+                for step in range(1, more + 1):
+                    text[size + step] = 0x80 | (code >> 6 * (more - step) & 0x3F)
+                size += more + 1
+        offsets[row + 1] = size
+    return offsets, text
+
+
+@inlined
+def _hexadecimal(data: np.ndarray, start: int) -> int:
+    code = 0
+    for at in range(start, start + 4):
+        code = code << 4 | ((data[at] & 15) + 9 * (data[at] >> 6)) & 15
+    return code
 
 
 @cache
@@ -91,6 +149,10 @@ def _find_values(data: np.ndarray, wanted: np.ndarray, owners: np.ndarray, room:
                 if ready != _VALUE or depth == MAX_DEPTH or (not depth and byte == _OPEN_LIST):
                     ready = _WRONG
                     continue
+                slot = path % uint64(_SLOTS)
+                while slots[slot] >= 0:
+                    seen[owners[slots[slot]]] |= _NESTED * (wanted[slots[slot]] == path)
+                    slot = (slot + uint64(1)) % uint64(_SLOTS)
                 depth += 1
                 in_list[depth] = byte == _OPEN_LIST
                 path = parents[depth] = ~uint64(0) if in_list[depth - 1] else path
@@ -114,17 +176,20 @@ def _find_values(data: np.ndarray, wanted: np.ndarray, owners: np.ndarray, room:
                         end += 1
                     at = end
                     if end - start == 4 and word_at(data, start) & uint64(0xFFFFFFFF) == _NULL:
-                        end = start
+                        end = -1
                 if ready == _KEY and quoted:
                     ready, path = _AFTER_KEY, absorb(parents[depth], hash_span(data, start, end))
                 elif ready == _VALUE and depth:
                     ready, slot = _AFTER_VALUE, path % uint64(_SLOTS)
-                    while end > start and slots[slot] >= 0:
+                    while end >= start and slots[slot] >= 0:
                         number = np.int64(slots[slot])
                         column = owners[number]
-                        if wanted[number] == path and (not ends[column, rows] or number <= holders[column]):
+                        if wanted[number] == path and (
+                            ends[column, rows] == starts[column, rows]
+                            or (end > start and number <= holders[column])
+                        ):
                             starts[column, rows], ends[column, rows], holders[column] = start, end, number
-                            seen[column] |= _ESCAPED if escaped else _PLAIN
+                            seen[column] |= _ESCAPED if escaped else _PLAIN if end > start else _EMPTY
                         slot = (slot + uint64(1)) % uint64(_SLOTS)
                 else:
                     ready = _WRONG

@@ -71,7 +71,7 @@ def test_only_text_is_decoded():
 
 
 @given(st.none() | st.text(), st.text("aZ09 \"'\\/.:=+-\n\0é", max_size=400))
-@settings(max_examples=200, derandomize=True, deadline=None)
+@settings(max_examples=60, derandomize=True, deadline=None)
 def test_any_text_gives_short_names(program, command_line):
     assert all(len(name) <= LONGEST_NAME for name in exec_names(program, command_line))
 

@@ -139,3 +139,14 @@ def test_a_refusal_names_what_the_file_is(shared, tmp_path):
     ):
         with pytest.raises(UserError, match=what):
             read(path)
+
+
+def test_spaces_after_separators_and_a_title_change_nothing(shared, tmp_path):
+    for name in ("defender_process_events.csv", "eventviewer.csv"):
+        with (shared / "exports" / name).open(encoding="utf-8-sig", newline="") as file:
+            rows = [['"{}"'.format(cell.replace('"', '""')) for cell in row] for row in csv.reader(file)]
+        (tmp_path / name).write_text(
+            "Export\n\n" + "".join(", ".join(row) + "\n" for row in rows), newline=""
+        )
+        ours, clean = (read_host_logs(folder / name) for folder in (tmp_path, shared / "exports"))
+        assert ours.processes.equals(clean.processes)

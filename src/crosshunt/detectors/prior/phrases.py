@@ -10,7 +10,7 @@ import re
 import numpy as np
 import polars as pl
 
-from crosshunt.readers.hostlogs.names import LONGEST_TEXT, arguments_of, decoded_text, steady_text
+from crosshunt.readers.hostlogs.names import LONGEST_TEXT, decoded_text, split_commands, steady_text
 from crosshunt.records.behaviours import Behaviours
 
 FIELDS = ("head", "text", "origin", "integrity")
@@ -59,8 +59,7 @@ def _whole_commands(target: Behaviours, own: pl.DataFrame) -> pl.Series:
     """The arguments, taken from a process where the name has only a hash of their end or of their script."""
     cut = own["arguments"].str.contains(_CUT_SHORT).arg_true()
     examples = target.processes[target.first_processes[own["behaviour"].gather(cut).to_numpy()]]
-    commands = examples.select("program", "command_line").iter_rows()
-    whole = [_with_script(arguments_of(program, line)[1]) for program, line in commands]
+    whole = list(map(_with_script, split_commands(examples)["arguments"]))
     return own["arguments"].clone().scatter(cut, pl.Series(whole, dtype=pl.String))
 
 

@@ -16,6 +16,7 @@ from crosshunt.readers.hostlogs.cdm import Cdm
 from crosshunt.readers.hostlogs.edr import Edr
 from crosshunt.readers.hostlogs.events import CUT_SHORT, Reader, Reading
 from crosshunt.readers.hostlogs.laurel import Laurel
+from crosshunt.readers.hostlogs.tracking import SMALLEST_BATCH
 from crosshunt.readers.hostlogs.windows import Windows
 from crosshunt.readers.layouts import Match
 from crosshunt.readers.text.delimited import OPEN_QUOTE, Delimited
@@ -66,12 +67,15 @@ class Batches:
         self.reading, self._runner = reading, runner
         self.faults: dict[int, UserError] = {}
         self._readers: dict[str | None, Reader] = {name: kind(reading) for name, kind in READERS.items()}
+        self._held: dict[Match, list[pl.DataFrame]] = {}
         self._done: Counter[int] = Counter()
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         parts, waiting = self._parts(), deque[_Part]()
         for blocks in self._runner.map(_parse, (waiting.append(part) or part for part in parts)):  # type: ignore[func-returns-value]
             yield from map(conform, self._checked(waiting.popleft(), blocks))
+        for match in list(self._held):
+            yield from map(conform, self._release(match))
         for reader in self._readers.values():
             yield from map(conform, reader.finish())
 
@@ -138,9 +142,18 @@ class Batches:
             if match.records.kind == "lines of text" and not chunk.endswith((b"\n", b"\r")):
                 records = reader.without_cut(records)
             if len(records):
-                yield from reader.read(records, match)
+                self._held.setdefault(match, []).append(records)
+            for other in [other for other in self._held if other not in part.matches]:
+                yield from self._release(other)
+            if not reader.joins_files or sum(map(len, self._held.get(match, ()))) >= SMALLEST_BATCH:
+                yield from self._release(match)
         reason = part.matches[0].layout.options.get("others", "of other kinds")
         self.reading.skip(reason, pl.DataFrame({"place": places[left]}))
+
+    def _release(self, match: Match) -> Iterator[pl.DataFrame]:
+        """Records wait until they are many, since each call of a reader costs some time whatever its size."""
+        if held := self._held.pop(match, None):
+            yield from self._reader(match).read(pl.concat(held, rechunk=True), match)
 
     def _places(self, part: _Part, block: Block) -> np.ndarray:
         """The file's number and the record's, for each row. Records that could not be read are counted."""

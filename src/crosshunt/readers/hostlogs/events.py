@@ -2,15 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import polars as pl
 
 from crosshunt.readers.layouts import Match
 from crosshunt.readers.text.columns import first_few
 from crosshunt.readers.text.numbers import integer as integer
+from crosshunt.readers.text.records import each_distinct as each_distinct
 from crosshunt.readers.text.times import AmbiguousDates, date_order_of, parse_times, zone_of
 from crosshunt.records.host_events import RECORD_BITS
 
@@ -117,12 +117,3 @@ def with_texts(records: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
             blank = (text == "") | (text == "-")
             columns[name] = text.set(blank.fill_null(False), None) if blank.any() else text
     return records.drop(columns, strict=False).hstack([one.alias(name) for name, one in columns.items()])
-
-
-def each_distinct(values: pl.Series, convert: Callable[[Any], Any], kind: Any = pl.String) -> pl.Series:
-    """`convert` of each value, called once for each distinct one. Null stays null."""
-    distinct = values.drop_nulls().unique()
-    converted = pl.Series([convert(value) for value in distinct.to_list()], dtype=kind)
-    if distinct.is_empty():
-        return converted.extend_constant(None, len(values)).alias(values.name)
-    return values.replace_strict(distinct, converted, default=None, return_dtype=kind)

@@ -10,6 +10,10 @@ from functools import lru_cache
 from hashlib import blake2b
 from ipaddress import IPv6Address, ip_address
 
+import polars as pl
+
+from crosshunt.readers.text.records import each_distinct
+
 LONGEST_NAME = 300
 LONGEST_TEXT = 1500  # of a command or a script, as a model reads it
 REMEMBERED = 1 << 15
@@ -22,7 +26,7 @@ _SYSTEM_DRIVE = re.compile(
 _SYSTEM_ROOT = re.compile(r"\\systemroot(?=\\)|%systemroot%|%windir%", re.IGNORECASE)
 _HOME = re.compile(r"(?i)(\\users\\|/home/|/users/)(?!(?:public|default|shared)\b)[^\\/\"']{1,40}(?=[\\/])")
 _USER_KEY = re.compile(r"(?i)^hku\\s-[\d-]+")
-_FIRST_WORD = re.compile(r"""\s*(?:"([^"]*)"?|'([^']*)'|(\S+))""")
+_FIRST_WORD = r"""^(?:"([^"]*)"?|'([^']*)'|(\S+))"""
 _WORDS = re.compile(r" *[^ ]+| +")
 _TEMPORARY = re.compile(r"(?i)([\\/]te?mp[\\/])([^\s\"';|&]+)")
 _RANDOM_STEM = re.compile(r"(?i:^~?te?mp[.\w]{4})|\d[A-Za-z]|[A-Za-z]\d{3}|[a-z][A-Z]{2}|[A-Z]{2}[a-z][A-Z]")
@@ -45,26 +49,37 @@ def program_name(path: str) -> str:
     return _shortened(name.lower() if _is_windows(path) else name)
 
 
-def arguments_of(program: str | None, command_line: str | None) -> tuple[str | None, str]:
-    """The program, from the command line if need be, and what follows it there."""
-    command_line = (command_line or "").strip()
-    if program and command_line.lower().startswith(program.lower() + " "):  # a path with spaces, unquoted
-        return program, command_line[len(program) :]
-    if not (program and command_line.lower() == program.lower()) and (
-        first := _FIRST_WORD.match(command_line)
-    ):
-        return program or first[first.lastindex or 0], command_line[first.end() :]
-    return program, ""
+def split_commands(commands: pl.DataFrame) -> pl.DataFrame:
+    """The `program`, from the `command_line` if need be, and the `arguments` that follow it there."""
+    program, line = pl.col("program").replace("", None), pl.col("command_line")
+    start = line.str.head(program.str.len_chars() + 1).str.to_lowercase()
+    is_whole = (start == program.str.to_lowercase()) | (start == program.str.to_lowercase() + " ")
+    first = pl.when(program.is_null()).then(line).str.extract_groups(_FIRST_WORD).struct.unnest()
+    lines = commands.select(program.cast(pl.String), line.cast(pl.String).fill_null("").str.strip_chars())
+    return lines.select(
+        pl.coalesce(program, first).replace("", None),
+        # A path with spaces may stand there unquoted.
+        arguments=pl.when(is_whole)
+        .then(line.str.slice(program.str.len_chars()))
+        .otherwise(line.str.replace(_FIRST_WORD, "")),
+    )
+
+
+def command_names(commands: pl.DataFrame) -> pl.DataFrame:
+    """Each program's name `alone`, and if it has arguments, that name `with_arguments`."""
+    program, typed = split_commands(commands.cast(pl.String))
+    alone, arguments = each_distinct(program, program_name), each_distinct(typed, _arguments)
+    is_windows = each_distinct(program, _is_windows, pl.Boolean).fill_null(False)
+    whole = alone + " " + arguments.str.to_lowercase().zip_with(is_windows, arguments).replace("", None)
+    long = (whole.str.len_chars() > LONGEST_NAME).arg_true()
+    whole = whole.scatter(long, each_distinct(whole.gather(long), _shortened))
+    return pl.DataFrame({"alone": alone, "with_arguments": whole})
 
 
 def exec_names(program: str | None, command_line: str | None) -> list[str]:
-    """The program's name and, if it has arguments, the name followed by them."""
-    program, arguments = arguments_of(program, command_line)
-    if not program:
-        return []
-    name = program_name(program)
-    arguments = _arguments(arguments).lower() if _is_windows(program) else _arguments(arguments)
-    return [name, _shortened(f"{name} {arguments}")] if arguments else [name]
+    """The names of one command."""
+    names = command_names(pl.DataFrame({"program": [program], "command_line": [command_line]}))
+    return list(filter(None, names.row(0)))
 
 
 @lru_cache(REMEMBERED)

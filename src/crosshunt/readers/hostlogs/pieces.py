@@ -61,8 +61,10 @@ class Pieces:
         """The events of one piece share a `key`."""
         rows = _as_pieces(events)
         if len(by_pid := rows.filter(~pl.col("named"))):
-            by_pid = _lives(by_pid.with_columns(key=pl.struct("place", "pid").hash()))
-            rows = pl.concat([rows.filter("named"), by_pid.with_columns(key="life").drop("life")])
+            by_pid = by_pid.with_columns(key=pl.struct("place", "pid").hash())
+            if not by_pid["starts"].all():  # or else there is nothing to gain before the end
+                by_pid = by_pid.with_columns(key=_lives(by_pid))
+            rows = pl.concat([rows.filter("named"), by_pid])
         return rows
 
     def add(self, rows: pl.DataFrame) -> None:
@@ -182,16 +184,20 @@ def _merge(pieces: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _lives(pieces: pl.DataFrame) -> pl.DataFrame:
-    """Add `life`: the key of the first piece of the same use of a pid.
+def _lives(pieces: pl.DataFrame) -> pl.Series:
+    """For each piece, the key of the first piece of the same use of a pid.
 
     A new use begins with a start, after an exit, or where the program changes.
     """
-    at, program = pl.col("at"), _lowered("program")
-    pieces = pieces.with_columns(
+    at, program = pl.col("at"), pl.col("program")
+    pieces = pieces.with_row_index("row").select(
+        *("row", "key", "at", "place", "starts", "named", "ended"),
         who=pl.struct(_WHO).hash(),
         launch=pl.when("starts").then(pl.struct("at", "program", "command_line").hash()),
-    ).sort("who", "at", "place", "starts")
+        program=pl.when(program.is_not_null()).then(_lowered("program").hash()),
+    )
+    lives = pieces["key"].clone()
+    pieces = pieces.filter(pl.col("who").is_duplicated()).sort("who", "at", "place", "starts")
 
     def latest(column: pl.Expr) -> pl.Expr:
         """The last value in an earlier piece of the same pid."""
@@ -206,9 +212,7 @@ def _lives(pieces: pl.DataFrame) -> pl.DataFrame:
         pl.col("exited").is_not_null() & pl.col("exited").ne_missing(latest(pl.col("exited"))),
         program != latest(program),
     )
-    return pieces.with_columns(life=pl.when(begins).then("key").forward_fill()).drop(
-        "who", "launch", "exited"
-    )
+    return lives.scatter(pieces["row"], pieces.select(pl.when(begins).then("key").forward_fill()).to_series())
 
 
 def _lowered(column: str) -> pl.Expr:
@@ -247,14 +251,18 @@ def _reconcile(pieces: pl.DataFrame) -> pl.DataFrame:
         *_WHO, lowered, "at", life="key", original="command_line"
     )
     echoes = (
-        by_pid.with_columns(lowered)
+        by_pid.join(originals, on=_WHO, how="semi")
+        .with_columns(lowered)
         .sort("at")
         .join_asof(originals.sort("at"), on="at", by=same, strategy="nearest", check_sortedness=False)
         .drop_nulls("life")
         .filter((typed == original).fill_null(True))
     )
-    lives = _lives(pl.concat([by_pid.join(echoes, on="key", how="anti"), named])).filter(~pl.col("named"))
-    return pl.concat([echoes.select("key", "life", echo=True), lives.select("key", "life", echo=False)])
+    rest = pl.concat([by_pid.join(echoes, on="key", how="anti"), named])
+    lives = rest.select("key", life=_lives(rest), echo=False).filter(
+        ~rest["named"], pl.col("key") != pl.col("life")
+    )
+    return pl.concat([echoes.select("key", "life", echo=True), lives])
 
 
 def _with_lost_pids(named: pl.DataFrame, by_pid: pl.DataFrame) -> pl.DataFrame:

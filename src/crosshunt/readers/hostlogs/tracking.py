@@ -52,7 +52,7 @@ class Tracker:
         self.events = self.outside = 0
         self._waiting: list[pl.DataFrame] = []
         self._scripts = channels.Scripts()
-        self._pieces, self._loose = Pieces(_ROWS_BEFORE_MERGING), LooseEvents(_ROWS_BEFORE_MERGING)
+        self._pieces, self._loose = Pieces(8 * _ROWS_BEFORE_MERGING), LooseEvents(_ROWS_BEFORE_MERGING)
         self._connections = Connections(_ROWS_BEFORE_MERGING)
         self._has_processes = False
 

@@ -4,7 +4,7 @@ import polars as pl
 
 from crosshunt.readers.hostlogs.acts import notable_acts
 from crosshunt.readers.hostlogs.events import each_distinct
-from crosshunt.readers.hostlogs.names import address_name, domain_name, exec_names, port_name
+from crosshunt.readers.hostlogs.names import address_name, command_names, domain_name, port_name
 
 _COMMAND, _NAMES = ["program", "command_line"], ["alone", "with_arguments"]
 _WRITES = ["EVENT_WRITE", "EVENT_RENAME", "EVENT_LINK", "EVENT_CREATE_OBJECT"]
@@ -73,9 +73,8 @@ class Programs:
         """The attributes in `view` of each `key`, from its `program` and `command_line`."""
         distinct = commands.select(_COMMAND).unique()
         new = distinct.join(self._known, on=_COMMAND, how="anti", nulls_equal=True)
-        names = [(*exec_names(*command), None, None) for command in new.cast(pl.String).iter_rows()]
-        columns = (pl.Series(name, [own[at] for own in names], pl.String) for at, name in enumerate(_NAMES))
-        self._known = pl.concat([self._known, new.with_columns(one.cast(self._texts) for one in columns)])
+        if len(new):
+            self._known = pl.concat([self._known, new.hstack(command_names(new).cast(self._texts))])
         named = commands.join(self._known, on=_COMMAND, nulls_equal=True)
         pairs = pl.concat(named.select("key", name=name).drop_nulls() for name in _NAMES)
         return pairs.with_columns(view=pl.lit(view, self._texts))

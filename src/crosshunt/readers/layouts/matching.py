@@ -29,7 +29,7 @@ NAMES_SHOWN = 12
 TWIN_BYTES = 1 << 14  # below this, recognising a file would cost more than reading it
 
 
-@dataclass
+@dataclass(eq=False)
 class Match:
     """A file's records, and the layout that explains them."""
 

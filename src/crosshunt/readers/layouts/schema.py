@@ -79,7 +79,9 @@ class Signs:
 
     def accepted(self, records: Records, sample: list[Record]) -> Iterator[int]:
         """The positions of the records in a sample that meet `where`."""
-        tests = [(names, re.compile(f"(?is){pattern}").fullmatch) for names, pattern in self.tests(records)]
+        tests = [
+            (names, re.compile(f"(?is) *(?:{pattern}) *").fullmatch) for names, pattern in self.tests(records)
+        ]
         for at, record in enumerate(sample):
             if record and all(fits(next(filter(None, map(record.get, names)), "")) for names, fits in tests):
                 yield at
@@ -198,4 +200,4 @@ def _text(name: str) -> pl.Expr:
 
 
 def _fits(column: pl.Expr, pattern: str) -> pl.Expr:
-    return column.cast(pl.String).fill_null("").str.contains(f"(?is)^(?:{pattern})$")
+    return column.cast(pl.String).fill_null("").str.contains(f"(?is)^ *(?:{pattern}) *$")

@@ -8,16 +8,15 @@ from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import polars as pl
 
 from crosshunt.errors import UserError
 from crosshunt.readers.text.files import BLOCK_BYTES, HEAD_BYTES, MAX_LINE_BYTES, File, open_file, to_text
-from crosshunt.readers.text.records import SAMPLE_RECORDS, WHOLE, Block, Record, Records, in_threads
+from crosshunt.readers.text.records import SAMPLE_RECORDS, WHOLE, Block, Record, Records, count_of, in_threads
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -47,6 +46,8 @@ class Delimited(Records):
     """False for Zeek's logs, which have no quotes, and have remarks after `#`."""
     constants: Record = field(default_factory=dict)
     """Fields that a remark gives to every row."""
+    padded: bool = False
+    """Whether a space follows each separator, as it does in the header."""
     kind = "delimited text"
     is_open_ended = False
 
@@ -60,7 +61,7 @@ class Delimited(Records):
 
     @property
     def shape(self) -> Hashable:
-        return self.names, self.separator, self.quoted, *self.constants.values()
+        return self.names, self.separator, self.quoted, self.padded, *self.constants.values()
 
     def named(self, name: str) -> str | None:
         """A column also goes by `#` and its position, from 1."""
@@ -157,17 +158,20 @@ class Delimited(Records):
 
     def _walk(self, lines: Iterable[str], first: int) -> Iterator[tuple[int, list[str]]]:
         quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
-        reader, line = csv.reader(lines, delimiter=self.separator, quoting=quoting), first
+        reader = csv.reader(lines, delimiter=self.separator, quoting=quoting, skipinitialspace=self.padded)
+        line = first
         for cells in reader:
             yield line, cells
             line = first + reader.line_num
 
     def _cells(self, chunk: bytes, columns: Mapping[int, str]) -> tuple[pa.Table, Block]:
         """Arrow parses. It does not count lines, so Python walks the chunk when a line is asked for."""
-        count = _count(chunk, _LINE_FEED) or chunk.count(b"\r")
+        count = count_of(chunk, _LINE_FEED) or chunk.count(b"\r")
         count += not chunk.endswith((b"\n", b"\r"))
         if not self.quoted and b"#" in chunk:
             chunk = re.sub(rb"(?m)^#(?![A-Z])[^\r\n]*", lambda remark: self.pass_remark(remark[0]), chunk)
+        if self.padded:
+            chunk = re.sub(rb'("[^"]*")|(?<=%b) +' % re.escape(self.separator).encode(), rb"\1", chunk)
         cells, uneven = self._by_arrow(chunk, columns)
         bad: list[tuple[int, str]] = []
         if self.quoted and (
@@ -249,7 +253,7 @@ class Delimited(Records):
 
     def _end_of_rows(self, block: bytes) -> int:
         """The end of the last line that is not within a quoted cell."""
-        end, quotes = len(block), _count(block, _QUOTE)
+        end, quotes = len(block), count_of(block, _QUOTE)
         while quotes % 2:
             start = block.rfind(b"\n", 0, block.rfind(b'"', 0, end)) + 1
             end, quotes = start, quotes - block.count(b'"', start, end)
@@ -286,7 +290,11 @@ def open_delimited(
     if len(header) > MAX_COLUMNS:
         raise UserError(f"{file}: {len(header):,} columns, which is past the limit of {MAX_COLUMNS:,}.")
     skipped = start if headerless else end
-    return Delimited(file, separator, header, skipped + 1, sum(map(len, raw[:skipped])))
+    padded = (
+        separator != " "
+        and raw[start].count(f"{separator} ".encode()) == raw[start].count(separator.encode()) > 0
+    )
+    return Delimited(file, separator, header, skipped + 1, sum(map(len, raw[:skipped])), padded=padded)
 
 
 def unique_names(names: Sequence[str]) -> list[str]:
@@ -325,8 +333,12 @@ def _reading(
         return None
     widths = Counter(len(cells) for _, _, cells in rows)
     width = max(widths, key=lambda width: (widths[width] * min(width - 0.9, 3), width))
-    if len(rows) > 1 and len(rows[1][2]) == len(rows[0][2]) + 1 > 4 and "\n" in rows[1][2][-1]:
-        rows[0][2].append("Message")  # the Event Viewer gives its last column no name
+    for (_, _, above), (_, _, cells) in pairwise(
+        rows if any("\n" in "".join(row[2][5:6]) for row in rows) else ()
+    ):
+        if len(cells) > 5 == sum(map(bool, above)) and cells[3].isdecimal() and not above[3].isdecimal():
+            above[5:] = ["Message", *[""] * (len(cells) - 6)]  # the Event Viewer gives this column no name
+            break
     known = next((row for row in rows if is_header and is_header([cell.lower() for cell in row[2]])), None)
     if separator == " " and (
         known is not rows[0] or len(widths) > 1 or set(SEPARATORS) & set("".join(known[2]))
@@ -352,11 +364,6 @@ def _zeek_fields(line: bytes) -> tuple[str, list[str]]:
     text = line.decode(errors="replace").removeprefix("#fields")
     separator = text[:1] if text[:1].isascii() and text else "\t"
     return separator, [name.strip() for name in text[1:].rstrip(separator).split(separator)]
-
-
-def _count(content: bytes, byte: int) -> int:
-    """Several times as quick as `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == byte))
 
 
 def _has_text(text: str) -> bool:

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO
 
@@ -44,6 +44,11 @@ class Listing:
     opened: dict[str | None, list["File"]] = field(default_factory=dict)
     """By encoding, the files and the archives' members."""
 
+    @cached_property
+    def size(self) -> int:
+        """Their bytes on disk."""
+        return sum(file.size for file in self.files)
+
 
 PINNED: dict[Path, Listing] = {}
 """While a job runs, its inputs. All its readers, and its record, then see the same files."""
@@ -77,7 +82,7 @@ class File:
             self.name,
             self.place,
             self.disk,
-            Listing(self.path, []),
+            Listing(self.path, [self.disk]),
             opener,
             self.encoding,
             self.is_packed,

@@ -18,6 +18,8 @@ from crosshunt.readers.text.records import SAMPLE_RECORDS, WHOLE, Block, Record,
 
 MAX_DEPTH = 8
 MAX_RECORD_BYTES = 512 << 20  # an answer of an API, with all its results, is one record
+COMPILED_BYTES = 200 << 20  # of all logs, from which the compiled cutter saves more than loading it costs
+PACKING = 10  # times as large as a packed log, at least
 NOT_AN_OBJECT = "not one whole JSON object"
 _NOT_LINES = re.compile(rb"\s*(\[\s*\{|\{[ \t]*[\r\n])")
 _BETWEEN = re.compile(r"[\s,\[\]]*")
@@ -58,6 +60,26 @@ class JsonFields:
         dotted = any("." in keys[-1] for keys in self.paths.values())
         ways = [(*above, *rest.split("."))] * (bool(self.branches) or not dotted) + [(*above, rest)] * dotted
         return list(dict.fromkeys(ways))
+
+    def cut(self, lines: bytes, names: Collection[str]) -> tuple[pl.DataFrame, list[int]] | None:
+        """What `parse` gives, by the compiled cutter. None for lines with damage, or with lists to read."""
+        from crosshunt.kernels.json_cells import MAX_PATHS, json_texts
+
+        wanted = {name: self.keys_of(name) for name in names}
+        paths = [keys for own in wanted.values() for keys in own]
+        if (
+            not 0 < len(paths) <= MAX_PATHS
+            or self.lists.intersection(paths)
+            or not (found := json_texts(lines, wanted))
+        ):
+            return None
+        texts, count = found
+        absent = pl.repeat(None, count, dtype=pl.String, eager=True)
+        if WHOLE in names and WHOLE not in self.paths:
+            texts[WHOLE] = _lines(lines, count)
+        return pl.DataFrame(
+            [pl.Series(name, texts[name]) if name in texts else absent.alias(name) for name in names]
+        ), []
 
     def parse(self, lines: bytes, names: Collection[str]) -> tuple[pl.DataFrame, list[int]]:
         """A row for each line that is not blank, and the rows that are empty because they were damaged."""
@@ -127,7 +149,8 @@ class Json(Records):
         return self.file.blocks(size=size) if self.is_lines else self._as_lines(size)
 
     def parse(self, chunk: bytes, names: Collection[str]) -> Block:
-        frame, damaged = self.fields.parse(chunk, names)
+        is_large = self.file.listing.size * (PACKING if self.file.is_packed else 1) > COMPILED_BYTES
+        frame, damaged = (is_large and self.fields.cut(chunk, names)) or self.fields.parse(chunk, names)
         count = self.count(chunk)
         if len(frame) == count and not damaged:
             return Block(frame, count)

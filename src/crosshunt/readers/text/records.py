@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
 from crosshunt.partitions.runner import in_threads as in_threads
@@ -60,7 +61,7 @@ class Records(ABC):
 
     def count(self, chunk: bytes) -> int:
         """The rows that a chunk gives if it has no empty line and no damage."""
-        return chunk.count(b"\n") + (not chunk.endswith(b"\n"))
+        return count_of(chunk, ord("\n")) + (not chunk.endswith(b"\n"))
 
     @property
     def shape(self) -> Hashable:
@@ -109,6 +110,13 @@ def _spellings(names: tuple[str, ...]) -> dict[str, str]:
     return known
 
 
+def count_of(content: bytes, byte: int) -> int:
+    """On a long text, several times as quick as `bytes.count`, and other threads can run meanwhile."""
+    if len(content) < 4096:
+        return content.count(byte)
+    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == byte))
+
+
 def names_in(sample: Iterable[Record]) -> tuple[str, ...]:
     """Every field that these records have."""
     return tuple({name: None for record in sample for name in record})
@@ -123,3 +131,12 @@ def first_of(names: Iterable[str | None]) -> pl.Expr:
         return last
     texts = [column.cast(pl.String) for column in (*earlier, last)]
     return pl.coalesce(*(pl.when(text != "-", text != "").then(text) for text in texts[:-1]), *texts[::-1])
+
+
+def each_distinct(values: pl.Series, convert: Callable[[Any], Any], kind: Any = pl.String) -> pl.Series:
+    """`convert` of each value, called once for each distinct one. Null stays null."""
+    distinct = values.drop_nulls().unique()
+    converted = pl.Series([convert(value) for value in distinct.to_list()], dtype=kind)
+    if distinct.is_empty():
+        return converted.extend_constant(None, len(values)).alias(values.name)
+    return values.replace_strict(distinct, converted, default=None, return_dtype=kind)
