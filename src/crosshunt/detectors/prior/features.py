@@ -1,6 +1,7 @@
 """Phrases as rows of hashed features. Stored priors depend on these hashes, so the recipe never changes."""
 
 from dataclasses import dataclass
+from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -59,7 +60,8 @@ class Features:
     def in_words(self, rows: np.ndarray, buckets: np.ndarray) -> pl.Series:
         """What each of these cells stands for. An act's kind is left to the sentence that tells the act."""
         wanted = pl.DataFrame({"row": rows.astype(np.uint32), "bucket": buckets.astype(np.uint32)})
-        cells = wanted.join(self._cells, on=["row", "bucket"], how="left", maintain_order="left")
+        own = self._cells.filter(pl.col("row").is_in(wanted["row"].implode()))
+        cells = wanted.join(own, on=["row", "bucket"], how="left", maintain_order="left")
         a, b = (self._words.gather(cells[side]).str.replace("^[A-Z_]+$", "") for side in "ab")
         forms = list(KINDS.values())
         named = zip(cells["kind"], a, b, strict=True)
@@ -72,9 +74,7 @@ def features_of(phrases: pl.DataFrame) -> Features:
     distinct = fields.unique(maintain_order=True).with_row_index("phrase")
     phrase_of = fields.join(distinct, on=FIELDS, how="left", maintain_order="left")["phrase"].to_numpy()
 
-    cells = _named_cells(distinct)
-    words = pl.concat([cells["a"], cells["b"]]).unique().sort().alias("word")
-    cells = cells.with_columns(pl.col("a", "b").cast(pl.Enum(words)).to_physical().cast(pl.UInt32))
+    cells, words = _named_cells(distinct)
     hashes = np.fromiter((crc32(word.encode()) for word in words.to_list()), np.uint64, len(words))
     parts = cells["kind"].to_numpy().astype(np.uint64), *(hashes[cells[side].to_numpy()] for side in "ab")
     mixed = np.zeros(len(cells), np.uint64)
@@ -82,7 +82,7 @@ def features_of(phrases: pl.DataFrame) -> Features:
         mixed = (mixed ^ (mixed >> 32) ^ part) * mixer
     cells = cells.with_columns(
         bucket=pl.Series((mixed >> (64 - BUCKET_BITS)).astype(np.uint32)), hash=pl.Series(mixed)
-    ).unique(["phrase", "bucket"], keep="first")
+    ).filter((pl.col("phrase").cast(pl.UInt64) * BUCKETS + pl.col("bucket")).is_first_distinct())
 
     keys = _sums(cells, len(distinct))
     keys, first, row_of = np.unique(keys, return_index=True, return_inverse=True)
@@ -96,22 +96,35 @@ def features_of(phrases: pl.DataFrame) -> Features:
     return Features(matrix, keys, own_keys, row_of[phrase_of], cells, words)
 
 
-def _named_cells(phrases: pl.DataFrame) -> pl.DataFrame:
-    """`phrase`, `kind` and the one or two words `a` and `b` of every feature."""
-    phrases = phrases.with_columns(
-        **{name: _stem(name) for name in ("head", "origin")},
-        folder=_folder("head"),
-        origin_folder=_folder("origin"),
-    )
+def _named_cells(phrases: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+    """`phrase`, `kind` and the one or two words `a` and `b` of every feature, as rows of the series."""
+    named = {}
+    for path, folder in (("head", "folder"), ("origin", "origin_folder")):
+        paths = phrases.select(pl.col(path).unique())
+        stems, folders = paths.select(stem=_stem(path), folder=_folder(path))
+        place = phrases[path].cast(pl.Enum(paths[path])).to_physical()
+        named |= {path: stems.gather(place), folder: folders.gather(place)}
+    phrases = phrases.with_columns(**named)
     words = _words(phrases)
+    spoken = words["word"].unique()
+    texts = [pl.Series([""]), spoken, spoken.str.strip_prefix("-"), *phrases.select(*named, "integrity")]
+    known = pl.concat(text.unique().alias("word") for text in texts).unique().sort()
+
+    def numbered(text: Any) -> Any:
+        return text.cast(pl.Enum(known)).to_physical().cast(pl.UInt32)
+
+    phrases = phrases.with_columns(numbered(pl.col(*named, "integrity")))
+    nothing, word, head = pl.lit(0, pl.UInt32), pl.col("word"), pl.col("head")
+    words = words.with_columns(numbered(word), phrases["head"].gather(words["phrase"]))
+    bare = numbered(known.str.strip_prefix("-").zip_with(known.is_in(spoken.implode()), known))
+    words = words.with_columns(before=word.shift(), bare=bare.gather(words["word"]))
     wordless = phrases.join(words, on="phrase", how="anti")
-    nothing, word, head = pl.lit(""), pl.col("word"), pl.col("head")
     listed = [
         (phrases, "head", head, nothing),
         (phrases, "word", head, nothing),
         (phrases, "folder", pl.col("folder"), nothing),
         (wordless, "pair", head, nothing),
-        (words, "word", word.str.strip_prefix("-"), nothing),
+        (words, "word", pl.col("bare"), nothing),
         (words.filter(pl.col("place") > 0), "pair", pl.col("before"), word),
         (words.filter(pl.col("place") < WORDS_NEAR_HEAD), "pair", head, word),
         (phrases, "origin", pl.col("origin"), nothing),
@@ -123,13 +136,13 @@ def _named_cells(phrases: pl.DataFrame) -> pl.DataFrame:
         frame.with_columns(kind=pl.lit(_NUMBERS[kind], pl.UInt8), a=a, b=b).select("phrase", "kind", "a", "b")
         for frame, kind, a, b in listed
     ]
-    return pl.concat(cells).filter(pl.col("a") != "")
+    return pl.concat(cells).filter(pl.col("a") != nothing), known
 
 
 def _words(phrases: pl.DataFrame) -> pl.DataFrame:
-    """`phrase`, its `head`, and each `word` with its `place` and the word `before` it."""
+    """`phrase`, and each `word` with its `place`."""
     text, word = pl.col("text").str.replace_many(_ESCAPES), pl.col("word")
-    words = phrases.select("phrase", "head", word=text.str.extract_all(_WORD).list.head(MOST_WORDS))
+    words = phrases.select("phrase", word=text.str.extract_all(_WORD).list.head(MOST_WORDS))
     words = words.explode("word").with_columns(word.str.strip_chars_start()).filter(word != "exe")
     steady = (
         pl.when(word.str.len_bytes() > LONGEST_WORD)
@@ -140,7 +153,7 @@ def _words(phrases: pl.DataFrame) -> pl.DataFrame:
     )
     number = pl.int_range(pl.len())
     start = pl.when(pl.col("phrase").ne_missing(pl.col("phrase").shift())).then(number).forward_fill()
-    return words.with_columns(word=steady, place=number - start).with_columns(before=word.shift())
+    return words.with_columns(word=steady, place=number - start)
 
 
 def _stem(path: str) -> pl.Expr:
