@@ -69,6 +69,7 @@ def commands() -> None:
 @click.option("--since", metavar="TIME", help="Leave out what is earlier, as in 2024-04-19T13:00.")
 @click.option("--until", metavar="TIME", help="Leave out this time and what is later.")
 @click.option("--timezone", metavar="ZONE", help="The zone of times that name none.  [default: UTC]")
+@click.option("--encoding", metavar="NAME", help="The encoding of text that is not UTF-8, such as cp1252.")
 @click.option("--top", type=click.IntRange(1), metavar="N", help="How many incidents to print.  [default: 5]")
 @click.option("--only-new", is_flag=True, help="Print only new and changed incidents, and else nothing.")
 @click.option(

@@ -124,6 +124,14 @@ def test_alerts_join_by_host_and_by_peer_and_a_quiet_caller_is_named(scene):
     }
 
 
+def test_strangers_who_scan_are_one_incident_on_the_host_that_they_scanned(scene):
+    for stranger in ("203.0.113.1", "203.0.113.2"):
+        scene.traffic.port_scan(stranger, ADDRESSES["b"])
+    (incident,) = scene.hunt()
+    assert list(incident.hosts) == [ADDRESSES["b"]]
+    assert {step.peer for step in incident.story} == {"203.0.113.1", "203.0.113.2"}
+
+
 def test_the_score_grows_with_another_kind_of_evidence_and_hardly_with_repeats(scene):
     implant = scene.start("a", "C:\\implant.exe", EXPLORER, 10, SUSPECT)
     alone = scene.hunt()[0].score

@@ -1,5 +1,6 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 from crosshunt.bundle import save_bundle
 from crosshunt.errors import UserError
+from crosshunt.incidents.joining import join_findings
 from crosshunt.incidents.memory import FORMAT, MARKS, NEW_LIFT, USUAL_DISCOUNT, Memory, MemoryFile
 from tests.incidents.conftest import ADDRESSES, EXPLORER, SUSPECT, programs
 
@@ -86,6 +88,16 @@ def test_a_beacon_too_slow_for_one_day_is_followed_across_runs(day):
         (scene := day(number)).traffic.add(np.arange(3) * 8 * 3600.0, ADDRESSES["b"], C2, 4444)
         found.append(len(scene.hunt(memory)))
     assert (found[0], found[-1], len(scene.hunt())) == (0, 1, 0)
+
+
+def test_an_alert_that_weakens_to_a_lead_stays_an_incident(day):
+    memory = Memory()
+    (scene := day(0)).traffic.beacon(ADDRESSES["b"], C2, 4444)
+    (first,) = scene.hunt(memory)
+    flows, contacts, findings = scene.flows()
+    weaker = flows, contacts, replace(findings, alerts=findings.alerts.clear(), leads=findings.alerts)
+    assert join_findings(flows=weaker).items == []
+    assert [one.id for one in join_findings(flows=weaker, memory=memory).items] == [first.id]
 
 
 def test_what_no_run_has_met_within_the_retention_is_forgotten():

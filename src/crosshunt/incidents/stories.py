@@ -148,11 +148,12 @@ class Stories:
             case = cases[alert["group"]]
             case.members.append(alert["alert_id"])
             case.alerts, case.flows = case.alerts + 1, case.flows + alert["flows"]
-            host = self._with_host(case, alert["host"]) if alert["own"] else alert["host"]
-            if alert["peers"] == 1 and (alert["behaviour"] == LATERAL or not alert["own"]):
+            ours, theirs = ("host", "peer") if alert["own"] else ("peer", "host")
+            host = self._with_host(case, alert[ours])
+            if alert["behaviour"] == LATERAL:
                 self._with_host(case, alert["peer"])
             if case.alerts <= STEPS:
-                maker = self._makers.get(alert["node"])
+                maker = self._makers.get(alert["node"]) if alert["own"] else f"{alert['host']}, from outside"
                 step = Step(
                     alert["first_seen"],
                     host,
@@ -162,7 +163,7 @@ class Stories:
                     alert["alert_id"],
                     (alert["techniques"] or "").split(),
                     alert["last_seen"],
-                    peer=alert["name"] or (alert["peer"] if alert["peers"] == 1 else None),
+                    peer=alert["name"] or (alert[theirs] if alert[f"{theirs}s"] == 1 else None),
                     interest=alert["weight"],
                 )
                 case.steps.append(step)
