@@ -91,7 +91,8 @@ def join_excerpts(spilt: SpiltFlows, parts: Iterable[Excerpt]) -> tuple[Flows, C
     table, joined.of_flow = table.take(order), joined.of_flow[order]
     ends = np.cumsum([0, *(file.flows for file in spilt.files)])
     held = np.diff(np.searchsorted(table["row"].to_numpy(), ends)).tolist()
-    return Flows(table, spilt.files, spilt.skipped, spilt.simulated, held=held), joined, pl.concat(scores)
+    flows = Flows(table, spilt.files, spilt.skipped, spilt.simulated, held=held, name_logs=spilt.name_logs)
+    return flows, joined, pl.concat(scores)
 
 
 def sampled(keys: Sequence[pl.Series], share: float) -> np.ndarray:

@@ -96,6 +96,8 @@ class Flows(Storable):
     """The records of the DNS, TLS, HTTP, SMB and RPC logs that came with them."""
     held: list[int] | None = None
     """If `table` has only some of the files' flows, how many of each."""
+    name_logs: list[FileAccount] = field(default_factory=list)
+    """The files that held `names` and no flows."""
 
     def __len__(self) -> int:
         return self.table.num_rows

@@ -194,7 +194,10 @@ def reading_blocks(flows: Flows, contacts: Contacts) -> list[Block]:
         home_addresses=col("home").sum(),
         such_as=col("address").filter(col("home") & ~col("group")).head(4).str.join(", "),
     )
-    blocks: list[Block] = [summary(flows.files), Table(files_table(flows.files, flows.skipped), "Files", 30)]
+    blocks: list[Block] = [
+        summary(flows.files),
+        Table(files_table(flows.files + flows.name_logs, flows.skipped), "Files", 30),
+    ]
     malformed = malformed_table(flows.files)
     blocks += [Table(malformed, "Malformed rows", 30)] * (len(malformed) > 0)
     return [*blocks, Table(contacts.named(homes), "Your own addresses", 30)]

@@ -19,6 +19,7 @@ def test_a_beacon_is_followed_by_name_across_addresses(sensor):
     sensor.visit(seconds, "cdn.evil.co.uk", [f"198.19.0.{n % 90 + 1}" for n in range(len(seconds))])
     found = sensor.alerts("name", "behaviour", "peers", "flows", "alert_id")
     assert found == [("cdn.evil.co.uk", "beaconing", 90, len(seconds), f"flow:{HOST}>cdn.evil.co.uk:443/tcp")]
+    assert [(log.file, log.rows) for log in sensor.flows.name_logs] == [("dns.log", len(sensor.logs["dns"]))]
     del sensor.logs["dns"]
     (sensor.folder / "dns.log").unlink()
     assert sensor.alerts("peer") == []

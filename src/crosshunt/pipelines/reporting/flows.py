@@ -52,7 +52,12 @@ def draw_dashboard(
     triage = triage_section(review(flows, contacts, findings, verdicts))
     report = dashboard(flows, contacts, findings, detector, metrics, triage)
     headline = "\n".join([*report.notices, report.headline])
-    return report, headline, files_table(flows.files, flows.skipped), malformed_table(flows.files)
+    return (
+        report,
+        headline,
+        files_table(flows.files + flows.name_logs, flows.skipped),
+        malformed_table(flows.files),
+    )
 
 
 def reporting(detector: str) -> Pipeline:

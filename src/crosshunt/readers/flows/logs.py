@@ -179,19 +179,20 @@ class FlowLogs:
         if (np.diff([number for number, _ in owners]) < 0).any():  # what was tied up goes back to its file
             order = np.argsort(np.repeat(*zip(*owners, strict=True)), kind="stable")
             table, labelled = table.take(order), labelled.take(order)
-        blocks, skipped = self.names(pl.DataFrame, Runner())
+        blocks, name_logs, skipped = self.names(pl.DataFrame, Runner())
         names = pl.concat([NAME_SCHEMA.to_frame(), *blocks])
-        flows = Flows(table, list(self.files.values()), skipped, self.simulated, names)
+        flows = Flows(table, list(self.files.values()), skipped, self.simulated, names, name_logs=name_logs)
         return flows, pl.DataFrame(labelled).cast({"threat": pl.String})
 
     def names(
         self, keep: Callable[[pl.DataFrame], Kept], runner: Runner
-    ) -> tuple[list[Kept], dict[str, str]]:
-        """After the flows: what `keep` makes of each block of names, and why other files were skipped."""
+    ) -> tuple[list[Kept], list[FileAccount], dict[str, str]]:
+        """After the flows: what `keep` makes of each block of names, their files, and the files skipped."""
         mixed = [reader.file for name, reader in self.readers.items() if self.files[name].not_flows]
         files = [*self._others, *mixed]
         kept, named = read_names(files, keep, runner, self.period, self.timezone, self._layouts)
-        return kept, {name: cause for name, cause in self.skipped.items() if name not in named}
+        name_logs = [account for name, account in named.items() if name in self.skipped]
+        return kept, name_logs, {name: cause for name, cause in self.skipped.items() if name not in named}
 
     def files_under(self, path: Path) -> list[str]:
         """The names of those of these logs that another path covers too."""

@@ -17,7 +17,7 @@ from crosshunt.partitions.runner import Runner
 from crosshunt.readers.layouts import Layouts, Match
 from crosshunt.readers.text.files import File
 from crosshunt.readers.text.times import Period, parse_times
-from crosshunt.records.flows import TCP, UDP
+from crosshunt.records.flows import TCP, UDP, FileAccount
 from crosshunt.records.names import KINDS, NAME_SCHEMA
 
 logger = logging.getLogger(__name__)
@@ -38,8 +38,8 @@ def read_names(
     period: Period | None = None,
     timezone: str = "UTC",
     layouts: Layouts | None = None,
-) -> tuple[list[Any], dict[str, str]]:
-    """What `keep` makes of each block of records in `NAME_SCHEMA`, and the layout of each file that has some.
+) -> tuple[list[Any], dict[str, FileAccount]]:
+    """What `keep` makes of each block of records in `NAME_SCHEMA`, and an account of each file with some.
 
     A damaged file is reported and left out, since the flows can be scored without it.
     """
@@ -52,9 +52,12 @@ def read_names(
                     logger.warning(
                         "%s: left out %s records of names that could not be read.", file, f"{bad:,}"
                     )
-                if any(count for _, count, _ in blocks):
+                if sound := sum(count for _, count, _ in blocks):
                     kept += [result for results, _, _ in blocks for result in results]
-                    read[file.name] = match.title
+                    read[file.name] = FileAccount(
+                        file.name, match.layout.name, "", not_flows=sound, malformed=bad
+                    )
+                    logger.info("%s: %s records of names.", file.name, f"{sound:,}")
         except UserError as error:
             logger.warning("Skipped %s", error)
     return kept, read

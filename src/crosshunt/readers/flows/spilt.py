@@ -66,6 +66,7 @@ class SpiltFlows(InFolder):
     """Whether any flow has a label."""
     start: datetime
     """The earliest flow's time."""
+    name_logs: list[FileAccount]
 
     def __len__(self) -> int:
         return sum(file.flows for file in self.files)
@@ -81,7 +82,13 @@ class SpiltFlows(InFolder):
         table = table.take(_in_order(table, partition))
         held = np.bincount(table["file"].to_numpy(), minlength=len(self.files)).tolist()
         return Flows(
-            table.select(_LOADED), self.files, self.skipped, self.simulated, self._names(partition), held
+            table.select(_LOADED),
+            self.files,
+            self.skipped,
+            self.simulated,
+            self._names(partition),
+            held,
+            self.name_logs,
         )
 
     def rows(self, partition: range, rows: np.ndarray) -> pa.Table:
@@ -187,11 +194,11 @@ def spill_flows(logs: FlowLogs, runner: Runner) -> tuple[SpiltFlows, SpiltLabels
     blocks = [block for _, block in kept]
     two_way = {logs.files[name].capture for name in chain(*(block.two_way for block in blocks))}
     one_way = any(file.capture not in two_way for file in files if file.flows)
-    names, skipped = logs.names(partial(_spill_names, folder, one_way), runner)
+    names, name_logs, skipped = logs.names(partial(_spill_names, folder, one_way), runner)
     labels, spills = SpiltLabels(label_folder, [one.labels for one in blocks]), [one.flows for one in blocks]
     start = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=min(chain(*(one.span for one in blocks))))
     return SpiltFlows(
-        folder, files, skipped, logs.simulated, spills, shares, names, bool(labels), start
+        folder, files, skipped, logs.simulated, spills, shares, names, bool(labels), start, name_logs
     ), labels
 
 
