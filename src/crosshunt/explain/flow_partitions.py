@@ -15,7 +15,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from polars import col
 
-from crosshunt.detectors.flows.contacts import WINDOW_FEATURES, Contacts
+from crosshunt.detectors.flows.contacts import Contacts
+from crosshunt.detectors.flows.context import WINDOW_FEATURES
 from crosshunt.detectors.flows.detector import FlowDetector
 from crosshunt.detectors.flows.partitioned import PartitionedContacts
 from crosshunt.explain.flow_excerpts import Excerpt, join_excerpts, sampled

@@ -91,6 +91,21 @@ def number_groups(*columns: ArrayLike) -> np.ndarray:
     return number_rows(keys)[0].astype(np.int32)
 
 
+def group_totals(numbers: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each row, as float32, the sum of the weights in its group. Groups are numbered from 0."""
+    return _group_totals(numbers.astype(np.int32), weights.astype(np.float64))
+
+
+@kernel
+def _group_totals(numbers: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    sums, totals = np.zeros(numbers.max() + 1), np.empty(len(numbers), np.float32)
+    for row in range(len(numbers)):
+        sums[uint64(numbers[row])] += weights[row]
+    for row in range(len(numbers)):
+        totals[row] = sums[uint64(numbers[row])]
+    return totals
+
+
 def are_first(numbers: np.ndarray) -> np.ndarray:
     """Groups are numbered as they appear, so a group's first row is where the numbers reach a new height."""
     return np.diff(np.maximum.accumulate(numbers), prepend=-1) > 0

@@ -44,5 +44,5 @@ def keep_frame(folder: Path, frame: pl.DataFrame) -> str:
     """Write a frame under a new name, and return that."""
     name = f"{uuid4().hex}.arrow"
     with (folder / name).open("wb") as file:
-        frame.write_ipc(file, compression="lz4")
+        frame.write_ipc(file)
     return name

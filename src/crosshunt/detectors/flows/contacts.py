@@ -7,7 +7,7 @@ the host's other use of that peer and that service, and by the host's sketchy fe
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,7 @@ from polars import col
 from crosshunt.bundle import Storable
 from crosshunt.detectors.flows import ports
 from crosshunt.detectors.flows.channels import describe_channels
+from crosshunt.detectors.flows.context import host_vectors, in_context
 from crosshunt.detectors.flows.fleet import alone, service_of
 from crosshunt.detectors.flows.naming import name_flows, registered_domains, tie
 from crosshunt.detectors.flows.network import number_addresses
@@ -38,12 +39,11 @@ from crosshunt.records.flows import (
     State,
 )
 from crosshunt.sketches.local import windows_of
-from crosshunt.sketches.windows import FEATURES, WINDOW_SECONDS
+from crosshunt.sketches.windows import WINDOW_SECONDS
 
 HANDSHAKE_PACKETS, HANDSHAKE_BYTES = 3, 200  # a connection that sent no more was opened and dropped
 # A peer that is given so many names, and a new one in this share of its flows, is known by its address.
 ROTATING_NAMES, ROTATING_SHARE = 5, 0.9
-WINDOW_FEATURES = [f"window_{name}" for name in FEATURES]
 _MEASURED = [name for name in SCHEMA.names if name not in ("src_ip", "dst_ip", "src_local", "dst_local")]
 
 
@@ -123,7 +123,8 @@ def find_contacts(
     survey = survey_flows(
         lambda work: [work(part)], flows.captures, len(flows.names) > 0, home_networks, foreign=foreign
     )
-    return alone(contacts_in(part, survey, window_seconds, history, windows)[1])
+    _, contacts, vectors = contacts_in(part, survey, window_seconds, history, windows)
+    return alone(replace(contacts, table=in_context(contacts.table, vectors)))
 
 
 def contacts_in(
@@ -132,8 +133,8 @@ def contacts_in(
     window_seconds: int,
     history: pl.DataFrame | None = None,
     windows: pl.DataFrame | None = None,
-) -> tuple[np.ndarray, Contacts]:
-    """Which of a part's flows are its hosts', and their contacts, which still lack what `fleet` adds."""
+) -> tuple[np.ndarray, Contacts, pl.DataFrame]:
+    """Which of a part's flows are its hosts', their contacts without `fleet` or `context`, and vectors."""
     flows, records, logged = part.flows, None, len(part.flows)
     if windows is None:
         windows = pl.DataFrame(windows_of(flows, window_seconds))
@@ -165,7 +166,7 @@ def contacts_in(
     of_flow = number_groups(
         rows["series"], rows["window"].to_numpy() // window_seconds << 32 | rows["name"].to_numpy()
     )
-    table = _in_context(_summed(rows.with_columns(contact=of_flow), known, survey.counted))
+    table = _with_groups(_summed(rows.with_columns(contact=of_flow), known, survey.counted))
     # A contact lies in one channel, even if its flows differ in whether a lookup led to them.
     rows = rows.with_columns(channel=table["channel"].gather(of_flow))
     channels = describe_channels(
@@ -177,10 +178,10 @@ def contacts_in(
         queries = lookups.select(contact=of_flow[lookups["flow"].to_numpy()], query="name").unique(
             maintain_order=True
         )
-    table = _with_windows(table, windows, known, flows.captures)
-    return kept, Contacts(
+    contacts = Contacts(
         table, of_flow[:logged], known, flows.captures, window_seconds, names, channels, queries
     )
+    return kept, contacts, host_vectors(windows, known, flows.captures)
 
 
 def _with_names(
@@ -266,39 +267,10 @@ def _summed(rows: pl.DataFrame, known: pl.DataFrame, has_counts: np.ndarray) -> 
     )
 
 
-def _in_context(table: pl.DataFrame) -> pl.DataFrame:
-    """Add what the same series, the same two hosts, and the same service do over the whole capture."""
-    service = service_of(table)
-    table = _with_channels(table).with_columns(
+def _with_groups(table: pl.DataFrame) -> pl.DataFrame:
+    return _with_channels(table).with_columns(
         pair=number_groups(table["host"], table["peer"]),
-        service=number_groups(table["host"], service),
-    )
-    table = table.with_columns(unit=number_groups(table["service"], table["window"]))
-
-    groupings = ("series", "pair", "service", "unit", "host")
-    numbers = {name: table[name].to_numpy().astype(np.intp) for name in groupings}
-
-    def total(values: pl.Expr | None, group: str) -> np.ndarray:
-        """For each contact, the sum over its group, or with None the count of its contacts."""
-        weights = None if values is None else table.select(values).to_series().to_numpy()
-        return np.bincount(numbers[group], weights).astype(np.float32).take(numbers[group])
-
-    names = ("openings", "failed", "probes", "duration")
-    table = table.with_columns(**{f"series_{name}": total(col(name), "series") for name in names})
-    new_series, new_pair = (pl.lit(pl.Series(are_first(numbers[name]))) for name in ("series", "pair"))
-    probing = (2 * col("series_probes") > col("series_openings")) & ~col("to_group")
-    port_probe = probing & (col("port") > 0) & (col("tcp") | (col("port") < ports.EPHEMERAL))
-    return table.with_columns(
-        probing=probing,
-        series_windows=total(None, "series"),
-        pair_ports=total(new_series, "pair"),
-        pair_probed_ports=total(new_series & port_probe, "pair"),
-        service_peers=total(new_series, "service"),
-        service_probed_peers=total(new_series & probing, "service"),
-        unit_peers=total(None, "unit"),
-        unit_probed_peers=total(probing, "unit"),
-        host_peers=total(new_pair, "host"),
-        host_probed_peers=total(new_pair & probing & ~col("housekeeping"), "host"),
+        service=number_groups(table["host"], service_of(table)),
     )
 
 
@@ -309,20 +281,3 @@ def _with_channels(table: pl.DataFrame) -> pl.DataFrame:
     destination = pl.when("by_name").then(-col("name").cast(pl.Int64)).otherwise("peer")
     keys = table.select("host", destination, service_of(table), col("bare") & col("by_name"))
     return table.with_columns(channel=number_groups(*keys))
-
-
-def _with_windows(
-    table: pl.DataFrame, windows: pl.DataFrame, known: pl.DataFrame, captures: list[str]
-) -> pl.DataFrame:
-    hosts = known.select(
-        col("capture").replace_strict(dict(enumerate(captures)), return_dtype=pl.String),
-        host="address",
-        row=pl.int_range(pl.len(), dtype=pl.Int32),
-    )
-    vectors = windows.join(hosts, on=["capture", "host"]).select(
-        col(FEATURES).cast(pl.Float32).name.prefix("window_"),
-        host="row",
-        window=col("window_start").dt.epoch("s"),
-    )
-    table = table.join(vectors, on=["host", "window"], how="left", maintain_order="left")
-    return table.with_columns(col(WINDOW_FEATURES).fill_null(0))

@@ -10,7 +10,8 @@ from pydantic import NonNegativeInt
 
 from crosshunt.detectors.contract import Estimator
 from crosshunt.detectors.flows.adaptation import Profile
-from crosshunt.detectors.flows.contacts import WINDOW_FEATURES, Contacts
+from crosshunt.detectors.flows.contacts import Contacts
+from crosshunt.detectors.flows.context import WINDOW_FEATURES
 from crosshunt.detectors.flows.correction import ContactModel, series_keys
 from crosshunt.detectors.flows.evidence import ALERT, KINDS
 from crosshunt.detectors.flows.listed import listed

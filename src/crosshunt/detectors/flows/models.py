@@ -14,13 +14,14 @@ import polars as pl
 from crosshunt.bundle import Storable
 from crosshunt.detectors.flows.adaptation import Profile
 from crosshunt.detectors.flows.cascade import RANDOM_FOREST, UNKNOWN, Cascade
-from crosshunt.detectors.flows.contacts import WINDOW_FEATURES, Contacts, first_worst
+from crosshunt.detectors.flows.contacts import Contacts, first_worst
+from crosshunt.detectors.flows.context import WINDOW_FEATURES
 from crosshunt.detectors.flows.evidence import ALERT, strongest, weigh
 from crosshunt.errors import UserError
 from crosshunt.kernels.keys import are_first, number_groups
 from crosshunt.records.flows import ATTACK, UNLABELLED
 
-BLOCK_ROWS = 1 << 18
+BLOCK_ROWS = 1 << 16
 
 
 class Network:

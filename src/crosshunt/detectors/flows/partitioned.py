@@ -16,6 +16,7 @@ import polars as pl
 
 from crosshunt.detectors.flows import fleet
 from crosshunt.detectors.flows.contacts import Contacts, NoHosts, contacts_in
+from crosshunt.detectors.flows.context import in_context
 from crosshunt.detectors.flows.part import Part, SpiltPart
 from crosshunt.detectors.flows.survey import Survey, survey_flows
 from crosshunt.partitions.runner import Result, Runner
@@ -57,7 +58,7 @@ class PartitionedContacts(InFolder):
     def part(self, number: int = 0) -> tuple[Contacts, pl.DataFrame]:
         """A partition's contacts, and its flows' `row`, `file`, `record`, `time` and source's `bucket`."""
         frames = {name: self.frame(file) for name, file in self.parts[number].items()}
-        flows = frames.pop("flows")
+        flows, frames["table"] = frames.pop("flows"), in_context(frames["table"], frames.pop("vectors"))
         of_flow = flows["contact"].to_numpy()
         contacts = Contacts(
             of_flow=of_flow, captures=self.captures, window_seconds=self.window_seconds, **frames
@@ -129,15 +130,15 @@ def _describe_whole(
     folder: Path, survey: Callable[..., Survey], seconds: int, history: pl.DataFrame | None, flows: SpiltFlows
 ) -> dict[str, str]:
     part = Part(flows.load())
-    kept, contacts = contacts_in(part, survey(lambda work: [work(part)]), seconds, history)
-    return _keep(folder, part, kept, fleet.alone(contacts))
+    kept, contacts, vectors = contacts_in(part, survey(lambda work: [work(part)]), seconds, history)
+    return _keep(folder, part, kept, fleet.alone(contacts), vectors)
 
 
 def _describe_part(
     folder: Path, scratch: Path, survey: Survey, seconds: int, history: pl.DataFrame | None, part: Part
 ) -> _Described | None:
     try:
-        kept, contacts = contacts_in(part, survey, seconds, history)
+        kept, contacts, vectors = contacts_in(part, survey, seconds, history)
     except NoHosts:
         return None
     pairs, uses, services = fleet.ties_of(contacts)
@@ -149,16 +150,18 @@ def _describe_part(
         "uses": spill(scratch, uses.with_row_index("place"), buckets_of(uses["domain"].hash())),
         "own": spill(scratch, own, np.zeros(len(own), np.uint16)),
     }
-    return _Described(_keep(folder, part, kept, contacts), ties, services)
+    return _Described(_keep(folder, part, kept, contacts, vectors), ties, services)
 
 
-def _keep(folder: Path, part: Part, kept: np.ndarray, contacts: Contacts) -> dict[str, str]:
+def _keep(
+    folder: Path, part: Part, kept: np.ndarray, contacts: Contacts, vectors: pl.DataFrame
+) -> dict[str, str]:
     flows = pl.DataFrame(part.flows.table.select(["row", "record", "time"])).with_columns(
         file=np.repeat(np.arange(len(part.flows.files), dtype=np.int32), part.flows.counts),
         bucket=address_buckets(part.flows.addresses("src_ip")),
     )
     flows = (flows if len(kept) == len(flows) else flows[kept]).with_columns(contact=contacts.of_flow)
-    frames = {"flows": flows, **{name: getattr(contacts, name) for name in _FRAMES}}
+    frames = {"flows": flows, "vectors": vectors, **{name: getattr(contacts, name) for name in _FRAMES}}
     return {name: keep_frame(folder, frame) for name, frame in frames.items()}
 
 

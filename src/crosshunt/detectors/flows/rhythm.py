@@ -1,5 +1,6 @@
 """When a host calls, and how long it stays."""
 
+import numpy as np
 import polars as pl
 from polars import col
 
@@ -25,10 +26,13 @@ def cut_sessions(rows: pl.DataFrame) -> pl.DataFrame:
     payload = col("bytes_out") + col("bytes_in") - HEADER_BYTES * (col("packets_out") + col("packets_in"))
     spoke = ~midstream | (payload >= MESSAGE_BYTES) | (col("packets_out") == 0)
     start = pl.when(~col("resumed")).then(seconds).forward_fill()
+    # Two sorts of one number each are several times faster than one sort by two columns.
+    by_time = np.argsort(rows["time"].to_physical().to_numpy(), kind="stable")
+    places = np.sort(rows["channel"].to_numpy()[by_time].astype(np.int64) << 32 | np.arange(len(rows)))
     return (
-        rows.lazy()
+        rows[by_time[places & 0xFFFFFFFF]]
+        .lazy()
         .with_columns(seconds=col("time").dt.epoch("us") / 1e6)
-        .sort("channel", "seconds", maintain_order=True)
         .with_columns(resumed=resumed, call=spoke & (~same_port | (gap > duration.shift())).fill_null(True))
         .with_columns(session=seconds + duration - start, inner=col("resumed") & midstream)
         .collect()
