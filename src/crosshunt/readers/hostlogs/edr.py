@@ -135,9 +135,10 @@ class Edr(Reader):
             if match.layout.priority < 0 and "pid" not in found:
                 # Beside no pid, an id that is a small number is a pid, which the system reuses.
                 own = own.fill_null(pid) if "process_id" in found else own
-                pid = whole(own).fill_null(whole(pid))
-                pid = pid.set((pid > LARGEST_PID).fill_null(False), None)
-                own = pid.cast(pl.String).zip_with(whole(own) == pid, own).fill_null(own).alias(own.name)
+                pid = (number := whole(own)).fill_null(whole(pid))
+                if pid.count():
+                    pid = pid.set((pid > LARGEST_PID).fill_null(False), None)
+                    own = pid.cast(pl.String).zip_with(number == pid, own).fill_null(own).alias(own.name)
             else:
                 pid = whole(pid)
             if rows[f"{side}born"].count():

@@ -107,13 +107,13 @@ class Reader:
 
 def with_texts(records: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
     """The records with each of these columns as text, where an empty one or a dash is null."""
-    columns = {}
+    columns, absent = {}, pl.repeat(None, len(records), dtype=pl.String, eager=True)
     for name in names:
         column = records.get_column(name, default=None)
         if column is None or column.null_count() == len(column):
-            columns[name] = pl.repeat(None, len(records), dtype=pl.String, eager=True)
+            columns[name] = absent
         else:
             text = column.cast(pl.String)
-            blank = (text == "") | (text == "-")
-            columns[name] = text.set(blank.fill_null(False), None) if blank.any() else text
+            may_be_blank = text.str.len_bytes().min() in (0, 1)
+            columns[name] = text.set(text.is_in(["", "-"]).fill_null(False), None) if may_be_blank else text
     return records.drop(columns, strict=False).hstack([one.alias(name) for name, one in columns.items()])

@@ -20,16 +20,20 @@ REMEMBERED = 1 << 15
 FIRST_DYNAMIC_PORT = 49152
 
 _WINDOWS = re.compile(r"\\|\.exe\b", re.IGNORECASE)
+# A pattern that starts with a set of characters is searched for many times faster than one with alternatives.
 _SYSTEM_DRIVE = re.compile(
-    r"(?:\\\?\?\\|\\\\\?\\)?(?<![a-z])c:(?=\\)|\\device\\harddiskvolume\d+(?=\\)", re.IGNORECASE
+    r"[\\cC](?i:(?<=c)(?<![a-z].):|(?<=\\)(?:\?\?\\c:|\\\?\\c:|device\\harddiskvolume\d+))(?=\\)"
 )
 _SYSTEM_ROOT = re.compile(r"\\systemroot(?=\\)|%systemroot%|%windir%", re.IGNORECASE)
-_HOME = re.compile(r"(?i)(\\users\\|/home/|/users/)(?!(?:public|default|shared)\b)[^\\/\"']{1,40}(?=[\\/])")
+_HOME = re.compile(
+    r"([\\/](?i:(?<=\\)users\\|(?<=/)(?:home|users)/))(?!(?i:public|default|shared)\b)[^\\/\"']{1,40}(?=[\\/])"
+)
 _USER_KEY = re.compile(r"(?i)^hku\\s-[\d-]+")
 _FIRST_WORD = r"""^(?:"([^"]*)"?|'([^']*)'|(\S+))"""
 _WORDS = re.compile(r" *[^ ]+| +")
 _TEMPORARY = re.compile(r"(?i)([\\/]te?mp[\\/])([^\s\"';|&]+)")
 _RANDOM_STEM = re.compile(r"(?i:^~?te?mp[.\w]{4})|\d[A-Za-z]|[A-Za-z]\d{3}|[a-z][A-Z]{2}|[A-Z]{2}[a-z][A-Z]")
+_STEADY = re.compile(r" *[-/]?[A-Za-z]+")  # most words that are new
 _CHANGING = re.compile(
     r"(?<![A-Za-z0-9])(?:"
     r"(?<![^\\]\\)(?P<address>(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(?:25[0-5]|2[0-4]\d|1?\d?\d)(?![.\d_]))"
@@ -153,6 +157,8 @@ def _steady_folders(text: str) -> str:
 @lru_cache(REMEMBERED)
 def _steady_words(text: str, runs: bool = False) -> str:
     """No mask here reaches across a space. In a path that `runs`, a temporary file's own name is kept."""
+    if len(text) < 48 and _STEADY.fullmatch(text):
+        return text
     return _CHANGING.sub(_masked, _TEMPORARY.sub(lambda found: _temporary(found, runs), text))
 
 

@@ -1,6 +1,7 @@
 """From batches of host events to behaviours: each event goes to its process, and past the rules."""
 
 from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
@@ -55,6 +56,8 @@ class Tracker:
         self._pieces, self._loose = Pieces(8 * _ROWS_BEFORE_MERGING), LooseEvents(_ROWS_BEFORE_MERGING)
         self._connections = Connections(_ROWS_BEFORE_MERGING)
         self._has_processes = False
+        self._aside = ThreadPoolExecutor(1)
+        self._seeing: Future[np.ndarray] | None = None
 
     def add(self, events: pl.DataFrame) -> None:
         """Take in a batch of `host_events.SCHEMA`."""
@@ -72,6 +75,7 @@ class Tracker:
             notices.append(f"Skipped {self.outside:,} of {self.events:,} events as outside since and until.")
 
         followed = self._pieces.finish() if self._has_processes else None
+        self._wait()
         if followed and self.watcher:
             starts = followed.rows.filter("starts", "linked").with_columns(
                 time="first_seen", place="first_place"
@@ -129,15 +133,21 @@ class Tracker:
         )
         if len(own):
             rows = self._pieces.keyed(own)
+            if self.watcher:  # the rules look at a batch while its processes are followed
+                self._wait()
+                self._seeing = self._aside.submit(self.watcher.see, rows.select(_SEEN).drop_nulls("event"))
             self._pieces.add(rows.select(~pl.selectors.starts_with(NATIVE)))
             self._connections.add(rows)
             self._has_processes |= rows["event"].count() > 0
-            if self.watcher:
-                self.watcher.see(rows.select(_SEEN).drop_nulls("event"))
+
+    def _wait(self) -> None:
+        if self._seeing:
+            self._seeing.result()
 
     def _take_loose(self, records: pl.DataFrame) -> None:
         if len(records):
             events = self._loose.keyed(channels.interpret(records))
+            self._wait()
             matched = self.watcher.see(events) if self.watcher else np.zeros(len(events), bool)
             self._loose.add(events, pl.Series(matched))
 

@@ -147,7 +147,7 @@ class EventJson(Json):
 class Evtx(EventJson):
     """Windows event logs in their own binary format."""
 
-    kind, counts_in = ".evtx", "record"
+    kind, counts_in, growth = ".evtx", "record", 4
 
     def __init__(self, file: File) -> None:
         self.file, self.is_lines = file, False

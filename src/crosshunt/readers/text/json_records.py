@@ -120,6 +120,8 @@ class Json(Records):
     """A file of JSON records."""
 
     kind = "JSON"
+    growth = 1
+    """Bytes of JSON for each of the file's."""
 
     def __init__(self, file: File) -> None:
         head = file.head
@@ -149,7 +151,9 @@ class Json(Records):
         return self.file.blocks(size=size) if self.is_lines else self._as_lines(size)
 
     def parse(self, chunk: bytes, names: Collection[str]) -> Block:
-        is_large = self.file.listing.size * (PACKING if self.file.is_packed else 1) > COMPILED_BYTES
+        is_large = (
+            self.file.listing.size * (PACKING if self.file.is_packed else 1) * self.growth > COMPILED_BYTES
+        )
         frame, damaged = (is_large and self.fields.cut(chunk, names)) or self.fields.parse(chunk, names)
         count = self.count(chunk)
         if len(frame) == count and not damaged:
