@@ -232,11 +232,9 @@ def test_a_target_that_is_part_of_the_source_is_not_measured_on_the_sources_labe
     assert 294 <= json.loads(run.path("metrics.json").read_text())["records"] <= 300
 
 
-@pytest.mark.parametrize(
-    ("job", "unused"), [("mmd_transfer", {"torch", "sklearn"}), ("select_features", {"torch"})]
-)
-def test_a_default_job_imports_no_slow_library_that_it_has_no_use_for(tmp_path, job, unused):
+@pytest.mark.parametrize("job", ["mmd_transfer", "select_features"])
+def test_a_default_job_imports_no_slow_library_that_it_has_no_use_for(tmp_path, job):
     command = [sys.executable, "-X", "importtime", "-m", "crosshunt", f"--pipeline={job}", "--params"]
     run = subprocess.run([*command, f"data_dir={tmp_path}"], capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
-    assert imported & {"numpy", *unused} == {"numpy"}
+    assert imported & {"numpy", "torch", "sklearn", "scipy.stats"} == {"numpy"}

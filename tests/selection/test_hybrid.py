@@ -16,8 +16,13 @@ from crosshunt.errors import UserError
 from crosshunt.records.table import Labels
 from crosshunt.selection.adaptive import select_by_class, select_by_window
 from crosshunt.selection.hybrid import HybridSelector
-from crosshunt.selection.information import Information, bin_column, capped_sample
+from crosshunt.selection.information import Information, bin_columns, capped_sample
 from crosshunt.selection.mrmr import PASSED, Thresholds, ranked
+from crosshunt.selection.selector import Selector
+
+
+def binned(column, bins):
+    return bin_columns(column.to_frame(), bins)[0]
 
 
 def bits(a, b):
@@ -81,7 +86,7 @@ def test_the_ranking_is_the_papers_steps_one_after_another(seed):
 
 
 def test_a_column_of_mostly_zeros_keeps_its_detail():
-    levels = bin_column(pd.Series(np.r_[np.zeros(9900), np.arange(1, 101), np.nan]), 10)
+    levels = binned(pd.Series(np.r_[np.zeros(9900), np.arange(1, 101), np.nan]), 10)
     assert len(set(levels[:9900])) == 1
     assert len(set(levels[9900:-1])) >= 8
     assert levels[-1] > levels[:-1].max()
@@ -176,6 +181,7 @@ def test_without_k_no_feature_of_pure_noise_is_kept(preset):
 
 @pytest.mark.parametrize("k", [None, 3])
 def test_the_quick_ranking_is_that_of_fit_and_can_go_on(planted, k):
-    chosen, longer = HybridSelector(k).fit(*planted).selected_, HybridSelector(k).rank(*planted, least=9)
-    assert HybridSelector(k).rank(*planted) == chosen == longer[: len(chosen)]
+    frame, labels = planted
+    chosen, longer = HybridSelector(k).fit(*planted).selected_, Selector(k).rank(frame, labels, least=9)
+    assert Selector(k).rank(frame, labels) == chosen == longer[: len(chosen)]
     assert len(set(longer)) == 9

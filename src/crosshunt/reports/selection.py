@@ -9,13 +9,13 @@ from crosshunt.reports import charts
 from crosshunt.reports.charts import Figure
 from crosshunt.reports.frame import Block, Report, Section, Table
 from crosshunt.reports.tables import columns_section, roc_figure
-from crosshunt.selection.hybrid import HybridSelector
+from crosshunt.selection.selector import Selector
 
 SHOWN = 30  # features or classes in a figure
 
 
 def selection_report(
-    table: Rows, selector: HybridSelector, validation: Validation, subsets: pd.DataFrame, drift: pd.DataFrame
+    table: Rows, selector: Selector, validation: Validation, subsets: pd.DataFrame, drift: pd.DataFrame
 ) -> Report:
     scores, metrics = selector.scores_, validation.metrics
     chosen = scores.dropna(subset="rank").sort_values("rank").drop(columns="dropped")
@@ -47,7 +47,7 @@ def selection_report(
     return Report("Feature selection", headline, sections, simulated=table.simulated)
 
 
-def _score_figures(table: Rows, selector: HybridSelector, chosen: pd.DataFrame) -> list[Figure]:
+def _score_figures(table: Rows, selector: Selector, chosen: pd.DataFrame) -> list[Figure]:
     scores = selector.scores_
     top, first = scores.nlargest(SHOWN, "mi"), chosen.head(SHOWN)
     distinct = table.features.head(100_000).nunique().clip(lower=1).to_numpy()
@@ -96,7 +96,7 @@ def _score_figures(table: Rows, selector: HybridSelector, chosen: pd.DataFrame) 
     ]
 
 
-def _mrmr_figure(selector: HybridSelector, distinct: dict[str, int]) -> Figure:
+def _mrmr_figure(selector: Selector, distinct: dict[str, int]) -> Figure:
     """The paper's Figure 6: the features that the two filters choose, and those that mRMR does."""
     before, after = selector.before_mrmr_, selector.selected_
     names = sorted(
@@ -209,7 +209,7 @@ def _rank_map(ranks: pd.DataFrame, by: str, title: str) -> Figure:
     return figure
 
 
-def _trial_blocks(selector: HybridSelector) -> list[Block]:
+def _trial_blocks(selector: Selector) -> list[Block]:
     trials = selector.trials_.replace(-np.inf, np.nan)
     return [
         "Each threshold was moved in turn, and a move was kept if a decision tree's F1 and recall on "

@@ -2,18 +2,17 @@
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from crosshunt.errors import UserError
 from crosshunt.progress import progress
 from crosshunt.records.table import Labels
-from crosshunt.selection.hybrid import HybridSelector
+from crosshunt.selection.selector import Selector
 
 MAX_WINDOWS = 500
 LEAST_ROWS = 30
 
 
-def select_by_class(selector: HybridSelector, features: pd.DataFrame, labels: Labels) -> pd.DataFrame:
+def select_by_class(selector: Selector, features: pd.DataFrame, labels: Labels) -> pd.DataFrame:
     """`class, records, feature, rank`: what tells each class from the benign rows, or else from the rest."""
     has_benign = bool(labels.benign)
     rest = labels.attack == 0 if has_benign else labels.known
@@ -22,13 +21,13 @@ def select_by_class(selector: HybridSelector, features: pd.DataFrame, labels: La
         own = labels.codes == code
         if name not in (labels.benign or ()) and own.any() and (rest & ~own).any():
             classes = pd.Series(own, dtype=float).where(own | rest)
-            chosen = clone(selector).rank(features, classes, informative=True)
+            chosen = selector.rank(features, classes, informative=True)
             found += [(name, int(own.sum()), feature, rank) for rank, feature in enumerate(chosen, start=1)]
     return pd.DataFrame(found, columns=["class", "records", "feature", "rank"])
 
 
 def select_by_window(
-    selector: HybridSelector,
+    selector: Selector,
     features: pd.DataFrame,
     labels: Labels,
     times: np.ndarray,
@@ -47,7 +46,7 @@ def select_by_window(
         rows = order[ordered.searchsorted(start) : ordered.searchsorted(end)]
         if len(rows) < LEAST_ROWS or np.ptp(labels.codes[rows]) == 0:
             continue
-        chosen = clone(selector).rank(features.iloc[rows], labels.codes[rows], informative=True)
+        chosen = selector.rank(features.iloc[rows], labels.codes[rows], informative=True)
         overlap = len(before & set(chosen)) / len(before | set(chosen)) if before else np.nan
         found += [(start, end, len(rows), overlap, name, rank) for rank, name in enumerate(chosen, start=1)]
         before = set(chosen)

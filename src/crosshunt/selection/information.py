@@ -8,7 +8,6 @@ import pandas as pd
 from scipy.special import chdtri
 
 from crosshunt.kernels.compiled import kernel
-from crosshunt.records.encoding import is_number
 
 MAX_CATEGORIES = 64
 BY_CHANCE = 0.001  # how often an unrelated column may pass for an informative one
@@ -25,27 +24,48 @@ def capped_sample(classes: np.ndarray, rows: int, rng: np.random.Generator) -> n
     return rng.permutation(np.concatenate(taken))
 
 
-def bin_column(column: pd.Series, bins: int) -> np.ndarray:
-    """(rows,) uint8 levels: quantile bins or categories, with a level of its own for missing values.
+def bin_columns(frame: pd.DataFrame, bins: int) -> np.ndarray:
+    """(columns, rows) uint8 levels: quantile bins or categories, and a level for missing values."""
+    levels = np.empty(frame.shape[::-1], np.uint8)
+    numeric = np.array([pd.api.types.is_numeric_dtype(kind) for kind in frame.dtypes])
+    numbers = np.ascontiguousarray(frame.iloc[:, numeric].to_numpy(np.float64, na_value=np.nan).T)
+    levels[numeric] = _bin_numbers(numbers, np.sort(numbers, axis=1), bins)
+    for place in np.flatnonzero(~numeric):
+        codes, _ = pd.factorize(frame.iloc[:, place], use_na_sentinel=False)
+        rank = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
+        levels[place] = np.minimum(rank, min(MAX_CATEGORIES, 4 * bins) - 1)[codes]
+    return levels
 
-    A value that would fill several bins takes one, so that a column of mostly zeros keeps its detail.
-    """
-    if not is_number(column):
-        codes, _ = pd.factorize(column, use_na_sentinel=False)
-        place = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
-        return np.minimum(place, min(MAX_CATEGORIES, 4 * bins) - 1).astype(np.uint8)[codes]
-    values = column.to_numpy(dtype=np.float64, na_value=np.nan)
-    missing = np.isnan(values)
-    ordered = np.sort(values)[: len(values) - missing.sum()]
-    starts = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
-    if len(starts) >= bins:
-        sizes = np.diff(starts, prepend=0, append=len(ordered)).astype(np.float64)
+
+@kernel
+def _bin_numbers(numbers: np.ndarray, ordered: np.ndarray, bins: int) -> np.ndarray:
+    """A value that would fill several bins takes one, so that a column of mostly zeros keeps its detail."""
+    levels = np.zeros(numbers.shape, np.uint8)
+    sizes, distinct = np.empty(numbers.shape[1]), np.empty(numbers.shape[1])
+    for column in range(len(numbers)):
+        count, total = 0, 0.0
+        for value in ordered[column]:
+            if np.isnan(value):
+                break
+            if not count or value != distinct[count - 1]:
+                distinct[count], sizes[count], count = value, 0, count + 1
+            sizes[count - 1] += 1
+            total += 1
         for _ in range(3):
-            np.minimum(sizes, sizes.sum() / bins, out=sizes)
-        level = ((sizes.cumsum() - sizes / 2) * (bins / sizes.sum())).astype(np.intp)
-        starts = starts[level[1:] != level[:-1]]
-    levels = (values >= ordered[starts, None]).sum(axis=0, dtype=np.uint8)
-    levels[missing] = len(starts) + 1
+            most, total = total / bins, 0.0
+            for i in range(count):
+                sizes[i] = min(sizes[i], most)
+                total += sizes[i]
+        own, values, below, last, missing = levels[column], numbers[column], 0.0, 0, 1
+        for i in range(count):
+            level = int((below + sizes[i] / 2) * (bins / total)) if count > bins else i
+            if i and level != last:
+                missing, cut = missing + 1, distinct[i]
+                for row in range(len(own)):
+                    own[row] += values[row] >= cut
+            below, last = below + sizes[i], level
+        for row in range(len(own)):
+            own[row] = missing if np.isnan(values[row]) else own[row]
     return levels
 
 

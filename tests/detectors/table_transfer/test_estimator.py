@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.optimize import isotonic_regression
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.metrics import f1_score
 from torch.nn.functional import binary_cross_entropy_with_logits
@@ -18,7 +19,7 @@ from crosshunt.detectors.table_transfer.mmd import PaperTransfer
 from crosshunt.detectors.table_transfer.perceptrons import Perceptrons
 from crosshunt.detectors.table_transfer.prevalence import calibrate
 from crosshunt.detectors.table_transfer.shared_columns import as_target, shared_columns
-from crosshunt.detectors.table_transfer.source_trees import SourceTrees
+from crosshunt.detectors.table_transfer.source_trees import SourceTrees, _rising
 from crosshunt.detectors.table_transfer.tree_bag import TreeBag
 from crosshunt.errors import UserError
 from crosshunt.evaluation.mmd_study.tasks import TASKS, read_data_sets
@@ -91,6 +92,11 @@ def test_a_source_with_the_same_columns_helps_against_an_attack_that_it_never_ha
     assert helped.calibration_.share == pytest.approx(truth.attack.mean(), abs=0.02)
     f1 = [f1_score(truth.attack, model.predictions(table.features)["predicted"]) for model in (helped, alone)]
     assert f1[0] > max(0.9, f1[1] + 0.05)
+
+
+def test_the_rising_fit_is_scipys():
+    values, weights = np.random.default_rng(0).random((2, 500)) + np.linspace(0, 1, 500)
+    assert _rising(values, weights) == pytest.approx(isotonic_regression(values, weights=weights).x)
 
 
 def test_no_surplus_is_sought_where_the_tables_have_no_benign_rows_in_common():

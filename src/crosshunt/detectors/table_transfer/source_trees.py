@@ -56,8 +56,6 @@ class SourceTrees(Storable):
 
 def _surplus(target: np.ndarray, benign: np.ndarray, rng: np.random.Generator, seed: int) -> np.ndarray:
     """(target rows,) the share of the rows around each that the source's benign rows do not explain."""
-    from scipy.optimize import isotonic_regression
-
     trees = TreeBag.grow(_bags(target, BAG_ROWS, benign, rng), seed, SMOOTH_LEAF)
     ours, theirs = (trees.held_out_votes(rows, FOLDS) for rows in (target, benign))
     typical = np.quantile(theirs, TYPICAL)
@@ -68,8 +66,22 @@ def _surplus(target: np.ndarray, benign: np.ndarray, rng: np.random.Generator, s
     own, other = (
         np.bincount(side, minlength=len(levels)) / len(side) for side in np.split(level, [len(ours)])
     )
-    part = isotonic_regression(own / (own + other), weights=own + other).x[level[: len(ours)]]
+    part = _rising(own / (own + other), own + other)[level[: len(ours)]]
     return (1 - familiar * (1 - part) / part).clip(0, 1)
+
+
+def _rising(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Isotonic regression, by pooling neighbours. It spares the import of `scipy.optimize`."""
+    pools: list[tuple[float, float, int]] = []
+    for mean, weight in zip(values.tolist(), weights.tolist(), strict=True):
+        size = 1
+        while pools and pools[-1][0] >= mean:
+            before, more, longer = pools.pop()
+            mean = (mean * weight + before * more) / (weight + more)
+            weight, size = weight + more, size + longer
+        pools.append((mean, weight, size))
+    means, _, sizes = zip(*pools, strict=True)
+    return np.repeat(means, sizes)
 
 
 def _bags(

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain, islice, starmap
 
 import numpy as np
 
 from crosshunt.bundle import Storable
 from crosshunt.errors import UserError
-from crosshunt.kernels.trees import grow_tree, joined, mean_votes
+from crosshunt.kernels.trees import Tree, grow_tree, joined, mean_votes
+from crosshunt.partitions.runner import in_threads
 
 TRIED_SHARE = 0.3  # of the features, at each split
+TREES_A_TASK = 5
 
 
 @dataclass(frozen=True)
@@ -27,13 +30,18 @@ class TreeBag(Storable):
     def grow(cls, bags: Iterable[tuple[np.ndarray, np.ndarray]], seed: int, leaf: int = 1) -> "TreeBag":
         """A tree for each pair of float32 arrays: rows of attacks, and benign rows. A leaf has `leaf` rows
         or more."""
-        rng, trees = np.random.default_rng(seed), []
-        for attacks, benign in bags:
+        rng = np.random.default_rng(seed)
+        seeded = ((*bag, int(rng.integers(2**31))) for bag in bags)
+
+        def grow(attacks: np.ndarray, benign: np.ndarray, own_seed: int) -> Tree:
             columns = np.ascontiguousarray(np.concatenate([attacks, benign]).T)
             classes = np.repeat([1, 0], [len(attacks), len(benign)])
-            tried, weights = max(int(TRIED_SHARE * len(columns)), 1), np.ones(len(classes))
-            trees.append(grow_tree(columns, classes, weights, 2, tried, leaf, True, int(rng.integers(2**31))))
-        roots, feature, cut, children, shares = joined(trees)
+            tried = max(int(TRIED_SHARE * len(columns)), 1)
+            return grow_tree(columns, classes, np.ones(len(classes)), 2, tried, leaf, True, own_seed)
+
+        batches = iter(lambda: list(islice(seeded, TREES_A_TASK)), [])
+        grown = in_threads(lambda batch: list(starmap(grow, batch)), batches)
+        roots, feature, cut, children, shares = joined(list(chain.from_iterable(grown)))
         return cls(roots, feature, np.where(feature < 0, shares[:, 1], cut), children)
 
     def votes(self, rows: np.ndarray, trees: slice = slice(None)) -> np.ndarray:

@@ -14,7 +14,7 @@ from crosshunt.partitions.runner import in_threads
 from crosshunt.progress import progress
 from crosshunt.records.encoding import TableEncoder
 from crosshunt.records.table import Labels
-from crosshunt.selection.hybrid import HybridSelector
+from crosshunt.selection.selector import Selector
 
 CURVE_SIZES = (1, 2, 3, 5, 7, 10, 15, 20, 30)
 CURVE_FOLDS = 2
@@ -46,7 +46,7 @@ class Validation:
 
 
 def cross_validate(
-    selector: HybridSelector,
+    selector: Selector,
     features: pd.DataFrame,
     labels: Labels,
     *,

@@ -4,13 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from crosshunt.errors import require
 from crosshunt.records.encoding import TableEncoder
 from crosshunt.selection.forest import Forest
-from crosshunt.selection.hybrid import HybridSelector
 from crosshunt.selection.mrmr import Thresholds
+from crosshunt.selection.selector import Selector
 
 HYBRID, ALL = "MI-SU-mRMR", "all features"
 STAGES = {
@@ -23,7 +22,7 @@ CLASSIFIERS = ("forest", "svm", "tree", "network", "boosting", "bayes", "xgboost
 
 
 def choose(
-    method: str, selector: HybridSelector, features: pd.DataFrame, labels: pd.Series, least: int = 0
+    method: str, selector: Selector, features: pd.DataFrame, labels: pd.Series, least: int = 0
 ) -> list[str]:
     """The features that a method picks from the rows that have `labels`, best first.
 
@@ -32,7 +31,7 @@ def choose(
     if method == ALL:
         return list(features)
     if method == HYBRID or method in STAGES:
-        return clone(selector).set_params(thresholds=STAGES.get(method)).rank(features, labels, least)
+        return selector.changed(thresholds=STAGES.get(method)).rank(features, labels, least)
     features, classes = features[labels.notna().to_numpy()], labels.dropna().to_numpy(int)
     numbers = pd.DataFrame(TableEncoder("minmax").fit(features).ordinal(features), columns=features.columns)
     if method == "mrmr-selection":

@@ -14,27 +14,25 @@ if TYPE_CHECKING:
 
     from crosshunt.evaluation.selection.folds import Validation
     from crosshunt.records.table import Labels, Table
-    from crosshunt.selection.hybrid import HybridSelector
+    from crosshunt.selection.selector import Selector
 
 
 def cross_validate(
     source: Table,
     labels: Labels,
-    selector: HybridSelector,
+    selector: Selector,
     compare: bool,
     classifiers: list[str] | None,
     folds: int,
     training_rows: int,
 ) -> tuple[Validation, pd.DataFrame, dict[str, float]]:
-    from sklearn.base import clone
-
     from crosshunt.evaluation.selection import folds as selection_folds
     from crosshunt.evaluation.selection.rivals import CLASSIFIERS, METHODS
 
     if compare:
         require("mrmr", "studies")
     validation = selection_folds.cross_validate(
-        clone(selector).set_params(k=len(selector.selected_)),
+        selector.changed(k=len(selector.selected_)),
         source.features,
         labels,
         methods=METHODS if compare else METHODS[:2],

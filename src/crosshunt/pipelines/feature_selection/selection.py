@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from crosshunt.records.table import Labels, Table
-    from crosshunt.selection.hybrid import HybridSelector
+    from crosshunt.selection.selector import Selector
 
 logger = logging.getLogger(__name__)
 
@@ -25,19 +25,19 @@ SUBSET_SIZE, SUBSET_ROWS = 10, 3001  # of a class's or a window's selection
 
 def select(
     source: Table, labels: Labels, k: int | None, preset: Preset, seed: int
-) -> tuple[HybridSelector, pd.DataFrame]:
+) -> tuple[Selector, pd.DataFrame]:
     """The fitted selector, and the chosen features alone."""
-    from crosshunt.selection.hybrid import HybridSelector
+    from crosshunt.selection.selector import Selector
 
     try:
-        selector = HybridSelector(k, preset=preset, random_state=seed).fit(source.features, labels.series)
+        selector = Selector(k, preset=preset, random_state=seed).fit(source.features, labels.series)
     except UserError as error:
         raise UserError(f"{source.origin}: {error}") from error
     check_informative(selector, source)
     return selector, selector.scores_.dropna(subset="rank").sort_values("rank").drop(columns="dropped")
 
 
-def check_informative(selector: HybridSelector, table: Table) -> None:
+def check_informative(selector: Selector, table: Table) -> None:
     if not selector.selected_:
         raise UserError(
             f"{table.origin}: no feature tells more about the label than chance would. "
@@ -45,7 +45,7 @@ def check_informative(selector: HybridSelector, table: Table) -> None:
         )
 
 
-def select_for_each_class(source: Table, labels: Labels, selector: HybridSelector) -> pd.DataFrame:
+def select_for_each_class(source: Table, labels: Labels, selector: Selector) -> pd.DataFrame:
     from crosshunt.selection.adaptive import select_by_class
 
     classes = labels if len(labels.names) > 2 else labels.none(len(labels))
@@ -55,7 +55,7 @@ def select_for_each_class(source: Table, labels: Labels, selector: HybridSelecto
 def select_in_each_window(
     source: Table,
     labels: Labels,
-    selector: HybridSelector,
+    selector: Selector,
     time_column: str | None,
     drift_window: timedelta | None,
     timezone: str,
@@ -78,13 +78,11 @@ def select_in_each_window(
     return select_by_window(_smaller(selector), source.features, labels, times, width)
 
 
-def _smaller(selector: HybridSelector) -> HybridSelector:
+def _smaller(selector: Selector) -> Selector:
     """With one set of thresholds for all subsets, so that they differ by their rows alone."""
-    from sklearn.base import clone
+    from crosshunt.selection.selector import first_thresholds
 
-    from crosshunt.selection.hybrid import first_thresholds
-
-    return clone(selector).set_params(
+    return selector.changed(
         k=selector.k or min(len(selector.selected_), SUBSET_SIZE),
         max_rows=SUBSET_ROWS,
         thresholds=first_thresholds(selector.preset),

@@ -28,9 +28,9 @@ def select_columns(
         return []
     if not select:
         return list(source.features)
-    from crosshunt.selection.hybrid import HybridSelector
+    from crosshunt.selection.selector import Selector
 
-    selector = HybridSelector(k, preset=preset, random_state=seed)
+    selector = Selector(k, preset=preset, random_state=seed)
     check_informative(selector.fit(source.features[labels.known], labels.attack[labels.known]), source)
     return selector.selected_
 

@@ -12,12 +12,12 @@ if TYPE_CHECKING:
     from crosshunt.evaluation.selection.folds import Validation
     from crosshunt.records.table import Table
     from crosshunt.reports.frame import Report
-    from crosshunt.selection.hybrid import HybridSelector
+    from crosshunt.selection.selector import Selector
 
 
 def write_report(
     source: Table,
-    selector: HybridSelector,
+    selector: Selector,
     validation: Validation,
     subsets: pd.DataFrame,
     windows: pd.DataFrame,
