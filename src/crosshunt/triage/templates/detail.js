@@ -45,7 +45,7 @@ async function drawDetail() {
   if (!list) return showDetail(entry, entry ? incidentDetail(entry) : view.chosen ? everythingDetail() : nothingDetail(), entry?.story);
   const draw = (opened) => showDetail(known.get(entry.id),
     (list.name === "hosts" ? behaviourDetail : alertDetail)(known.get(entry.id), opened, view.focus),
-    opened.records.map((own) => ({ time: own.first_seen, end: own[list.ends] })));
+    opened.records.map((own) => ({ time: own.first_seen, until: own[list.ends] })));
   // The pane must never show one finding while the keys judge another, so it does not wait for a server.
   if (served && entry.score != null && part("detail").dataset.id !== entry.id) {
     draw({ detail: detailsOf(entry), records: [], family: familyOf([]), matched: 0 });
@@ -64,7 +64,7 @@ function showDetail(entry, body, moments = []) {
   pane.setAttribute("aria-busy", false);
   pane.replaceChildren(html("div", {}, entry && header(entry), html("div", { class: "body" }, entry && standing(entry), body)));
   if (!isSame) pane.scrollTop = 0;
-  view.moments = moments.filter(({ time }) => time != null).map(({ time, end }) => [time, end]);
+  view.moments = moments.filter(({ time }) => time != null).map(({ time, until }) => [time, until]);
   drawTimeline();
 }
 
