@@ -1,8 +1,10 @@
 # PARAMS=source=PATH,target=PATH and JOB=NAME go to `make run`.
 # TORCH_INDEX=URL installs torch from one of PyTorch's own indexes, to choose a CUDA or a CPU-only build.
-PYTHON ?= python3
+ON_WINDOWS = $(filter Windows_NT,$(OS))
+PYTHON ?= $(if $(ON_WINDOWS),python,python3)
 JOB ?= transfer_p3
-BIN = .venv/bin
+SCRIPTS = $(if $(ON_WINDOWS),Scripts,bin)
+BIN = .venv/$(SCRIPTS)
 INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements.lock
 
 .PHONY: run test lint viz benchmark lock
@@ -42,5 +44,5 @@ lock: .venv/.installed-dev
 # A peer of the benchmarks, which needs an older pandas than crosshunt does.
 .venv/.installed-msticpy: .venv/.installed
 	$(PYTHON) -m venv .venv/msticpy
-	.venv/msticpy/bin/pip install --quiet --disable-pip-version-check "msticpy>=3"
+	.venv/msticpy/$(SCRIPTS)/pip install --quiet --disable-pip-version-check "msticpy>=3"
 	touch $@

@@ -2,8 +2,10 @@
 
 import atexit
 import gc
+import io
 import logging
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -90,6 +92,8 @@ def run(pipeline: str | None, pipelines: list[str], **options: Any) -> Any:
     """Run a job: --pipeline=JOB --params source=PATH,target=PATH. The default job is transfer_p3."""
     gc.set_threshold(100_000)  # importing torch and its like makes so many objects that collecting slows it
     atexit.register(gc.freeze)  # and would slow the exit too
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a pipe or a file has a narrow code page
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.raiseExceptions = False  # a closed pipe, as after `| head`, must not end in tracebacks
     names = [pipeline, *pipelines] if pipeline else pipelines
     with mistakes_in_one_line():

@@ -166,7 +166,13 @@ def _as_one_path(paths: tuple[str, ...]) -> Iterator[str]:
         for path in outermost:
             link = Path(folder, path.relative_to(common))
             link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(path)
+            try:
+                link.symlink_to(path)
+            except OSError as error:
+                raise click.ClickException(
+                    f"Several paths are joined by links, which cannot be made here ({error.strerror}). "
+                    "Put the logs in one folder, or on Windows turn on Developer Mode."
+                ) from error
         yield folder
 
 

@@ -21,11 +21,17 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"Did you mean '{near[0]}'?" if near else f"Choose from: {', '.join(choices)}."
 
 
-def require(module: str, extra: str) -> ModuleType:
-    """Import an optional dependency, or name the command that installs it."""
+def require(module: str, extra: str = "") -> ModuleType:
+    """Import a dependency that may be missing, or name the command that installs it."""
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
+        wanted = f"'.[{extra}]'" if extra else "."
         raise UserError(
-            f"This needs the package {error.name}. In crosshunt's folder, run: pip install '.[{extra}]'"
+            f"This needs the package {error.name}. In crosshunt's folder, run: pip install {wanted}"
         ) from error
+    except (OSError, ValueError) as error:  # LightGBM's and XGBoost's wheels come without OpenMP
+        for library, command in {"libomp": "brew install libomp", "libgomp": "apt install libgomp1"}.items():
+            if library in str(error):
+                raise UserError(f"{module} needs the system's {library}. Run: {command}") from error
+        raise

@@ -54,7 +54,8 @@ class Checkpoint:
         try:
             with safe_open(self.path, framework="pt") as file:
                 if file.metadata() == {"identity": self.identity}:
-                    return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+                    # A tensor would keep the file mapped, and on Windows it could then not be replaced.
+                    return {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
             cause = "belongs to another training"
         except SafetensorError:
             cause = "is damaged"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -10,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from crosshunt.bundle import Storable
+from crosshunt.errors import require
 from crosshunt.kernels.small_trees import SmallTrees
 
 UNKNOWN = "unknown"
@@ -33,11 +35,10 @@ class Trees(Storable):
 
     @classmethod
     def fit(cls, settings: dict[str, Any], x: np.ndarray, y: np.ndarray, weight: np.ndarray | None) -> Trees:
-        import lightgbm
-
+        lightgbm = require("lightgbm")
         quiet = {"verbosity": -1, "deterministic": True, "force_col_wise": True, "min_data_in_bin": 1}
         # Up to millions of rows more threads save little, and on a busy machine they cost much.
-        threads = {"num_threads": 1 if len(x) < 1_000_000 else 0}
+        threads = {"num_threads": _threads(len(x) >= 1_000_000)}
         small = {"bagging_fraction": 0.99} if len(x) < 4 else {}
         rows = lightgbm.Dataset(x, y.astype(np.float32), weight=weight)
         return cls(lightgbm.train(settings | quiet | threads | small, rows).model_to_string())
@@ -47,10 +48,14 @@ class Trees(Storable):
             return np.zeros(0)
         if trees := _small_trees(self.text):
             return 1 / (1 + np.exp(-trees.total(x)))
-        import lightgbm
-
+        lightgbm = require("lightgbm")
         booster = lightgbm.Booster(model_str=self.text)
-        return np.clip(booster.predict(x, num_threads=1 if len(x) < 100_000 else 0), 0, 1)
+        return np.clip(booster.predict(x, num_threads=_threads(len(x) >= 100_000)), 0, 1)
+
+
+def _threads(many: bool) -> int:
+    """0 is all. On a Mac, torch brings a second OpenMP, and LightGBM crashes if it then starts threads."""
+    return 0 if many and not (sys.platform == "darwin" and "torch" in sys.modules) else 1
 
 
 @lru_cache(2 * MAX_THREATS)

@@ -11,6 +11,7 @@ from crosshunt.detectors.transvae.calibration import Calibration
 from crosshunt.detectors.transvae.network import Kind, TableNetworks, fit_together
 from crosshunt.detectors.transvae.settings import Recipe, changed
 from crosshunt.detectors.transvae.splits import Rows
+from crosshunt.errors import require
 from crosshunt.networks.architecture import Architecture
 from crosshunt.networks.table_baselines import Cnn, CnnLstm, Dnn, Size, TransformerVae
 from crosshunt.networks.transvae import TransVAE
@@ -144,11 +145,9 @@ class BoostedTrees:
     """LightGBM on the numbers as they are, and on categories as categories."""
 
     def __init__(self, method: Method, seed: int, train: Rows, validation: Rows) -> None:
-        from lightgbm import LGBMClassifier
-
         self.encoder = TableEncoder("minmax").fit(train.features)
         nominal = list(range(len(self.encoder.numeric_), len(self.encoder.columns_)))
-        self.trees = LGBMClassifier(
+        self.trees = require("lightgbm").LGBMClassifier(
             random_state=seed, n_jobs=1, verbose=-1, force_col_wise=True, **method.design
         )
         self.trees.fit(self._inputs(train.features), train.attack, categorical_feature=nominal)

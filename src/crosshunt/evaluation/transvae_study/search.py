@@ -27,7 +27,9 @@ def search(
     """
     optuna = require("optuna", "studies")
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    storage = optuna.storages.JournalStorage(optuna.storages.journal.JournalFileBackend(str(journal)))
+    # The default lock is a symbolic link, which Windows lets only administrators make.
+    lock = optuna.storages.journal.JournalFileOpenLock(str(journal))
+    storage = optuna.storages.JournalStorage(optuna.storages.journal.JournalFileBackend(str(journal), lock))
     study = optuna.create_study(
         storage=storage, study_name="search", direction="maximize", load_if_exists=True
     )

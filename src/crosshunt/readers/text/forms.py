@@ -219,7 +219,7 @@ class Classic(Message):
 
 @cache
 def _templates() -> dict[str, list[list[str]]]:
-    table = loads(Path(__file__).with_name("messages.toml").read_text())
+    table = loads(Path(__file__).with_name("messages.toml").read_text("utf-8"))
     return {number: [names.split() for names in versions] for number, versions in table.items()}
 
 
