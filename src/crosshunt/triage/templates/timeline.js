@@ -47,7 +47,8 @@ const drawTimeline = inNextFrame(() => {
     return svg("circle", dot, svg("title", {}, `${entry.place}. ${titleOf(entry).slice(0, 120)}`));
   });
 
-  const covered = new Map(view.moments.map(([start, end]) => [Math.floor(x(start)), Math.max(3, x(end ?? start) - x(start))]));
+  const stretches = view.moments.map(([start, end]) => [Math.floor(x(start)), Math.max(3, x(end ?? start) - x(start))]);
+  const covered = new Map(stretches.sort((a, b) => a[1] - b[1])); // the longest of those that start at one pixel
   const strip = [...covered].map(([left, wide]) => svg("rect", { class: "own", x: left, width: wide, y: FLOOR + 2, height: 4 }));
 
   const labelStep = stepFor(WIDEST_LABEL), labels = [];
