@@ -25,6 +25,7 @@ viz: .venv/.installed
 	$(BIN)/crosshunt viz
 
 benchmark: .venv/.installed-dev .venv/.installed-msticpy
+	$(BIN)/python -m benchmarks.jobs
 	$(BIN)/python -m benchmarks
 
 # Pins what is in .venv. A build's local version, such as +cpu, is left out so that any build of it fits.

@@ -59,12 +59,13 @@ def call(function, *arguments, python=sys.executable, **options):
     return Timing(Cost(best, peak), Cost(first_end - start, peak), remark)
 
 
-def job(name, **parameters):
-    """The cost of a whole `kedro run`, on the CPU."""
+def job(name, release=None, **parameters):
+    """The cost of a whole `crosshunt` command, on the CPU. `release` is another version's `src` folder."""
     with tempfile.TemporaryDirectory() as data_dir:
         given = {"data_dir": data_dir, "device": "cpu", **parameters}
         joined = ",".join(f"{key}={value}" for key, value in given.items())
-        return _command(sys.executable, "-m", "kedro", "run", f"--pipeline={name}", "--params", joined)
+        command = sys.executable, "-m", "crosshunt", f"--pipeline={name}", "--params", joined
+        return _command(*command, PYTHONPATH=str(release or ROOT / "src"))
 
 
 def compare(work, library=None, whole=None, peers=None):
@@ -74,7 +75,7 @@ def compare(work, library=None, whole=None, peers=None):
         if not (ours and theirs):
             return [ours if shown and ours else "", "", ""]
         ratio = theirs.seconds / ours.seconds
-        return [ours if shown else "", theirs, _times(ratio)]
+        return [ours if shown else "", theirs, times(ratio)]
 
     def named(name, timing):
         return f"{name} ({timing.remark})" if timing and timing.remark else name
@@ -91,13 +92,15 @@ def compare(work, library=None, whole=None, peers=None):
     return "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)
 
 
-def _times(ratio):
+def times(ratio):
     return f"{ratio:.1g}x" if ratio < 0.1 else f"{ratio:.1f}x" if ratio < 10 else f"{ratio:,.0f}x"
 
 
-def _command(*arguments):
-    launch = [sys.executable, "-c", _LAUNCH, *map(str, arguments)]
-    seconds, peak = subprocess.run(launch, check=True, stdout=subprocess.PIPE, cwd=ROOT).stdout.split()
+def _command(*arguments, **environment):
+    launch, variables = [sys.executable, "-c", _LAUNCH, *map(str, arguments)], os.environ | environment
+    seconds, peak = subprocess.run(
+        launch, check=True, stdout=subprocess.PIPE, cwd=ROOT, env=variables
+    ).stdout.split()
     return Cost(float(seconds), _megabytes(int(peak)))
 
 
