@@ -28,12 +28,12 @@ def as_released(source, function, *arguments):
     function(*arguments)
 
 
-def through_arrow(path):
+def through_arrow(function, path):
     """Flows by the general route, without the compiled cutters."""
     from crosshunt.readers.flows.cutting import Cutter
 
     Cutter.of = lambda match: None
-    calls.read_flows(path)
+    function(path)
 
 
 def row(work, ours, name, theirs):
@@ -75,8 +75,9 @@ def hosts(folder, options):
     from benchmarks import inputs
 
     log, samples = folder / "log", DATA / "hostlogs"
-    inputs.write_repeated(log, sorted((samples / "sysmon").glob("*.gz")), 2 * MEGABYTES)
-    against_release("Sysmon's JSON", calls.read_hosts, log, options)
+    for size in (MEGABYTES, 10 * MEGABYTES):
+        inputs.write_repeated(log, sorted((samples / "sysmon").glob("*.gz")), size)
+        against_release(f"Sysmon's JSON, {size} MB", calls.read_hosts, log, options)
     inputs.write_evtx(log, samples / "evtx/sysmon.evtx.gz", MEGABYTES // 2)
     against_release("`.evtx`", calls.read_hosts, log, options)
     inputs.write_auditd(log, 50_000)
@@ -94,10 +95,17 @@ def flows(folder, options):
     for tool, (sample, heading, ending) in FLOW_SAMPLES.items():
         samples = [DATA / "flows/formats" / sample]
         inputs.write_repeated(log := folder / "log", samples, MEGABYTES, heading=heading, ending=ending)
-        ours = call(calls.read_flows, log).call
-        row(tool, ours, "Through Arrow and Polars", call(through_arrow, log).call)
-        if options.released:
-            row(tool, ours, "The release", call(as_released, options.released, calls.read_flows, log).call)
+        against_release(tool, calls.read_flows, log, options)
+
+
+def cutters(folder, options):
+    """What the compiled cutters are worth to a whole job."""
+    from benchmarks import inputs
+
+    for name, count in (("conn.csv", 3_000_000), ("conn.json", 1_000_000)):
+        log = inputs.write_log(folder / name, inputs.made_up_flows(count))
+        ours, theirs = call(calls.flow_windows, log), call(through_arrow, calls.flow_windows, log)
+        row(f"Windows of {count:,} flows in {name}", ours.call, "Through Arrow and Polars", theirs.call)
 
 
 def tables(folder, options):
@@ -110,7 +118,7 @@ def tables(folder, options):
 
 
 def main():
-    parts = {part.__name__: part for part in (files, edr, hosts, flows, tables)}
+    parts = {part.__name__: part for part in (files, edr, hosts, flows, cutters, tables)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
     parser.add_argument("--released", type=Path)

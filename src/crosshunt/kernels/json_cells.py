@@ -77,7 +77,7 @@ def _unescape(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tuple[n
         0,
     )
     for row in range(len(starts)):
-        at, end = np.int64(starts[row]), np.int64(ends[row])
+        at, end = starts[row] + 0, ends[row] + 0  # as 64 bits
         while at < end:
             stop = min(_next_of(data, at, _BACKSLASH, _QUOTE, _LF), end)
             for step in range(0, stop - at, 8):
@@ -182,7 +182,7 @@ def _find_values(data: np.ndarray, wanted: np.ndarray, owners: np.ndarray, room:
                 elif ready == _VALUE and depth:
                     ready, slot = _AFTER_VALUE, path % uint64(_SLOTS)
                     while end >= start and slots[slot] >= 0:
-                        number = np.int64(slots[slot])
+                        number = slots[slot] + 0
                         column = owners[number]
                         if wanted[number] == path and (
                             ends[column, rows] == starts[column, rows]

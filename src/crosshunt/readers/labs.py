@@ -24,7 +24,7 @@ def read_labs(path: Path, read: Callable[[Path], Behaviours], *, labelled: bool 
     labs = []
     for member in (member for member in members if member not in common):
         behaviours = read(member)
-        labels = pl.concat([_labels(file) for file in [*common, *open_files(member)]])
+        labels = pl.concat([*map(_labels, common), *map(_labels, open_files(member))])
         attack, unsure = (
             behaviours.is_among(labels.filter(wanted)["process_id"])
             for wanted in (pl.col("attack"), pl.col("attack").is_null())

@@ -72,9 +72,9 @@ class FlowLogs:
             file.name: str(error).removeprefix(f"{file}: ") for file, error in self._others.items()
         }
         if not self.readers:
-            error = min(self._others.values(), key=lambda error: error.is_known)
+            cause = min(self._others.values(), key=lambda error: error.is_known)
             several = f"{self.path}: none of its {len(self.skipped)} files is a flow log. "
-            raise NotFlows(several * (len(self.skipped) > 1) + str(error))
+            raise NotFlows(several * (len(self.skipped) > 1) + str(cause))
         self._settle_dates()
         self.start()
 
@@ -177,7 +177,7 @@ class FlowLogs:
         table = pa.Table.from_batches(batches, SCHEMA).append_column("record", [np.concatenate(records)])
         labelled = pa.Table.from_batches(labels, LABEL_SCHEMA)
         if (np.diff([number for number, _ in owners]) < 0).any():  # what was tied up goes back to its file
-            order = np.argsort(np.repeat(*zip(*owners, strict=True)), kind="stable")
+            order = np.argsort(np.repeat(*np.transpose(owners)), kind="stable")
             table, labelled = table.take(order), labelled.take(order)
         blocks, name_logs, skipped = self.names(pl.DataFrame, Runner())
         names = pl.concat([NAME_SCHEMA.to_frame(), *blocks])

@@ -64,10 +64,10 @@ def _in_a_stream(file: File, layouts: Layouts) -> list[Match]:
 
 def _refusal(file: File, layouts: Layouts, column_map: Mapping[str, str]) -> NotFlows:
     family, what = layouts.describe(file)
-    if family or (kind := re.search(rb"#path\W(\w+)", file.head[:4096])):
-        error = NotFlows(
-            f"{file}: {what if family else f'Zeek {kind[1].decode()} log'}, which is no flow log."
-        )
+    if not family and (kind := re.search(rb"#path\W(\w+)", file.head[:4096])):
+        family, what = "zeek", f"Zeek {kind[1].decode()} log"
+    if family:
+        error = NotFlows(f"{file}: {what}, which is no flow log.")
         error.is_known = True
         return error
     if "with the fields" not in what:

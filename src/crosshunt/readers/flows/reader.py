@@ -102,7 +102,7 @@ class LogReader:
         """The content, or one of its `parts`, in pieces that `parse` can take in any order."""
         container = self.match.records.container
         if isinstance(container, Parquet):
-            names = self.cutter and {name for names in self.cutter.places.values() for name in names}
+            names = set().union(*self.cutter.places.values()) if self.cutter else None
             yield from container.chunks(names=names, groups=part, encoded=bool(self.cutter))
         elif part is None:
             yield from container.chunks(BLOCK_BYTES)

@@ -97,8 +97,8 @@ class LooseEvents:
         thing = pl.coalesce(
             "thing", pl.concat_str("channel", "event_id", "subject", separator=" ", ignore_nulls=True)
         )
-        own_key = pl.when(unseen).then(pl.struct("host", "pid", day).hash())
-        own_key = own_key.otherwise(pl.struct("host", pl.col("user").str.to_lowercase(), day, thing).hash())
+        by_pid = pl.when(unseen).then(pl.struct("host", "pid", day).hash())
+        own_key = by_pid.otherwise(pl.struct("host", pl.col("user").str.to_lowercase(), day, thing).hash())
         alone = pieces.filter(pl.col("owner").is_null()).with_columns(owner=own_key)
         owners = pl.concat([pieces.drop_nulls("owner"), alone]).select("key", "owner")
 

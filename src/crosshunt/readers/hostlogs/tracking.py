@@ -68,8 +68,8 @@ class Tracker:
     def finish(self, path: Path, files: Mapping[int, str], notices: Sequence[str]) -> Behaviours:
         """What was read from `path`. `files` names each file by its number in `place`."""
         self._take_waiting()
-        for parts in self._scripts.rest():
-            self._take_loose(parts)
+        for unfinished in self._scripts.rest():
+            self._take_loose(unfinished)
         notices = list(notices)
         if self.outside:
             notices.append(f"Skipped {self.outside:,} of {self.events:,} events as outside since and until.")
@@ -83,7 +83,7 @@ class Tracker:
             starts = conform(starts).with_columns(starts["key"], **_NO_SCRIPT, event=pl.lit("EVENT_EXECUTE"))
             self.watcher.see_parents(starts, followed.owners)
         matched = self.watcher.conclude() if self.watcher else pl.Series(dtype=pl.UInt64)
-        placed = self._loose.place(followed and followed.rows, matched) if self._loose else None
+        placed = self._loose.place(followed.rows if followed else None, matched) if self._loose else None
         parts = [part for part in (followed, placed) if part]
         if not any(len(part.rows) for part in parts):
             raise NothingLogged(" ".join([f"{path}: no event of any process was found.", *notices]))

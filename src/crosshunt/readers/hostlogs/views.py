@@ -51,8 +51,8 @@ def attributes_of(events: pl.DataFrame) -> pl.DataFrame:
     kinds = events.select("key", name="event").unique().filter(~pl.col("name").is_in(ACTS_ALONE))
     found = [_view("event", kinds)]
     objects = events.select("key", "event", "object").drop_nulls()
-    for name, (kinds, pattern) in OBJECT_EVENTS.items():
-        acted = objects.filter(pl.col("event").is_in(kinds)).filter(
+    for name, (ways, pattern) in OBJECT_EVENTS.items():
+        acted = objects.filter(pl.col("event").is_in(ways)).filter(
             pl.col("object").str.contains(f"(?i){pattern}")
         )
         found.append(_view("event", acted.select("key", name=pl.lit(name)).unique()))

@@ -127,7 +127,7 @@ class Layouts:
     @classmethod
     def load(cls, paths: str | Path | Iterable[str | Path] | None = None) -> Layouts:
         """`paths` are TOML files, or folders of them."""
-        layouts, envelopes = map(list, _shipped())
+        layouts, envelopes = _shipped()[0].copy(), _shipped()[1].copy()
         for path in [paths] if isinstance(paths, str | Path) else paths or ():
             files = [file for file in open_files(path) if file.name.endswith(".toml") or Path(path).is_file()]
             if not files:
@@ -136,7 +136,7 @@ class Layouts:
                 own, around = parse_file(to_text(b"".join(file.blocks()), file), str(file))
                 layouts += [replace(layout, priority=layout.priority + USERS_PRIORITY) for layout in own]
                 envelopes += around
-        return cls(layouts, envelopes)  # type: ignore[arg-type]
+        return cls(layouts, envelopes)
 
     def recognise(
         self, file: File, family: str | None, column_map: Mapping[str, str] | None = None

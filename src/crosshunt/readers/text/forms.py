@@ -204,7 +204,8 @@ class Message(Form):
             return {name: value.strip() for name, value in record.items()}
         values = self.LABELLED.findall(text)
         fitting = [names for names in _templates().get(number, []) if len(names) <= len(values)]
-        return dict(zip(max(fitting, key=len, default=[]), map(str.strip, values), strict=False))
+        names = max(fitting, key=len) if fitting else []
+        return dict(zip(names, map(str.strip, values), strict=False))
 
 
 class Classic(Message):

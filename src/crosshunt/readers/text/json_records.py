@@ -168,7 +168,8 @@ class Json(Records):
         done, rest, decoder = 0, "", json.JSONDecoder(strict=False)
         with self.file.open() as stream, TextIOWrapper(stream, "utf-8", errors="replace") as text:
             while len(rest) <= MAX_RECORD_BYTES and (more := text.read(max(size, 3 * len(rest)))):
-                lines, rest, end = [], rest + more, 0
+                lines: list[bytes] = []
+                rest, end = rest + more, 0
                 try:
                     while True:
                         start = _BETWEEN.match(rest, end).end()  # type: ignore[union-attr]

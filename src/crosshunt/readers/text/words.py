@@ -63,7 +63,7 @@ def read_numbers(texts: pl.Series, mark: Mark = None) -> Numbers:
     text = text.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-${1}${2}")
     point, comma = (text.str.contains(f"^(?:{form})$") for form in (POINT, COMMA))
     comma &= mark != "point"
-    lead = int((comma & ~point).sum() - (point & ~comma).sum())
+    lead = int((comma & ~point).sum()) - int((point & ~comma).sum())
     unclear = point & comma & text.str.contains("[.,]") & (mark is None and not lead)
     with_commas = comma & (~point | (lead > 0 if lead else mark == "comma"))
     swapped = text.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
