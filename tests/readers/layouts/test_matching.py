@@ -10,6 +10,8 @@ import pytest
 from crosshunt.errors import UserError
 from crosshunt.readers.flows.logs import read_flows
 from crosshunt.readers.hostlogs import batches, read_host_logs
+from crosshunt.readers.layouts import Layouts
+from crosshunt.readers.text.files import open_file
 from tests.conftest import ROOT
 
 
@@ -150,3 +152,11 @@ def test_spaces_after_separators_and_a_title_change_nothing(shared, tmp_path):
         )
         ours, clean = (read_host_logs(folder / name) for folder in (tmp_path, shared / "exports"))
         assert ours.processes.equals(clean.processes)
+
+
+def test_a_long_log_may_lack_every_column_that_its_layout_tests(tmp_path):
+    """Zeek's layout tests `_path` and `@stream`. Polars gives so many rows in several chunks."""
+    row = "1713517200,10.0.0.1,10.0.0.2,SF\n"
+    (tmp_path / "conn.csv").write_text("ts,id.orig_h,id.resp_h,conn_state\n" + row * 300_000)
+    (match,) = Layouts.load().recognise(open_file(tmp_path / "conn.csv"), "flows")
+    assert sum(len(match.read(chunk).frame) for chunk in match.chunks(1 << 24)) == 300_000

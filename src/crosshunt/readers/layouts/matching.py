@@ -264,8 +264,10 @@ def _outline(head: bytes) -> Hashable:
 
 
 def _keys(record: dict[str, Any] | None) -> Hashable:
-    inner = [_keys(value) for value in (record or {}).values() if type(value) is dict]
-    return *(record or ()), *inner
+    record = record or {}
+    if dict not in map(type, record.values()):
+        return tuple(record)
+    return *record, *(_keys(value) for value in record.values() if type(value) is dict)
 
 
 def _follows_from_names(match: Match) -> bool:

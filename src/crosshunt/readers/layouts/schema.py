@@ -87,9 +87,12 @@ class Signs:
                 yield at
 
     def condition(self, records: Records) -> pl.Expr:
-        """The same test for columns."""
+        """The same test for columns. Constants are settled here, since Polars miscounts their rows."""
+        tests = self.tests(records)
+        if not all(names or re.fullmatch(pattern, "") for names, pattern in tests):
+            return pl.lit(False)
         return pl.all_horizontal(
-            True, *(_fits(first_of(names), pattern) for names, pattern in self.tests(records))
+            [_fits(first_of(names), pattern) for names, pattern in tests if names] or [True]
         )
 
 
