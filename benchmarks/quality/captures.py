@@ -51,6 +51,10 @@ class Capture:
     def contacts(self):
         return find_contacts(self.flows, home_networks=self.home)
 
+    @property
+    def busiest_host(self):
+        return self.contacts.named(self.contacts.table.filter("own", "outbound"))["host"].mode()[0]
+
     def findings(self, detector=None):
         return find_incidents(self.contacts, (detector or FlowDetector().fit()).score(self.contacts))
 
@@ -134,6 +138,15 @@ def in_office(name):
     flows = overlay(captures()[OFFICE].flows, guest.flows, {guest.hosts[0]: OFFICE_HOST})
     home = [OFFICE_NETWORK, *guest.home] if guest.home else []
     return Capture(flows, home, [OFFICE_HOST, *guest.hosts[1:]], guest.peers)
+
+
+def mixed_office():
+    """The office, joined by the single devices. No two of those run the same software, which is hardest."""
+    flows = captures()[OFFICE].flows
+    for number, device in enumerate(devices().values(), 1):
+        flows = overlay(flows, device.flows, {device.busiest_host: f"10.55.7.{number}"})
+    days = sum(one.host_days for one in (captures()[OFFICE], *devices().values()))
+    return Capture(flows, [OFFICE_NETWORK], host_days=days)
 
 
 @cache
@@ -230,7 +243,12 @@ def found():
 
 
 def false_alerts():
-    for title, group in (("benign captures", benign()), ("single devices with no logs of names", devices())):
+    groups = {
+        "benign captures": benign(),
+        "single devices with no logs of names": devices(),
+        "the office and those devices": {"As one network": mixed_office()},
+    }
+    for title, group in groups.items():
         rows = [(name, f"{one.host_days:.2f}", one.false_alerts()) for name, one in group.items()]
         days, count = sum(one.host_days for one in group.values()), sum(row[2] for row in rows)
         rows += [("All", f"{days:.2f}", count), ("A host-day", "", f"{count / days:.2f}")]
@@ -245,7 +263,7 @@ def planted():
         places = []
         for name in DEVICES[:4]:
             desktop, traffic = devices()[name], Traffic(0, hours=16)
-            host = desktop.contacts.named(desktop.contacts.table.filter("own"))["host"].mode()[0]
+            host = desktop.busiest_host
             traffic.beacon(host, peer, period=period, jitter=jitter)
             with tempfile.TemporaryDirectory() as folder:
                 traffic.log().write_csv(Path(folder, "conn.csv"))

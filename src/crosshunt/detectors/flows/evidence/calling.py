@@ -26,10 +26,11 @@ RETRY_ODDS, BEACON_ODDS, USUAL_CALLS = 1.0, 1.3, 30  # at so many calls
 SESSION_ODDS = 0.6  # at one hour
 UPLOAD_ODDS, UPLOAD_SIZE = 1.0, 5e7  # at so many bytes
 GROWTH, CALLS_GROWTH = 0.25, 0.35  # the odds grow with these powers of hours or failures, and of calls
-CROWDING, MOST_HABITS = 0.5, 10  # and they fall with this power of how many such habits the host has
+# And they fall with these powers of how many beacons, or sessions, the host has.
+CROWDING, SESSION_CROWDING, MOST_HABITS = 0.5, 0.75, 10
 
 # What multiplies the odds of one kind, and when. `signs` has what multiplies those of all.
-OVER_UDP, UNEVEN_SIZES = 0.3, 0.3
+OVER_UDP, SESSION_OVER_UDP, UNEVEN_SIZES = 0.3, 0.2, 0.3
 FAILING = 0.5  # a beacon that fails is better told as retries
 BULK, BULK_BYTES = 0.3, 200_000  # a call that fetches so much is a stream or a download
 RAPID, RAPID_SECONDS, CLOCKWORK = 3.0, 10, 0.8  # so short and even a pause serves an operator who waits
@@ -72,16 +73,20 @@ def _if_ordinary(excuse: pl.Expr) -> pl.Expr:
     return excuse ** (1 / col("oddness"))
 
 
-def _one_of_many(habit: pl.Expr, seconds: pl.Expr) -> pl.Expr:
-    """A desktop has a dozen programs that poll or stay connected, and few of a dozen can be implants.
+def _one_of_many(habits: pl.Expr, power: float) -> pl.Expr:
+    """A desktop has a dozen programs that poll or stay connected, and few of a dozen can be implants."""
+    return habits.fill_null(1).clip(1, MOST_HABITS) ** -power
 
-    Each habit counts for the `seconds` that it lasts, so servers that one implant calls in turn count as one.
-    """
-    weight = habit.cast(pl.Float64) * col("own_habit")
+
+def _beacons_at_once() -> pl.Expr:
+    """Each counts for as long as it lasts, so servers that one implant calls in turn count as one."""
+    weight, seconds = (
+        col("habit") * col("own_habit"),
+        pl.max_horizontal(col("calls") * col("pause"), "session"),
+    )
     start = pl.when(weight > 0).then(col("first_seen").dt.epoch("s"))
     span = (start + seconds).max().over("host") - start.min().over("host")
-    at_once = (weight * seconds).sum().over("host") / span.clip(1)
-    return at_once.fill_null(1).clip(1, MOST_HABITS) ** -CROWDING
+    return (weight * seconds).sum().over("host") / span.clip(1)
 
 
 def _regular() -> pl.Expr:
@@ -100,7 +105,7 @@ def _beaconing() -> pl.Expr:
     calls, pause, evenness, same_sizes = map(col, ("calls", "pause", "even_pauses", "same_sizes"))
     # A burst of connections is one call, but counts for more if they are all alike.
     repeats = calls * (col("openings") / calls / PARALLEL).clip(1) ** same_sizes
-    crowd = _one_of_many(col("habit"), pl.max_horizontal(calls * pause, col("session")))
+    crowd = _one_of_many(_beacons_at_once(), CROWDING)
     odds = (
         BEACON_ODDS
         * (repeats / USUAL_CALLS) ** CALLS_GROWTH
@@ -114,12 +119,13 @@ def _beaconing() -> pl.Expr:
 
 def _long_session() -> pl.Expr:
     hours, sent = col("session") / 3600, col("bytes_out")
+    sessions = (col("own_habit") & (hours >= 1)).sum().over("host")
     odds = (
         SESSION_ODDS
         * hours**GROWTH
-        * factor(~col("tcp"), OVER_UDP)
+        * factor(~col("tcp"), SESSION_OVER_UDP)
         * factor((sent >= SENT_BYTES) & (sent >= SENT_OVER_RECEIVED * col("bytes_in")), SENDING)
-        * _if_ordinary(_one_of_many(hours >= 1, col("session")))
+        * _if_ordinary(_one_of_many(sessions, SESSION_CROWDING))
     )
     return col("outbound") * past(col("session"), SESSION_SECONDS) * chance(odds * col("suspicion"))
 

@@ -15,7 +15,7 @@ UNASKED_NAME = 2.0  # the same, but the host gave it a name, which it may have h
 ODD_PORT = 5.0
 UNTRUSTED_CERTIFICATE = 3.0
 NEW_PEER = 2.0
-ONLY_CALLER = 1.5  # in a fleet of at least `FLEET` hosts
+ONLY_CALLER, FEW_CALLERS = 1.5, 2  # for at most so many, in a fleet of at least `FLEET` hosts
 MANY_SERVICES = 0.5  # the domain has `PROVIDER_NAMES` names in use, as a provider's does
 HOUSEKEEPING = 0.05
 NOT_OUTBOUND = 0.1
@@ -59,7 +59,11 @@ def is_shared() -> pl.Expr:
 def rarity() -> pl.Expr:
     """The odds for how common the destination is."""
     alone = ONLY_CALLER ** ((_fleet() - 1) / (FLEET - 1)).clip(0, 1)
-    return alone / (1 + _others_share() / COMMON_SHARE) ** 1.5 * factor("relayed", RELAYED)
+    return (
+        factor(callers() <= FEW_CALLERS, alone)
+        / (1 + _others_share() / COMMON_SHARE) ** 1.5
+        * factor("relayed", RELAYED)
+    )
 
 
 def oddness() -> pl.Expr:
