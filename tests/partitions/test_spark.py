@@ -100,7 +100,7 @@ def test_flows_score_as_they_do_locally(run_job, cluster, tmp_path, monkeypatch)
     simulate_network(1, desktops=6, hours=1).write_csv("source.csv")
     Path("conn.csv").write_text(simulate_network(desktops=8, hours=2).write_csv() + "cut,short\n")
     runs = on_both(
-        run_job, cluster, "flow_transfer", source="source.csv", target="conn.csv", partition_rows=1500
+        run_job, cluster, "flow_transfer", source="source.csv", target="conn.csv", partition_rows=1000
     )
     for name in ("alerts.csv", "files.csv", "malformed.csv", "metrics.json"):
         assert runs[0].path(name).read_text() == runs[1].path(name).read_text()
@@ -111,7 +111,7 @@ def test_flows_score_as_they_do_locally(run_job, cluster, tmp_path, monkeypatch)
 def test_a_hunt_finds_what_it_does_locally(run_job, cluster, tmp_path):
     write_sysmon(tmp_path / "sysmon.json", 300)
     simulate_network(desktops=4, hours=1).write_csv(tmp_path / "conn.csv")
-    runs = on_both(run_job, cluster, "hunt", target=tmp_path, partition_rows=1200)
+    runs = on_both(run_job, cluster, "hunt", target=tmp_path, partition_rows=600)
     for name in ("incidents.csv", "ranking.csv", "alerts.csv"):
         local, on_spark = (pl.read_csv(run.path(name)) for run in runs)
         assert local.equals(on_spark) and len(local)

@@ -11,8 +11,10 @@ from polars.testing import assert_frame_equal
 
 from crosshunt import FlowDetector, find_contacts, find_incidents, read_flows
 from crosshunt.bundle import load_bundle
+from crosshunt.detectors.flows import channels
 from crosshunt.evaluation.flows import measure
 from crosshunt.explain import flow_excerpts
+from crosshunt.partitions import runner
 from crosshunt.readers.flows import parts, reader
 from crosshunt.simulate.flows import simulate_network
 
@@ -69,10 +71,12 @@ def source(tmp_path_factory):
 def test_simulated_flows(run_job, tmp_path, source, monkeypatch, change):
     monkeypatch.setattr(reader, "BLOCK_BYTES", 50_000)
     monkeypatch.setattr(parts, "KEPT_TOGETHER", 1500)
+    monkeypatch.setattr(runner, "OVERSIZED", 1)
     log = change(simulate_network(desktops=8, hours=2))
     log.head(100).write_csv(tmp_path / "conn.1.csv")
     log.slice(100).write_csv(tmp_path / "conn.2.csv")
-    run = run_job("flow_transfer", source=source, target=tmp_path, partition_rows=len(log) // 4)
+    run = run_job("flow_transfer", source=source, target=tmp_path, partition_rows=len(log) // 5)
+    monkeypatch.setattr(channels, "SORTED_TOGETHER", 1000)
     assert len(assert_as_whole(run, tmp_path).alerts)
 
 
@@ -80,7 +84,7 @@ def test_real_captures_with_names(run_job, shared, tmp_path):
     for capture in ("apt29-day1", "rita-proxy", "simda-dga", "otrf-lsass-06"):
         shutil.copytree(shared / "captures" / capture, tmp_path / capture)
     assert len(
-        assert_as_whole(run_job("flow_transfer", target=tmp_path, partition_rows=3000), tmp_path).alerts
+        assert_as_whole(run_job("flow_transfer", target=tmp_path, partition_rows=2000), tmp_path).alerts
     )
 
 

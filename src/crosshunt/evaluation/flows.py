@@ -145,7 +145,10 @@ def measure_partitions(
 ) -> dict[str, Any]:
     """The same, a partition at a time. `scores` gives those of the flows that start in one, by `row`."""
     work = partial(_tally_partition, flows, truth, scores, window_seconds)
-    return measure_tallies(runner.map(work, partitions), sorted({one.capture for one in flows.files}))
+    return measure_tallies(
+        runner.map_sized(work, partitions, flows.sizes(partitions)),
+        sorted({one.capture for one in flows.files}),
+    )
 
 
 def _tally_partition(

@@ -54,7 +54,7 @@ class Excerpt(Storable):
         )
         rare = col("peer_hosts") <= pl.max_horizontal(FEW_CALLERS, RARE_SHARE * col("own_hosts"))
         sought = known["address"].is_in(pl.Series(peers, dtype=pl.String).implode()).gather(table["peer"])
-        near = table.select("series", "peer_hosts", "own_hosts").with_row_index().filter(sought, rare)
+        near = table.select("series", "peer_hosts", "own_hosts").with_row_index().filter(sought).filter(rare)
         needed, wanted = np.zeros((2, len(table)), bool)
         needed[listed.filter(turn=0)["index"].to_numpy()] = True
         needed[near.filter(_turn("series") < SERIES_CONTACTS)["index"].to_numpy()] = True

@@ -100,7 +100,9 @@ def score_partitions(
     folder = runner.new_folder()
     work = partial(_score, folder, flow_scores and runner.scratch, flows, contacts, scoring)
     parts, overview = [], None
-    for part in progress(runner.map(work, range(len(contacts))), "Partitions", len(contacts)):
+    for part in progress(
+        runner.map_sized(work, range(len(contacts)), contacts.sizes), "Partitions", len(contacts)
+    ):
         if part.findings.overview:
             overview = _joined(overview, part.findings.overview)
         part.findings.overview = None
@@ -144,7 +146,7 @@ def excerpt(
     if peers is not None:
         stored, sought = InFolder(scores.folder), [*peers, *best["peer"]]
         work = partial(_excerpt_again, runner.scratch, flows, contacts, stored, sought)
-        paths = runner.map(work, list(enumerate(scores.parts)))
+        paths = runner.map_sized(work, list(enumerate(scores.parts)), contacts.sizes)
     detailed = best.filter(col("alert_id") != BACKGROUND)["alert_id"]
     kept, joined, scored = join_excerpts(
         flows, in_threads(lambda path: Excerpt.load(path).detailing(detailed), paths)
@@ -180,20 +182,21 @@ def _score(
     (contacts, flows), total, excerpts = stored.part(number), len(spilt), []
     scores = scoring.detector.score(contacts, scoring.intel)
     findings = tally_incidents(contacts, scores, scoring.allow_list, scoring.verdicts)
-    flows = flows.hstack(findings.contacts.select("score", "alert", "silenced")[contacts.of_flow])
-    flows = flows.with_columns(trained_on=col("row").is_in(pl.Series(scoring.trained_on).implode()))
     if not stored.is_whole:
         excerpts.append(f"{uuid4().hex}.zip")
         Excerpt.of(spilt, stored.partition(number), contacts, flows["row"], findings.contacts).save(
             folder / excerpts[0]
         )
-        suspect = flows["alert"] & contacts.table["own"].gather(contacts.of_flow)
+        suspect = (findings.contacts["alert"] & contacts.table["own"]).gather(contacts.of_flow)
         slots = flows.select(col("time").dt.truncate(SLOT), count=1, suspect=suspect)
         findings.overview = {
             "busiest": findings.busiest(contacts),
             "activity": slots.group_by("time").agg(col("count", "suspect").cast(pl.Int64).sum()),
             "windows": _windows(contacts, scoring.detector.has_source * DRIFT_FLOWS / total),
         }
+    del contacts, scores
+    flows = flows.hstack(findings.contacts.select("score", "alert", "silenced")[flows["contact"]])
+    flows = flows.with_columns(trained_on=col("row").is_in(pl.Series(scoring.trained_on).implode()))
     in_order = flows.select("row", "file", "record", "score", "alert", "silenced", "trained_on")
     by_row = (
         spill(scratch, in_order, (flows["row"].to_numpy() * BUCKETS // total).astype(np.uint16))

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import shutil
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import groupby
+from math import inf
 from pathlib import Path
+from statistics import median
 from tempfile import gettempdir
 from typing import Literal, TypeVar
 from uuid import uuid4
@@ -19,6 +22,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Engine = Literal["local", "spark"]
 MAX_THREADS = 8
+OVERSIZED = 4  # times the median
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -46,6 +50,15 @@ class Runner:
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Each item's result, in order. A task may be run twice, so it must not mind that."""
         return in_threads(work, items)
+
+    def map_sized(
+        self, work: Callable[[Item], Result], items: Sequence[Item], sizes: Sequence[int]
+    ) -> Iterator[Result]:
+        """The same, but on this machine an item far larger than most has the memory to itself."""
+        large = OVERSIZED * median(sizes) if self.is_local else inf
+        for is_large, sized in groupby(zip(items, sizes, strict=True), lambda pair: pair[1] > large):
+            together = [item for item, _ in sized]
+            yield from map(work, together) if is_large else self.map(work, together)
 
     @cached_property
     def scratch(self) -> Path:

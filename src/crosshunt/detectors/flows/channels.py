@@ -21,6 +21,7 @@ from crosshunt.records.flows import UDP, State
 # A channel with fewer flows, seconds and bytes than these, and no other mark, can show nothing.
 MIN_FLOWS, MIN_SECONDS, MIN_BYTES = 5, 45, 500_000
 LONG_QUERY_BYTES = 150  # of a DNS packet with its headers: a name of about 90 letters
+SORTED_TOGETHER = 600_000
 MIN_QUERIES = 50
 UNTRUSTED_SHARE = 0.5  # of a channel's handshakes
 STREAM_QUERIES, LONG_ANSWER_BYTES = 500, 250
@@ -65,16 +66,13 @@ def describe_channels(
     )
     channels = channels.with_columns(_company(contacts, firsts, sums, channels))
 
-    sizes = ("packets_out", "packets_in", "bytes_out", "bytes_in")
-    timed = rows.select("channel", "time", "duration", "src_port", "state", *sizes)
-    flows = cut_sessions(timed.filter(notable[rows["channel"].to_numpy()] & ~rows["reply"].to_numpy()))
-    answered = ~col("state").is_in([State.SILENT, State.REFUSED])
-    stays = flows.select("channel", "time", session=col("session") * answered, long_queries=_long_queries())
-    stays = stays.group_by("channel").agg(
-        col("session").max(), col("long_queries").sum(), first_seen=col("time").min()
-    )
-    channels = channels.join(stays, on="channel", how="left", maintain_order="left")
-    calls, parts = [flows.filter("call").select("channel", "seconds", "bytes_out", "inner")], []
+    timed = notable[rows["channel"].to_numpy()] & ~rows["reply"].to_numpy()
+    # A busy host's channels take turns, since sorting their flows needs twice the memory of the flows.
+    turns = len(rows) // SORTED_TOGETHER + 1
+    turn = rows["channel"].to_numpy() % turns
+    stays, called = zip(*(_sessions(rows, timed & (turn == one)) for one in range(turns)), strict=True)
+    channels = channels.join(pl.concat(stays), on="channel", how="left", maintain_order="left")
+    calls, parts = [pl.concat(called)], []
     if records is not None:
         records = records.hstack(rows.select("channel", "host")[records["flow"]])
         requests = records.filter(kind="http")
@@ -98,6 +96,20 @@ def describe_channels(
         col(name).fill_null(value) if name in channels else pl.lit(value).alias(name)
         for name, value in _DEFAULTS.items()
     ).with_columns(col("long_queries") * ((col("port") == ports.DNS) & (col("protocol") == UDP)))
+
+
+def _sessions(rows: pl.DataFrame, chosen: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Of the chosen flows: each channel's longest session, and its calls in order."""
+    sizes = ("packets_out", "packets_in", "bytes_out", "bytes_in")
+    flows = cut_sessions(
+        rows.select("channel", "time", "duration", "src_port", "state", *sizes).filter(chosen)
+    )
+    answered = ~col("state").is_in([State.SILENT, State.REFUSED])
+    stays = flows.select("channel", "time", session=col("session") * answered, long_queries=_long_queries())
+    stays = stays.group_by("channel").agg(
+        col("session").max(), col("long_queries").sum(), first_seen=col("time").min()
+    )
+    return stays, flows.select("channel", "seconds", "bytes_out", "inner").filter(flows["call"])
 
 
 def _long_queries() -> pl.Expr:

@@ -39,6 +39,7 @@ class PartitionedContacts(InFolder):
     """The file of each of a partition's frames."""
     bounds: list[tuple[int, int]]
     """The buckets of each."""
+    sizes: list[int]
     said: dict[str, list[str]]
     """Spills of what the fleet said of pairs and of uses, by the bucket of their host."""
     services: pl.DataFrame
@@ -71,7 +72,9 @@ class PartitionedContacts(InFolder):
     def rows(self, work: Callable[[Contacts], pl.DataFrame], runner: Runner) -> pl.DataFrame:
         """The rows that a function gives for every partition's contacts."""
         scratch = InFolder(runner.scratch)
-        names = runner.map(partial(_keep_rows, scratch.folder, self, work), range(len(self)))
+        names = runner.map_sized(
+            partial(_keep_rows, scratch.folder, self, work), range(len(self)), self.sizes
+        )
         return pl.concat(map(scratch.frame, names))
 
 
@@ -95,20 +98,25 @@ def describe_partitions(
     survey = partial(
         survey_flows, captures=captures, has_names=bool(flows.names), home_networks=home_networks
     )
-    stored = PartitionedContacts(folder, captures, window_seconds, [], [], {}, pl.DataFrame())
+    stored = PartitionedContacts(folder, captures, window_seconds, [], [], [], {}, pl.DataFrame())
     if len(partitions) == 1:
         stored.parts += runner.map(partial(_describe_whole, folder, survey, window_seconds, history), [flows])
         stored.bounds.append((EVERY_BUCKET.start, EVERY_BUCKET.stop))
+        stored.sizes.append(len(flows))
         return stored
 
-    surveyed = survey(lambda work: runner.map(partial(_on_part, flows, work), partitions))
+    sizes = flows.sizes(partitions)
+    surveyed = survey(lambda work: runner.map_sized(partial(_on_part, flows, work), partitions, sizes))
     describe = partial(_describe_part, folder, runner.scratch, surveyed, window_seconds, history)
-    described = runner.map(partial(_on_part, flows, describe), partitions)
+    described = progress(
+        runner.map_sized(partial(_on_part, flows, describe), partitions, sizes), "Partitions", len(sizes)
+    )
     ties, stored.services = [], pl.DataFrame()
-    for partition, part in zip(partitions, progress(described, "Partitions", len(partitions)), strict=True):
+    for partition, size, part in zip(partitions, sizes, described, strict=True):
         ties.append(part.ties if part else {})
         if part:
             stored.parts.append(part.files)
+            stored.sizes.append(size)
             stored.bounds.append((partition.start, partition.stop))
             stored.services = fleet.of_services(pl.concat([part.services, stored.services], how="diagonal"))
     said = list(runner.map(partial(_answer, folder, runner.scratch, ties), list(enumerate(partitions))))

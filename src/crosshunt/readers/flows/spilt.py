@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -33,8 +34,8 @@ from crosshunt.records.flows import SCHEMA, UNLABELLED, FileAccount, Flows
 from crosshunt.records.names import NAME_SCHEMA
 from crosshunt.records.ports import EPHEMERAL, WELL_KNOWN
 
+WHOLE = 4  # a log of one partition needs no exchange, and its page holds all its traffic
 _LOADED = [*SCHEMA.names, "record", "row"]
-_PLACE = ["share", "place"]
 
 
 class Block(NamedTuple):
@@ -72,17 +73,29 @@ class SpiltFlows(InFolder):
         return sum(file.flows for file in self.files)
 
     def partitions(self, rows: int) -> list[range]:
-        """Ranges of buckets with about `rows` each. Up to twice as many are one, which is quicker."""
+        """Ranges of buckets with about `rows` each. Up to `WHOLE` times as many stay together."""
         sizes = bucket_sizes(self.folder, self.blocks + self.names)
-        return [EVERY_BUCKET] if len(self) + self._name_count() <= 2 * rows else plan_partitions(sizes, rows)
+        return (
+            [EVERY_BUCKET] if len(self) + self._name_count() <= WHOLE * rows else plan_partitions(sizes, rows)
+        )
+
+    def sizes(self, partitions: Sequence[range]) -> list[int]:
+        """The flows and records of names in each."""
+        sizes = bucket_sizes(self.folder, self.blocks + self.names)
+        return [int(sizes[partition.start : partition.stop].sum()) for partition in partitions]
 
     def load(self, partition: range = EVERY_BUCKET) -> Flows:
         """The flows that start in this partition or may be turned to, with the column `row`."""
-        table = self.placed(self.blocks, partition)
-        table = table.take(_in_order(table, partition))
-        held = np.bincount(table["file"].to_numpy(), minlength=len(self.files)).tolist()
+        table = pa.concat_tables(self.placed(self.blocks, partition))
+        order = _in_order(table, partition)
+        held = np.bincount(table["file"].to_numpy()[order], minlength=len(self.files)).tolist()
+        columns = {name: table[name] for name in _LOADED}
+        del table  # so that each column is let go once it is in order
+        for name in _LOADED:
+            columns[name] = columns[name].take(order)
+        pa.default_memory_pool().release_unused()
         return Flows(
-            table.select(_LOADED),
+            pa.table(columns),
             self.files,
             self.skipped,
             self.simulated,
@@ -93,25 +106,26 @@ class SpiltFlows(InFolder):
 
     def rows(self, partition: range, rows: np.ndarray) -> pa.Table:
         """The table of these of a partition's flows, which are in order."""
-        table = self.placed(self.blocks, partition)
-        chosen = pl.Series(table["row"]).is_in(pl.Series(rows).implode()).arg_true().to_numpy()
-        firsts = np.unique(table["row"].to_numpy()[chosen], return_index=True)[1]  # it may be there twice
-        return table.select(_LOADED).take(chosen[firsts])
+        found = []
+        for block in self.placed(self.blocks, partition):
+            own = block["row"].to_numpy()
+            found.append(block.filter(np.append(rows, -1)[np.searchsorted(rows, own)] == own))
+        table = pa.concat_tables(found)
+        firsts = np.unique(table["row"].to_numpy(), return_index=True)[1]  # a flow may be there twice
+        return table.select(_LOADED).take(firsts)
 
-    def placed(self, spills: list[str] | list[str | None], partition: range) -> pa.Table:
+    def placed(self, spills: Sequence[str | None], partition: range) -> Iterator[pa.Table]:
         """The rows of a spill for each block, with `row`, `file` and `record`."""
-        numbers = [number for number, name in enumerate(spills) if name]
-        tables = [self.gather([name], partition) for name in spills if name]
-        table = pa.concat_tables(tables)
-        firsts = np.searchsorted(self.shares["block"].to_numpy(), numbers)
-        shares = self.shares[np.repeat(firsts, list(map(len, tables))) + table["share"].to_numpy()]
-        columns = {
-            "file": shares["file"].to_numpy(),
-            "row": shares["row"].to_numpy() + table["place"].to_numpy(),
-            "record": shares["record"].to_numpy() + table["record"].to_numpy(),
-        }
-        kept = table.drop_columns([*_PLACE, "record"])
-        return pa.table({**dict(zip(kept.column_names, kept.columns, strict=True)), **columns})
+        blocks, files, rows, records = (
+            self.shares[name].to_numpy() for name in ("block", "file", "row", "record")
+        )
+        for first, name in zip(np.searchsorted(blocks, np.arange(len(spills))), spills, strict=True):
+            if name:
+                table = self.gather([name], partition)
+                columns = dict(zip(table.column_names, table.columns, strict=True))
+                share, place = first + columns.pop("share").to_numpy(), columns.pop("place").to_numpy()
+                record = records[share] + columns["record"].to_numpy()
+                yield pa.table(columns | {"file": files[share], "row": rows[share] + place, "record": record})
 
     def started(self, partition: range, columns: list[str]) -> tuple[pa.Table, np.ndarray]:
         """Some columns of the flows that start in this partition, in any order, and their files' numbers."""
@@ -149,7 +163,8 @@ class SpiltLabels(InFolder):
 
     def of(self, flows: SpiltFlows, partition: range = EVERY_BUCKET) -> pl.DataFrame:
         """A partition's, with each flow's `row` and `file`. There must be some."""
-        return pl.DataFrame(replace(flows, folder=self.folder).placed(self.blocks, partition)).drop("record")
+        blocks = replace(flows, folder=self.folder).placed(self.blocks, partition)
+        return pl.DataFrame(pa.concat_tables(blocks)).drop("record")
 
     def rows_in(self, flows: SpiltFlows, files: list[str]) -> list[np.ndarray]:
         """The rows of these files' labelled flows, if there are any."""
