@@ -112,3 +112,22 @@ def test_no_encoded_text_is_passed_over():
     expected = ["\n".join(filter(None, [command, decoded_text(command)])) for command in commands]
     assert sum("\n" in text for text in expected) > 200
     assert with_decoded(pl.Series([*commands, None])).to_list() == [*expected, None]
+
+
+def test_a_program_with_no_path_belongs_to_the_system_of_its_host(make, scan, tmp_path):
+    rows = [
+        ("bsd", "/bin/sh"),
+        ("bsd", "wget"),
+        ("mac", "/sbin/launchd"),
+        ("mac", "wget"),
+        ("pc", "wget.exe"),
+    ]
+    lines = [f"2024-01-05 10:00:00,{host},{pid},{program}" for pid, (host, program) in enumerate(rows, 1)]
+    (log := tmp_path / "edr.csv").write_text("\n".join(["time,host,pid,program", *lines, ""]))
+    rules = [
+        make.rule(
+            name, source={"product": name, "category": "process_creation"}, selection={"Image": "*wget*"}
+        )
+        for name in ("windows", "linux", "macos")
+    ]
+    assert scan(log, rules).fired == {"windows": [4], "linux": [1], "macos": [3]}

@@ -63,7 +63,7 @@ class Scan:
             for name in native_names(source, field)
         }
         self._needles: dict[tuple[str, str], dict[str, pl.Series]] = {}
-        self._macs: set[str] = set()
+        self._hosts: dict[str, set[str]] = defaultdict(set)
         self._hits = Spill(_HIT, workspace)
         self._correlated = {
             at: Spill(
@@ -163,7 +163,7 @@ class Scan:
         self, events: pl.DataFrame, members: Mapping[LogSource, list[int]]
     ) -> tuple[pl.DataFrame, dict[int, list[pl.Series]]]:
         """A row for each match, and for each rule that correlations refer to, the fields that they need."""
-        batch, wanted, matchers = Batch(events, self._macs), {}, dict[Hashable, Matcher]()
+        batch, wanted, matchers = Batch(events, self._hosts), {}, dict[Hashable, Matcher]()
         rules, rows, texts = list[int](), [np.zeros(0, np.uint32)], list[str]()
         for source, own in members.items():
             if not own or not (found := batch.of(source)):

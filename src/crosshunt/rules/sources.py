@@ -149,10 +149,10 @@ def can_occur(source: LogSource) -> bool:
 
 
 class Batch:
-    """Host events, sorted out by log source. `macs` gains the hosts that show macOS's programs."""
+    """Host events, sorted out by log source. `hosts` gains those that show `unix` or `macos`."""
 
-    def __init__(self, events: pl.DataFrame, macs: set[str]) -> None:
-        self.events, self.macs = events, macs
+    def __init__(self, events: pl.DataFrame, hosts: dict[str, set[str]]) -> None:
+        self.events, self.hosts = events, hosts
         kinds = events.select("channel", "event_id", "event").with_row_index("row")
         groups = kinds.group_by("channel", "event_id", "event").agg("row")
         self._kinds = [
@@ -180,15 +180,22 @@ class Batch:
         """For each product, the rows that may come from it."""
         channel, named = pl.col("channel"), pl.coalesce("program", "command_line", "object")
         marks = self.events.select(
-            "host",
+            pl.col("host").fill_null(""),
             unix=channel.str.starts_with("linux").fill_null(named.str.starts_with("/")).fill_null(False),
             windows=channel.is_not_null() | named.str.contains(r"(?i)\\|\.exe\b").fill_null(False),
-            mac=pl.when(channel.is_null()).then("program").str.contains(_MACOS),
+            macos=pl.when(channel.is_null()).then("program").str.contains(_MACOS),
         )
-        self.macs.update(marks.filter("mac")["host"].unique())
-        mac, unix = marks["host"].is_in(list(self.macs)).fill_null(False).to_numpy(), marks["unix"].to_numpy()
-        maybe_unix = unix | ~marks["windows"].to_numpy()
-        return {"windows": ~unix, "unix": maybe_unix, "linux": maybe_unix & ~mac, "macos": mac}
+        on = {}
+        for system in ("unix", "macos"):
+            self.hosts[system].update(marks.filter(system)["host"].unique())
+            on[system] = marks["host"].is_in(list(self.hosts[system])).to_numpy()
+        unix, windows = marks["unix"].to_numpy(), marks["windows"].to_numpy()
+        return {
+            "windows": ~unix & (windows | ~on["unix"]),
+            "unix": unix | ~windows,
+            "linux": (unix | ~windows) & ~on["macos"],
+            "macos": on["macos"],
+        }
 
 
 def _is_any_of(source: LogSource, channel: str) -> bool:
