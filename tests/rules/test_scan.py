@@ -6,6 +6,7 @@ import yaml
 
 from crosshunt import TransferRanker
 from crosshunt.readers.hostlogs import batches, tracking
+from crosshunt.rules import scan as scanning
 from crosshunt.rules import spill
 from crosshunt.rules.evidence import rule_signal
 
@@ -20,6 +21,8 @@ def test_small_batches_and_matches_on_disk_give_the_same_detections(
     whole = scan(log, rules).detections().sort(pl.all())
     monkeypatch.setattr(batches, "BLOCK_BYTES", 1 << 18)
     monkeypatch.setattr(tracking, "SMALLEST_BATCH", 1)
+    monkeypatch.setattr(scanning, "_FEW_OF_A_KIND", 20)
+    monkeypatch.setattr(scanning, "_MOST_WAITING", 30)
     monkeypatch.setattr(spill, "ROWS_IN_MEMORY", 50)
     run = scan(log, rules, cache_dir=tmp_path)
     assert list(tmp_path.rglob("*.parquet"))

@@ -132,7 +132,7 @@ def _value_test(marked_field: str, value: Any, placeholders: Placeholders) -> Te
             flags = "".join(sorted(value.sigma_to_re_flag[flag] for flag in value.flags))
             spelt = (from_pcre(text.to_plain_regex()) for text in _filled(value.regexp, placeholders))
             regex = "|".join(f"(?{flags}:{text})" for text in spelt)
-            return ["re", field, regex] if field else ["words", "", "(?:)", regex]
+            return ["re", field, regex] if field else ["words", "", ["(?:)"], regex]
         case _ if not field:
             raise ValueError("a keyword must be text")
         case types.SigmaTimestampPart():
@@ -188,10 +188,9 @@ def _linked(kind: str, parts: Iterable[Test | None]) -> Test | None:
         merges = kind == "or" and part[0] in ("has", "cidr", "words", "like")
         if (key := (part[0], part[1]) if merges else number) not in merged:
             merged[key] = [list(item) if merges and isinstance(item, list) else item for item in part]
-        elif part[0] in ("words", "like"):
-            merged[key][2:] = [f"{old}|{new}" for old, new in zip(merged[key][2:], part[2:], strict=True)]
         else:
-            merged[key][2] += part[2]
+            for at, more in enumerate(part[2:], 2):
+                merged[key][at] += more if isinstance(more, list) else f"|{more}"
     ordered = sorted(merged.values(), key=_cost)
     return None if not ordered else ordered[0] if len(ordered) == 1 else [kind, ordered]
 

@@ -33,6 +33,8 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "gte": operator.ge,
 }
 LONGEST_SHOWN, SHOWN_BEFORE = 300, 60  # characters of a matching value, and before the match in a longer one
+# A search for five words is ten times as quick as one for more, so up to eight such searches pay.
+HINTS_AT_ONCE, MOST_SEARCHES = 5, 8
 Rows = int
 
 
@@ -150,7 +152,7 @@ class Matcher:
         at = self.positions(among)
         mask = np.zeros(len(self.fields), bool)
         if leaf[0] == "words":
-            at = at[column.values.gather(at).str.contains(leaf[2]).to_numpy()]
+            at = at[_hinted(column.values.gather(at), leaf[2])]
             mask[at] = _all_values(column.values.gather(at)).str.contains(leaf[3]).to_numpy()
         elif leaf[0] == "same":
             own, other = (self.column(field).values.gather(at).str.to_lowercase() for field in leaf[1:3])
@@ -209,6 +211,12 @@ class _Column:
 
 def _bits(mask: np.ndarray) -> Rows:
     return int.from_bytes(np.packbits(mask, bitorder="little").tobytes(), "little")
+
+
+def _hinted(records: pl.Series, hints: Sequence[str]) -> np.ndarray:
+    step = HINTS_AT_ONCE if len(hints) <= HINTS_AT_ONCE * MOST_SEARCHES else len(hints)
+    searches = ("|".join(hints[at : at + step]) for at in range(0, len(hints), step))
+    return np.any([records.str.contains(search).to_numpy() for search in searches], axis=0)
 
 
 def _answers(leaf: Test, values: pl.Series) -> pl.Series:

@@ -52,7 +52,7 @@ def keyword_test(parts: Parts, cased: bool) -> Test:
         piece for part in parts if isinstance(part, str) for piece in re.findall(r"[\w :.,=-]+", part, re.A)
     ]
     hint = escaped(max(plain, key=len, default=""))
-    return ["words", "", f"(?i-u:{hint})", f"(?{'s' if cased else 'is'}:{_regex(parts, one='.')})"]
+    return ["words", "", [f"(?i-u:{hint})"], f"(?{'s' if cased else 'is'}:{_regex(parts, one='.')})"]
 
 
 def with_dashes(parts: Parts) -> Parts:

@@ -15,7 +15,7 @@ Test = list[Any]
     ["has", field, needles]                 the value, in lower case between two marks, holds any of them
     ["like", field, regex]                  the same for a regular expression
     ["re", field, regex]                    the value, as logged, matches
-    ["words", "", hint, regex]              any value of the record matches; the record then matches `hint`
+    ["words", "", hints, regex]             any value of the record matches; the record then matches a hint
     ["null", field]
     ["compare", field, operator, number, part of a time or None]
     ["cidr", field, networks]

@@ -22,6 +22,8 @@ _HIT |= {"key": pl.UInt64, "rule": pl.UInt32}
 _TALLY: dict[str, Any] = {"key": pl.UInt64, "rule": pl.UInt32, "fields": pl.String, "count": pl.UInt32}
 _PARENT = {"ParentImage", "ParentCommandLine"}
 _TALLIES_BEFORE_MERGING = 50_000
+_FEW_OF_A_KIND, _MOST_WAITING = 1000, 20_000
+_MOST_SORTED = 1_000_000  # matches. Sorting holds them all in memory.
 
 
 class Scan:
@@ -64,6 +66,7 @@ class Scan:
         }
         self._needles: dict[tuple[str, str], dict[str, pl.Series]] = {}
         self._hosts: dict[str, set[str]] = defaultdict(set)
+        self._waiting: list[pl.DataFrame] = []
         self._hits = Spill(_HIT, workspace)
         self._correlated = {
             at: Spill(
@@ -88,8 +91,26 @@ class Scan:
         self._keep(hits.filter("fresh"))
         return np.bincount(hits["row"].to_numpy(), minlength=len(events)) > 0
 
+    def see_in_time(self, events: pl.DataFrame) -> None:
+        """`see`, with no answer. A source's rules cost time however few its events, so rare kinds wait."""
+        rare = events.select(pl.len().over("channel", "event_id", "event") < _FEW_OF_A_KIND).to_series()
+        if rare.any():
+            # Polars' strings point into the buffer of their whole batch. Appending nothing copies them out.
+            self._waiting.append(events.filter(rare).with_columns(pl.col(pl.String) + ""))
+            events = events.filter(~rare)
+        if len(events):
+            self.see(events)
+        if sum(map(len, self._waiting)) > _MOST_WAITING:
+            self._see_waiting()
+
+    def _see_waiting(self) -> None:
+        if waiting := self._waiting:
+            self._waiting = []
+            self.see(pl.concat(waiting, how="diagonal", rechunk=True))
+
     def see_parents(self, starts: pl.DataFrame, owners: pl.DataFrame) -> None:
         """Try starts again, with what their parents' own records say. `owners` renames older keys."""
+        self._see_waiting()
         members = {
             source: [at for at in own if not _PARENT.isdisjoint(fields_of(self.rules[at].test or []))]
             for source, own in self._members.items()
@@ -101,6 +122,7 @@ class Scan:
 
     def conclude(self) -> pl.Series:
         """Run the correlations. Gives the keys that have a match."""
+        self._see_waiting()
         for at, steps in self.steps.items():
             rule = self.rules[at]
             assert rule.correlation
@@ -131,12 +153,13 @@ class Scan:
         )
 
     def detections(self) -> pl.LazyFrame:
-        """Every match, in the order of the logs, and then those of correlations."""
-        place = pl.col("place")
+        """Every match, in the order of time unless they are very many."""
+        place, hits = pl.col("place"), self._hits.rows()
+        if self.counts.sum() <= _MOST_SORTED:
+            hits = hits.sort("time", "place", "rule", nulls_last=True)
         rules = self._described().with_columns(pl.col("techniques").list.join(" "))
         return (
-            self._hits.rows()
-            .join(rules.lazy(), on="rule", how="left", maintain_order="left")
+            hits.join(rules.lazy(), on="rule", how="left", maintain_order="left")
             .join(self._owners.lazy(), on="key", how="left", maintain_order="left")
             .select(
                 *("time", "host", "rule_id", "title", "level", "techniques", "process_id"),

@@ -34,6 +34,8 @@ class Watcher(Protocol):
 
     def see(self, events: pl.DataFrame) -> np.ndarray: ...
 
+    def see_in_time(self, events: pl.DataFrame) -> None: ...
+
     def see_parents(self, starts: pl.DataFrame, owners: pl.DataFrame) -> None: ...
 
     def conclude(self) -> pl.Series: ...
@@ -135,7 +137,9 @@ class Tracker:
             rows = self._pieces.keyed(own)
             if self.watcher:  # the rules look at a batch while its processes are followed
                 self._wait()
-                self._seeing = self._aside.submit(self.watcher.see, rows.select(_SEEN).drop_nulls("event"))
+                self._seeing = self._aside.submit(
+                    self.watcher.see_in_time, rows.select(_SEEN).drop_nulls("event")
+                )
             self._pieces.add(rows.select(~pl.selectors.starts_with(NATIVE)))
             self._connections.add(rows)
             self._has_processes |= rows["event"].count() > 0
