@@ -21,7 +21,7 @@ _ONES = np.uint64(0x0101010101010101)
 _SLOTS, MAX_PATHS = 4096, 1500
 _PLAIN, _ESCAPED, _NESTED, _EMPTY = 1, 2, 4, 8
 _UNESCAPED = np.frombuffer(bytes.maketrans(b"bfnrt", b"\b\f\n\r\t"), np.uint8)
-_U = ord("u")
+_U, _POINT, _ZERO = b"u.0"
 Keys = tuple[str, ...]
 
 
@@ -177,6 +177,8 @@ def _find_values(data: np.ndarray, wanted: np.ndarray, owners: np.ndarray, room:
                     at = end
                     if end - start == 4 and word_at(data, start) & uint64(0xFFFFFFFF) == _NULL:
                         end = -1
+                    elif end - start > 2 and data[end - 2] == _POINT and data[end - 1] == _ZERO:
+                        end -= 2  # as a data frame writes a whole number
                 if ready == _KEY and quoted:
                     ready, path = _AFTER_KEY, absorb(parents[depth], hash_span(data, start, end))
                 elif ready == _VALUE and depth:

@@ -46,3 +46,21 @@ def test_a_real_recording_reads_the_same_with_either_parser(shared, monkeypatch)
     compiled = read_host_logs(path)
     assert compiled.processes.equals(plain.processes)
     assert (compiled.acts.rows(), compiled.notices) == (plain.acts.rows(), plain.notices)
+
+
+def test_a_data_frames_whole_numbers_lose_their_point():
+    fields = JsonFields([{"a": 1}])
+    for read in (fields.parse, fields.cut):
+        assert read(b'{"a": 5312.0}\n{"a": 0.5}\n{"a": "1.0"}', ["a"])[0]["a"].to_list() == [
+            "5312",
+            "0.5",
+            "1.0",
+        ]
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_field_may_be_a_list_in_some_records(nested):
+    values = [["fork", 'é "\\\x01\t😀'], "end", "[kworker]", [5312], []]
+    records = [{"a": {"b": value}} if nested else {"a.b": value} for value in values]
+    frame, _ = JsonFields(records).parse("\n".join(map(json.dumps, records)).encode(), ["a.b"])
+    assert frame["a.b"].to_list() == ['fork\né "\\\x01\t😀', "end", "[kworker]", "5312", ""]

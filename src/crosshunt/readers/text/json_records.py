@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from copy import copy
 from functools import reduce
 from io import TextIOWrapper
 from itertools import islice
@@ -90,16 +91,24 @@ class JsonFields:
             columns[name] = pl.coalesce(*found) if found else pl.lit(None, pl.String)
         schema, damaged = _kinds(tree) or {"": pl.String}, []
         try:
-            # `ignore_errors` nulls a field of another shape. Bad syntax still raises.
-            records = pl.read_ndjson(lines, schema=schema, ignore_errors=True)
+            records = _read(lines, schema)
         except pl.exceptions.ComputeError:
             objects = [load_object(line) for line in lines.splitlines() if line.strip()]
             damaged = [row for row, record in enumerate(objects) if record is None]
             mended = b"\n".join(orjson.dumps(record or {}) for record in objects)
-            records = pl.read_ndjson(mended or b"{}", schema=schema, ignore_errors=True).head(len(objects))
+            records = _read(mended or b"{}", schema).head(len(objects))
         if WHOLE in names and WHOLE not in self.paths:
             columns[WHOLE] = pl.lit(_lines(lines, len(records)))
-        return records.with_columns(**columns).select(names or records.columns), damaged
+        frame = records.with_columns(**columns).select(names or records.columns)
+        # A field may be a list in one record and one value in the next, which Polars then leaves out.
+        if mixed := [
+            name for name in names if self.paths.get(name) in self.lists and frame[name].has_nulls()
+        ]:
+            (single := copy(self)).lists = set()
+            frame = frame.with_columns(
+                frame[one.name].fill_null(one) for one in single.parse(lines, mixed)[0]
+            )
+        return frame, damaged
 
     def _plant(self, tree: dict[str, Any], keys: Keys) -> bool:
         """Add a path, unless another has taken part of it as a value or as an object."""
@@ -240,6 +249,16 @@ def load_object(line: bytes | str) -> dict[str, Any] | None:
     except (orjson.JSONDecodeError, orjson.JSONEncodeError):
         return None
     return record if isinstance(record, dict) else None
+
+
+def _read(lines: bytes, schema: dict[str, Any]) -> pl.DataFrame:
+    """A field of another shape is null, or comes as its JSON where text is asked for. Bad syntax raises."""
+    if pl.Struct in map(type, schema.values()):  # several times as quick, but only if every value fits
+        with suppress(pl.exceptions.ComputeError):
+            texts = pl.read_lines(lines).to_series().rechunk()
+            if len(records := texts.str.json_decode(pl.Struct(schema)).struct.unnest()) == len(texts):
+                return records
+    return pl.read_ndjson(lines, schema=schema, ignore_errors=True).rechunk()
 
 
 def _lines(chunk: bytes, count: int) -> pl.Series:
