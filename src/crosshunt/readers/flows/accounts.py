@@ -7,12 +7,13 @@ from pathlib import Path
 import polars as pl
 
 from crosshunt.errors import NothingLogged, UserError
-from crosshunt.readers.layouts.matching import LINES_LOGGED, Match, log_layouts
+from crosshunt.readers.layouts.matching import Match, log_layouts
 from crosshunt.readers.text.columns import first_few
 from crosshunt.records.flows import FileAccount
 
 logger = logging.getLogger(__name__)
 PROBLEMS_LOGGED = 10  # of a file. It may have this many malformed rows, however few its flows.
+LINES_LOGGED = 100
 _FATES = {
     "flows": "flows",
     "outside_period": "outside the period",

@@ -23,7 +23,7 @@ from crosshunt.readers.text.json_records import Json, load_object
 from crosshunt.readers.text.records import Block, Record, Records
 
 logger = logging.getLogger(__name__)
-LINES_LOGGED = 100
+LAYOUTS_LOGGED = 20
 USERS_PRIORITY = 100
 NAMES_SHOWN = 12
 TWIN_BYTES = 1 << 14  # below this, recognising a file would cost more than reading it
@@ -250,8 +250,10 @@ def log_layouts(read: Iterable[tuple[str, Match]]) -> None:
         alike.setdefault(f"{match.title}, with {', '.join(match.columns) or 'its own fields'}", []).append(
             name
         )
-    for reading, names in list(alike.items())[:LINES_LOGGED]:
+    for reading, names in list(alike.items())[:LAYOUTS_LOGGED]:
         logger.info("%s: %s.", first_few(names), reading)
+    if len(alike) > LAYOUTS_LOGGED:
+        logger.info("run.json has the layouts and fields of the other files.")
 
 
 def _outline(head: bytes) -> Hashable:
