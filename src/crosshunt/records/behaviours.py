@@ -89,12 +89,14 @@ class Behaviours(Storable):
     ) -> Self:
         """Build from `pairs` of `process` (a row number of `processes`) and attribute (`view`, `name`)."""
         pairs = pairs.drop_nulls(["view", "name"])
-        attributes = pairs.select("view", "name").unique()
-        cells = pairs.select("process", "view", "name").join(
-            attributes.with_row_index("column"), on=["view", "name"]
-        )
+        views, names = (_numbered(pairs[part]) for part in ("view", "name"))
+        cells = views * (names.max(initial=0) + 1) + names
+        example = np.full(cells.max(initial=0) + 1, -1)
+        example[cells] = np.arange(len(cells))
+        attributes = pairs.select("view", "name")[example[example >= 0]]
+        columns = (np.cumsum(example >= 0, dtype=np.int32) - 1)[cells]
         matrix = csr_array(
-            (np.ones(len(cells), bool), (cells["process"].to_numpy(), cells["column"].to_numpy())),
+            (np.ones(len(cells), bool), (pairs["process"].to_numpy(), columns)),
             shape=(len(processes), len(attributes)),
         )
         behaviours = cls.from_matrix(processes, matrix, attributes.cast(pl.String), notices, simulated)
@@ -426,6 +428,16 @@ def _positions(attributes: pl.DataFrame, among: pl.DataFrame) -> np.ndarray:
 def _row_sums(matrix: csr_array, keys: np.ndarray) -> np.ndarray:
     """Each row's sum of its columns' keys, modulo 2**64."""
     return csr_array((np.ones(matrix.nnz, np.uint64), matrix.indices, matrix.indptr), matrix.shape) @ keys
+
+
+def _numbered(texts: pl.Series) -> np.ndarray:
+    """A number for each text, counting the distinct ones from 0."""
+    if texts.dtype != pl.Categorical:
+        texts = texts.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
+    codes = texts.to_physical().to_numpy()
+    used = np.zeros(codes.max(initial=0) + 1, bool)
+    used[codes] = True
+    return (np.cumsum(used, dtype=np.int32) - 1)[codes]
 
 
 def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -96,7 +96,11 @@ class Pieces:
             key, parent = (
                 pl.col(name).replace(renamed["key"], renamed["life"]) for name in ("key", "parent")
             )
-            pieces = pieces.with_columns(
+            # A bare pid of a parent, once it has led to that parent, adds nothing to it.
+            is_bare = pl.all_horizontal(
+                pl.col("weight") < _HEARSAY, pl.col("program", "command_line").is_null()
+            )
+            pieces = pieces.filter(~(is_bare & pl.col("key").is_in(renamed["key"].implode()))).with_columns(
                 pl.when(~echo).then(pl.col(_SEEN)).name.keep(),
                 key,
                 weight=pl.when(echo).then(_HEARSAY).otherwise("weight"),
@@ -121,9 +125,9 @@ class Pieces:
         ]
         # Each row points to the one copy of its text, where a cast would make a copy for each.
         texts = self._texts.categories.to_series()
+        coded = processes.select(pl.selectors.categorical()).columns
         processes = processes.with_columns(
-            texts.gather(column.to_physical()).alias(column.name)
-            for column in processes.select(pl.selectors.categorical())
+            pl.lit(texts).gather(pl.col(name).to_physical()).alias(name) for name in coded
         )
         return Followed(processes, pl.concat(pairs, how="diagonal"), renamed.select("key", owner="life"))
 
@@ -163,9 +167,10 @@ def _as_pieces(events: pl.DataFrame) -> pl.DataFrame:
 def _merge(pieces: pl.DataFrame) -> pl.DataFrame:
     """One piece for each `key`."""
     if (repeated := pieces["key"].is_duplicated()).any():
-        columns = set(pieces.columns)
+        columns = {column.name for column in pieces if column.count()}
         merged = (
-            pieces.filter(repeated)
+            pieces.select(columns)
+            .filter(repeated)
             .sort("weight", "place", descending=[True, False], maintain_order=True)
             .group_by("key")
             .agg(
@@ -174,7 +179,7 @@ def _merge(pieces: pl.DataFrame) -> pl.DataFrame:
                 pl.col(columns.intersection(_MOST)).max(),
             )
         )
-        pieces = pl.concat([pieces.filter(~repeated), merged.select(pieces.columns)])
+        pieces = pl.concat([pieces.filter(~repeated), merged], how="diagonal")
     if "born" not in pieces.columns:
         return pieces
     # Sysmon dates network events by a clock that drifts, so they may seem to come before the start.
@@ -303,7 +308,7 @@ def _with_ids(processes: pl.DataFrame) -> pl.DataFrame:
     alone = pl.when(acted).then(own.str.to_lowercase().hash()).is_unique() | (~acted & pl.col("named"))
     processes = processes.sort("place", "at", "pid", "process_id")
     if len(others := processes.select(own.is_null() | ~alone).to_series().arg_true()):
-        ids = processes[others].select(made).to_series()
+        ids = processes.select(set(made.meta.root_names()))[others].select(made).to_series()
         processes = processes.with_columns(processes["process_id"].scatter(others, ids))
     if processes["process_id"].hash().n_unique() == len(processes):
         return processes

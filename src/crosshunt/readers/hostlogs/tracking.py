@@ -93,10 +93,10 @@ class Tracker:
         rows = pl.concat([part.rows for part in parts], how="diagonal")
         numbered = rows.select("key", "process_id").with_row_index("process")
         pairs = pl.concat([self._pieces.coded(part.attributes) for part in parts], how="diagonal")
-        pairs = pairs.join(numbered.drop("process_id"), on="key")
+        pairs = pairs.join(numbered.drop("process_id"), on="key").drop("key")
         skipped = self._loose.skipped()
         notices += _skip_notices(skipped, rows)
-        behaviours = Behaviours.from_pairs(_described(rows, files), pairs.drop("key"), notices)
+        behaviours = Behaviours.from_pairs(_described(rows, files), pairs, notices)
         if followed:
             behaviours.connections = self._connections.finish(followed.owners, numbered)
         if not self.watcher:
