@@ -163,7 +163,7 @@ def _excerpt_again(
     part: tuple[int, str],
 ) -> Path:
     (contacts, flows), partition, path = (
-        stored.load(part[0]),
+        stored.part(part[0]),
         stored.partition(part[0]),
         scratch / uuid4().hex,
     )
