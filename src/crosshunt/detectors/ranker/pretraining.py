@@ -31,7 +31,7 @@ from crosshunt.rules.rule import Rule
 # Where the weights start, in log odds for a unit of each signal, and where they stay if the labs say nothing.
 OWN = {"prior": 1.0, "rarity": RARITY_IN_LOG_ODDS, "habit": 0.05, "acts": 1.0, "rules": 3.0}
 PASSED = {"lineage": 0.5, "offspring": 0.5}
-STIFFNESS = 0.05  # the loss for a weight that moves as far as its starting value
+STIFFNESS = 0.2  # the loss for a weight that moves as far as its starting value
 FALSE_LEADS = 10  # that a hunter will read; the loss hardly minds fewer
 TREES_IN_A_HUNT, HUNTS_OF_A_PAIR = 20, 3
 SMALLEST_BACKGROUND = 1000  # benign processes
