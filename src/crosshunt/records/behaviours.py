@@ -91,8 +91,8 @@ class Behaviours(Storable):
         pairs = pairs.drop_nulls(["view", "name"])
         views, names = (_numbered(pairs[part]) for part in ("view", "name"))
         cells = views * (names.max(initial=0) + 1) + names
-        example = np.full(cells.max(initial=0) + 1, -1)
-        example[cells] = np.arange(len(cells))
+        example = np.full(cells.max(initial=0) + 1, -1, np.int32)
+        example[cells] = np.arange(len(cells), dtype=np.int32)
         attributes = pairs.select("view", "name")[example[example >= 0]]
         columns = (np.cumsum(example >= 0, dtype=np.int32) - 1)[cells]
         matrix = csr_array(

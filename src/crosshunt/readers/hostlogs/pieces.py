@@ -73,7 +73,7 @@ class Pieces:
         pieces = self.coded(rows.with_columns(own_hashes).select("key", *_IDENTITY, *_LEAST, *_MOST))
         # Polars' strings point into the buffer of their whole batch. Appending nothing copies them out of it.
         self._pieces.append(_merge(pieces).with_columns(pl.col(pl.String) + ""))
-        runs = self._programs.named("exec", pieces.filter("starts").select(_RUN).unique())
+        runs = self._programs.named("exec", pieces.select(_RUN).filter(pieces["starts"]))
         self._attributes.append(pl.concat([self.coded(attributes_of(rows)), runs], how="diagonal"))
         if sum(map(len, self._pieces + self._attributes)) > 4 * self._merged_rows:
             self._pieces = [_merge(pl.concat(self._pieces))]
@@ -92,21 +92,20 @@ class Pieces:
         own, self._attributes = pl.concat(self._attributes), []
         renamed = _reconcile(pieces)
         if len(renamed):
+            parent = pl.col("parent").replace(renamed["key"], renamed["life"])
+            # A parent's bare pid, once it has led to that parent, adds nothing to it.
+            spent = pl.col("key").is_in(renamed.filter("is_bare")["key"].implode())
+            renamed = renamed.filter(~pl.col("is_bare"))
+            key = pl.col("key").replace(renamed["key"], renamed["life"])
             echo = pl.col("key").is_in(renamed.filter("echo")["key"].implode())
-            key, parent = (
-                pl.col(name).replace(renamed["key"], renamed["life"]) for name in ("key", "parent")
-            )
-            # A bare pid of a parent, once it has led to that parent, adds nothing to it.
-            is_bare = pl.all_horizontal(
-                pl.col("weight") < _HEARSAY, pl.col("program", "command_line").is_null()
-            )
-            pieces = pieces.filter(~(is_bare & pl.col("key").is_in(renamed["key"].implode()))).with_columns(
+            pieces = pieces.filter(~spent).with_columns(
                 pl.when(~echo).then(pl.col(_SEEN)).name.keep(),
                 key,
                 weight=pl.when(echo).then(_HEARSAY).otherwise("weight"),
             )
-            links = links.with_columns(key, parent).sort("weight", "place", descending=[True, False])
-            links, own = links.unique("key", keep="first"), own.with_columns(key)
+            links, own = links.with_columns(key, parent), own.with_columns(key)
+            if len(renamed):
+                links = links.sort("weight", "place", descending=[True, False]).unique("key", keep="first")
         pieces = _merge(pieces)
         pieces = _with_ids(pieces)
         processes = _with_parents(
@@ -242,6 +241,7 @@ def _reconcile(pieces: pl.DataFrame) -> pl.DataFrame:
 
     An `echo` is a second report of a process that has its own id, as when Sysmon and the Security channel
     both log a start. Exports often shift one channel's clock by hours, so an echo is known by its content.
+    A piece `is_bare` if it is only the pid that a child gave for its parent.
     """
     pieces = pieces.select("key", *_WHO, "program", "command_line", *_LEAST, *_MOST)
     if (by_pid := pieces.filter(~pl.col("named"))).is_empty():
@@ -263,11 +263,12 @@ def _reconcile(pieces: pl.DataFrame) -> pl.DataFrame:
         .drop_nulls("life")
         .filter((typed == original).fill_null(True))
     )
+    is_bare = pl.all_horizontal(pl.col("weight") < _HEARSAY, pl.col("program", "command_line").is_null())
     rest = pl.concat([by_pid.join(echoes, on="key", how="anti"), named])
-    lives = rest.select("key", life=_lives(rest), echo=False).filter(
+    lives = rest.select("key", life=_lives(rest), echo=False, is_bare=is_bare).filter(
         ~rest["named"], pl.col("key") != pl.col("life")
     )
-    return pl.concat([echoes.select("key", "life", echo=True), lives])
+    return pl.concat([echoes.select("key", "life", echo=True, is_bare=False), lives])
 
 
 def _with_lost_pids(named: pl.DataFrame, by_pid: pl.DataFrame) -> pl.DataFrame:

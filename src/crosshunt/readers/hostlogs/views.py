@@ -67,15 +67,19 @@ class Programs:
 
     def __init__(self, texts: pl.Categorical) -> None:
         self._texts = texts
-        self._known = pl.DataFrame(schema=dict.fromkeys([*_COMMAND, *_NAMES], texts))
+        self._known = pl.DataFrame(schema={"command": pl.UInt64, **dict.fromkeys(_NAMES, texts)})
 
     def named(self, view: str, commands: pl.DataFrame) -> pl.DataFrame:
         """The attributes in `view` of each `key`, from its `program` and `command_line`."""
-        distinct = commands.select(_COMMAND).unique()
-        new = distinct.join(self._known, on=_COMMAND, how="anti", nulls_equal=True)
-        if len(new):
-            self._known = pl.concat([self._known, new.hstack(command_names(new).cast(self._texts))])
-        named = commands.join(self._known, on=_COMMAND, nulls_equal=True)
+        program, line = ((pl.col(name).to_physical().cast(pl.UInt64) + 1).fill_null(0) for name in _COMMAND)
+        commands = commands.with_columns(command=program * (1 << 32) + line)
+        named = commands.join(self._known, on="command", how="left", coalesce=False)
+        is_new = pl.col("command_right").is_null()
+        if len(unnamed := named.filter(is_new).select(commands.columns)):
+            new = unnamed.unique("command")
+            new = command_names(new.select(_COMMAND)).cast(self._texts).with_columns(new["command"])
+            self._known = pl.concat([self._known, new.select(self._known.columns)])
+            named = pl.concat([named.filter(~is_new), unnamed.join(new, on="command")], how="diagonal")
         pairs = pl.concat(named.select("key", name=name).drop_nulls() for name in _NAMES)
         return pairs.with_columns(view=pl.lit(view, self._texts))
 
