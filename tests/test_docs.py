@@ -3,7 +3,9 @@ import shlex
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from crosshunt.commands import commands as command_line
 from crosshunt.pipeline_registry import JOBS
 from crosshunt.simulate.flows import simulate_network
 from crosshunt.simulate.hostlogs import write_sysmon
@@ -31,6 +33,11 @@ def test_the_readmes_commands_run_one_after_another(run_job, tmp_path, monkeypat
     for job, parameters in commands:
         given = dict(pair.split("=") for pair in shlex.split(parameters)[0].split(","))
         assert run_job(job, data_dir="data", **given).paths("report.html")
+
+    hunt = shlex.split(
+        re.search(r"^crosshunt (hunt .*)", PAGES[0].read_text(), re.MULTILINE)[1], comments=True
+    )
+    assert "1. NEW" in CliRunner().invoke(command_line, hunt, catch_exceptions=False).stdout
 
 
 def test_every_job_and_parameter_is_documented():
