@@ -16,7 +16,7 @@ from crosshunt.evaluation.flows import measure
 from crosshunt.explain import flow_excerpts
 from crosshunt.partitions import runner
 from crosshunt.readers.flows import parts, reader
-from crosshunt.simulate.flows import simulate_network
+from crosshunt.simulate.flows import Traffic, simulate_network
 
 
 def one_way(log):
@@ -100,3 +100,21 @@ def test_a_verdict_on_an_excerpt_keeps_the_whole_counts(run_job, source, monkeyp
     judged = findings.judged(contacts, pl.DataFrame({"alert_id": [sweep["alert_id"]], "verdict": ["benign"]}))
     assert judged.cleared["flows", "reason"].rows() == [(sweep["flows"], sweep["reason"])]
     assert_frame_equal(judged.alerts, findings.alerts.filter(col("alert_id") != sweep["alert_id"]))
+
+
+def test_a_period_of_quiet_flows_with_an_allow_list(run_job, tmp_path, monkeypatch):
+    """Whole blocks lie outside the period, nothing alerts, and most partitions hold one host."""
+    monkeypatch.setattr(reader, "BLOCK_BYTES", 20_000)
+    monkeypatch.setattr(parts, "KEPT_TOGETHER", 0)
+    monkeypatch.setattr(flow_excerpts, "SAMPLED_FLOWS", 0)
+    traffic = Traffic(hours=2)
+    for host in range(20, 24):
+        traffic.desktop(f"10.1.0.{host}", "10.1.0.2")
+    traffic.log().write_csv(log := tmp_path / "conn.csv")
+    (tmp_path / "known.csv").write_text("port\n123\n9\n")
+    given = {"target": log, "since": "2024-01-01T09:00", "allow_list": tmp_path / "known.csv"}
+    whole, divided = (run_job("flow_transfer", **given, partition_rows=rows) for rows in (10**6, 20))
+    assert whole.stdout.partition("\n  ")[0].endswith(divided.stdout.partition("\n  ")[0][-200:])
+    scores = pl.read_parquet(divided.path("flow_scores.parquet"))
+    assert scores.equals(pl.read_parquet(whole.path("flow_scores.parquet")))
+    assert scores["record"].min() > 0 and not scores["alert"].any()

@@ -35,6 +35,7 @@ from crosshunt.records.names import NAME_SCHEMA
 from crosshunt.records.ports import EPHEMERAL, WELL_KNOWN
 
 WHOLE = 4  # a log of one partition needs no exchange, and its page holds all its traffic
+LARGE_ROWS = 1_000_000  # from which memory that was let go is worth handing back to the system
 _LOADED = [*SCHEMA.names, "record", "row"]
 
 
@@ -93,7 +94,8 @@ class SpiltFlows(InFolder):
         del table  # so that each column is let go once it is in order
         for name in _LOADED:
             columns[name] = columns[name].take(order)
-        pa.default_memory_pool().release_unused()
+        if len(order) > LARGE_ROWS:
+            pa.default_memory_pool().release_unused()
         return Flows(
             pa.table(columns),
             self.files,
