@@ -20,7 +20,8 @@ def main() -> None:
 
 def _interrupt(*_: object) -> None:
     """Stop without a traceback. A library that is being imported may turn the interrupt into any error."""
-    sys.excepthook = sys.unraisablehook = lambda *_: None
+    sys.excepthook = lambda *_: None
+    sys.unraisablehook = lambda _: None
     raise KeyboardInterrupt
 
 

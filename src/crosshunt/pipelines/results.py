@@ -26,7 +26,7 @@ def newest_review(jobs: list[Job], catalog: DataCatalog, data_dir: Path) -> tupl
         raise UserError(f"{data_dir} holds no hunt yet. Run `crosshunt hunt LOGS` first, or give --data-dir.")
     report, job, page = max(runs, key=lambda run: run[0].parent.name)
     names = [*page.datasets, *page.served]
-    loaded = [catalog[f"{job.name}.{name}"].load_as_of(report.parent.name) for name in names]  # type: ignore[union-attr]
+    loaded = [catalog[f"{job.name}.{name}"].load_as_of(report.parent.name) for name in names]  # type: ignore[attr-defined]
     return report, page.review(*loaded)
 
 

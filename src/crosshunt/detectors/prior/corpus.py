@@ -82,7 +82,10 @@ def _phrases(lab: Lab) -> pl.DataFrame:
         return pl.DataFrame(schema=schema)
     lone = wording.phrases["is_act"].to_numpy() & (wording.occasions[0] == 1)[wording.features.row_of]
     benign_weight = np.where(lone & lab.attack.any(), LONE_ACT_WEIGHT, 1.0)
-    kinds = [(lab.attack, True, ATTACK_WEIGHT), (lab.benign, False, benign_weight)]
+    kinds: list[tuple[np.ndarray, bool | None, float | np.ndarray]] = [
+        (lab.attack, True, ATTACK_WEIGHT),
+        (lab.benign, False, benign_weight),
+    ]
     if not lab.labelled:
         kinds = [(np.ones(len(lab.attack), bool), None, 1.0)]
     frames = [

@@ -98,7 +98,7 @@ def features_of(phrases: pl.DataFrame) -> Features:
 
 def _named_cells(phrases: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
     """`phrase`, `kind` and the one or two words `a` and `b` of every feature, as rows of the series."""
-    named = {}
+    named: dict[str, pl.Series] = {}
     for path, folder in (("head", "folder"), ("origin", "origin_folder")):
         paths = phrases.select(pl.col(path).unique())
         stems, folders = paths.select(stem=_stem(path), folder=_folder(path))

@@ -110,8 +110,8 @@ class Prior(Storable):
         raising = raising.group_by("row", maintain_order=True).head(2 * WORDS_SHOWN)
         words = wording.features.in_words(raising["row"].to_numpy(), raising["bucket"].to_numpy())
         worth_reading = pl.col("words").str.contains(rf"\w{{{SHORTEST_WORD}}}")
-        lines = raising.with_columns(words=words).filter(worth_reading).group_by("row")
-        lines = lines.agg(pl.col("words").unique(maintain_order=True).head(WORDS_SHOWN).str.join("\n"))
+        grouped = raising.with_columns(words=words).filter(worth_reading).group_by("row")
+        lines = grouped.agg(pl.col("words").unique(maintain_order=True).head(WORDS_SHOWN).str.join("\n"))
         lines = pl.DataFrame({"row": telling}).join(lines, on="row", how="left", maintain_order="left")
         return lines["words"]
 

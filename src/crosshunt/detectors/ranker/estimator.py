@@ -12,7 +12,7 @@ from pydantic import InstanceOf, NonNegativeInt
 
 from crosshunt.detectors.contract import Estimator
 from crosshunt.detectors.evidence import PARTS, Signals, fuse, rarity
-from crosshunt.detectors.prior.model import Opinion, Prior, builtin_prior
+from crosshunt.detectors.prior.model import Prior, builtin_prior
 from crosshunt.detectors.ranker import habits
 from crosshunt.detectors.ranker.feedback import DECIMALS, Feedback
 from crosshunt.detectors.ranker.kinship import Kinship
@@ -151,16 +151,10 @@ class TransferRanker(Estimator):
             latent, error = self.networks_.encode(target)
             facts["reconstruction"] = signals.values["misfit"] = error
         if self.fuses:
-            habit = habits.surprise(target) if target.is_from_logs or signals.kinship.is_logged else None
-            signals.values |= {"habit": habit} if signals.kinship.is_logged else {"rarity": rarity(target)}
+            is_logged = signals.kinship.is_logged
+            signals.values |= {"habit": habits.surprise(target)} if is_logged else {"rarity": rarity(target)}
             signals.added["rules"] = RULES_WEIGHT * rule_signal(target)
-            prior = builtin_prior() if self.prior_ == "builtin" else self.prior_
-            opinion = isinstance(prior, Prior) and prior.opinion(
-                target, self.source_ and self.source_.wording
-            )
-            if opinion:
-                self._add_opinion(signals, prior, opinion, habit)
-                facts["words"] = opinion.words
+            facts["words"] = self._add_opinion(signals, target)
         if self.source_ is not None:
             _check_views(self.source_.hashed.view_names, target)
             regress = "regression" in self.weights_ and not np.all(signals.learnt)
@@ -194,7 +188,7 @@ class TransferRanker(Estimator):
         )
 
     def to_state(self) -> dict[str, Any]:
-        """The prior goes in whole, so the path that it came from is not needed."""
+        """The prior goes in whole, as `prior_`. The setting only records where it came from."""
         return super().to_state() | {
             "prior": str(self.prior) if isinstance(self.prior, str | Path) else "builtin"
         }
@@ -210,10 +204,13 @@ class TransferRanker(Estimator):
             state |= {"source_": kept, "prior_": "builtin"}
         return state
 
-    def _add_opinion(
-        self, signals: Signals, prior: Prior, opinion: Opinion, habit: np.ndarray | None
-    ) -> None:
-        """Where the prior applies, its own weights take the place of `weights_`."""
+    def _add_opinion(self, signals: Signals, target: Behaviours) -> pl.Series | None:
+        """Where the prior applies, its own weights take the place of `weights_`. Gives the telling words."""
+        prior = builtin_prior() if self.prior_ == "builtin" else self.prior_
+        known = self.source_.wording if self.source_ else None
+        if not isinstance(prior, Prior) or (opinion := prior.opinion(target, known)) is None:
+            return None
+        habit = signals.values["habit"] if "habit" in signals.values else habits.surprise(target)
         own = opinion.signals | {"habit": habit, "rules": signals.added["rules"] / RULES_WEIGHT}
         parts = {name: prior.fusion[name] * (own[name] - centre) for name, centre in prior.centres.items()}
         if self.source_ and self.source_.wording:
@@ -227,6 +224,7 @@ class TransferRanker(Estimator):
         for name, values in parts.items():
             signals.added[name] = np.where(opinion.applies, values, signals.added.get(name, 0))
         signals.learnt, signals.learnt_weights = opinion.applies, prior.fusion
+        return opinion.words
 
 
 def load_prior(prior: str | Path | Prior) -> Prior | Literal["builtin", "none"]:

@@ -85,8 +85,8 @@ class Source(Storable):
             ).log_odds
         if latent is not None and self.latent is not None:
             aligned = likeness.unit(latent)
-            near = (np.sqrt(likeness.nearest(aligned, self.latent[rows])[0]) for rows in (attacks, benign))
-            signals["alignment"] = likeness.nearer_to_attack(*near, slack=likeness.LATENT_SLACK)
+            near, far = (np.sqrt(likeness.nearest(aligned, self.latent[own])[0]) for own in (attacks, benign))
+            signals["alignment"] = likeness.nearer_to_attack(near, far, likeness.LATENT_SLACK)
         names = pl.Series([self.names[row] for row in attacks.tolist()], dtype=pl.Categorical)
         return Comparison(signals, _trust(np.minimum(to_attack, to_benign)), names[which], 1 - to_attack)
 

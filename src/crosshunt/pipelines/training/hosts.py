@@ -133,7 +133,7 @@ def weigh_evidence(
     from crosshunt.readers.intel import read_intel
 
     judged = dict(verdicts.select("behaviour_id", "attack").iter_rows())
-    return ranker.evidence(target, judged, intel=intel and read_intel(intel), memory=memory)
+    return ranker.evidence(target, judged, intel=read_intel(intel) if intel else None, memory=memory)
 
 
 def chosen_prior(prior: str | Path, data_dir: Path) -> str | Path:
