@@ -1,5 +1,6 @@
 from dataclasses import replace
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import polars as pl
@@ -116,6 +117,15 @@ def test_a_model_saved_by_the_first_release_scores_as_it_did():
         Behaviours.load(BUNDLES / "behaviours.zip")
     )
     np.testing.assert_allclose(evidence.select(stored.columns), stored, atol=5e-3)
+
+
+def test_such_a_model_loses_its_tables_of_names_when_it_is_saved_again(tmp_path):
+    TransferRanker.load(BUNDLES / "transfer_p3.zip").save(tmp_path / "model.zip")
+    old, new = (ZipFile(path).namelist() for path in (BUNDLES / "transfer_p3.zip", tmp_path / "model.zip"))
+    assert any(name.endswith(".parquet") for name in old)
+    saved = ZipFile(tmp_path / "model.zip")
+    tables = [pl.read_parquet(saved.read(name)) for name in new if name.endswith(".parquet")]
+    assert not [table for table in tables if "name" in table.columns]
 
 
 @pytest.mark.usefixtures("shared")
