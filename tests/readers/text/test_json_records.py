@@ -64,3 +64,9 @@ def test_a_field_may_be_a_list_in_some_records(nested):
     records = [{"a": {"b": value}} if nested else {"a.b": value} for value in values]
     frame, _ = JsonFields(records).parse("\n".join(map(json.dumps, records)).encode(), ["a.b"])
     assert frame["a.b"].to_list() == ['fork\né "\\\x01\t😀', "end", "[kworker]", "5312", ""]
+
+
+def test_small_files_may_spell_one_name_as_dotted_or_as_nested_keys(tmp_path):
+    (tmp_path / "a.json").write_text('{"pid": 1, "process.executable": "/bin/a"}\n')
+    (tmp_path / "b.json").write_text('{"pid": 2, "process": {"executable": "/bin/b"}}\n')
+    assert read_host_logs(tmp_path).processes["program"].to_list() == ["/bin/a", "/bin/b"]
