@@ -84,7 +84,7 @@ def test_real_captures_with_names(run_job, shared, tmp_path):
     for capture in ("apt29-day1", "rita-proxy", "simda-dga", "otrf-lsass-06"):
         shutil.copytree(shared / "captures" / capture, tmp_path / capture)
     assert len(
-        assert_as_whole(run_job("flow_transfer", target=tmp_path, partition_rows=2000), tmp_path).alerts
+        assert_as_whole(run_job("flow_transfer", target=tmp_path, partition_rows=1500), tmp_path).alerts
     )
 
 
@@ -118,3 +118,16 @@ def test_a_period_of_quiet_flows_with_an_allow_list(run_job, tmp_path, monkeypat
     scores = pl.read_parquet(divided.path("flow_scores.parquet"))
     assert scores.equals(pl.read_parquet(whole.path("flow_scores.parquet")))
     assert scores["record"].min() > 0 and not scores["alert"].any()
+
+
+def test_a_hunt_and_its_memory(run_job, source, tmp_path):
+    """The second hunt in a folder also has the first one's history of the flows."""
+    simulate_network(1, desktops=6, hours=1).with_columns(col("ts") + 5 * 86400).write_csv(
+        tmp_path / "later.csv"
+    )
+    found = []
+    for rows in (10**6, 600):
+        for target in (source, tmp_path / "later.csv"):
+            run = run_job("hunt", target=target, partition_rows=rows, data_dir=tmp_path / str(rows))
+        found.append([run.path(name).read_text() for name in ("incidents.csv", "alerts.csv")])
+    assert found[0] == found[1] and "known" in found[0][0]

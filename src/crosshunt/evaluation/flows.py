@@ -159,6 +159,6 @@ def _tally_partition(
     partition: range,
 ) -> pl.DataFrame:
     known = truth.of(spilt, partition).join(scores(partition), on="row").sort("row")
-    flows = replace(spilt, names=[]).load(partition)
+    flows = replace(spilt, names=[]).part(partition)
     flows = flows.take(np.searchsorted(flows.table["row"].to_numpy(), known["row"].to_numpy()))
     return tally(flows, known, known, seconds)

@@ -140,7 +140,7 @@ def excerpt(
     """
     if contacts.is_whole:
         findings = replace(scores.findings, contacts=scores.frame(scores.parts[0]))
-        return replace(flows, names=[]).load(), contacts.part()[0], findings
+        return replace(flows, names=[]).part(), contacts.part()[0], findings
     best = pl.concat(getattr(scores.findings, name)["alert_id", "peer"].head(DETAILED) for name in LISTS)
     paths: Iterable[Path] = (scores.folder / name for name in scores.excerpts)
     if peers is not None:

@@ -32,7 +32,7 @@ class SmallTrees(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> SmallTrees | None:
         """None if a tree is too large, or has a split of another kind."""
-        splits, values, ends = [], [], []
+        splits, values, ends = list[tuple[float, ...]](), [], []
         for block in re.findall(r"(?s)\nTree=\d+\n(.*?)\n\n", text):
             tree = {
                 name: row.split() for name, _, row in (line.partition("=") for line in block.splitlines())

@@ -44,7 +44,7 @@ class SpiltPart(Part):
 
     @cached_property
     def flows(self) -> Flows:  # type: ignore[override]
-        return self.spilt.load(self.partition)
+        return self.spilt.part(self.partition)
 
     def holds(self, packed: np.ndarray) -> np.ndarray:
         return are_in(address_buckets(packed), self.partition)

@@ -137,7 +137,7 @@ def _keep_rows(
 def _describe_whole(
     folder: Path, survey: Callable[..., Survey], seconds: int, history: pl.DataFrame | None, flows: SpiltFlows
 ) -> dict[str, str]:
-    part = Part(flows.load())
+    part = Part(flows.part())
     kept, contacts, vectors = contacts_in(part, survey(lambda work: [work(part)]), seconds, history)
     return _keep(folder, part, kept, fleet.alone(contacts), vectors)
 

@@ -108,7 +108,7 @@ def read_target(
         flows, truth = spill_flows(logs, runner)
         if shots:
             drawn = draw_shots(
-                flows.load(), truth.whole(flows), shots, reading["seed"], window_seconds, preset
+                flows.part(), truth.whole(flows), shots, reading["seed"], window_seconds, preset
             )[0]
             trained_on.append(np.flatnonzero(drawn["label"] >= 0))
         if source := reading.get("source"):

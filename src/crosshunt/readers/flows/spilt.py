@@ -85,7 +85,7 @@ class SpiltFlows(InFolder):
         sizes = bucket_sizes(self.folder, self.blocks + self.names)
         return [int(sizes[partition.start : partition.stop].sum()) for partition in partitions]
 
-    def load(self, partition: range = EVERY_BUCKET) -> Flows:
+    def part(self, partition: range = EVERY_BUCKET) -> Flows:
         """The flows that start in this partition or may be turned to, with the column `row`."""
         table = pa.concat_tables(self.placed(self.blocks, partition))
         order = _in_order(table, partition)
