@@ -1,6 +1,7 @@
 """Which files are one sensor's logs."""
 
 import re
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -20,6 +21,7 @@ _CALENDAR_FOLDERS = re.compile(r"(?<![^/])(?:19|20)\d\d(?:/[0-3]\d){1,3}/")
 _PERIOD_FOLDER = re.compile(r"|current|(?:year|month|day|hour|date|dt|[ymdh])=.*")
 
 
+@lru_cache(1 << 16)
 def capture_of(file: str, rule: Rule = "auto") -> str:
     """The capture of a file, given by its path below the folder that the user named.
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +62,7 @@ class FlowLogs:
         self.period = Period.parse(self.since, self.until, self.timezone, self.date_order)
         self.readers: dict[str, LogReader] = {}
         self._others: dict[File, NotFlows] = {}
+        self._cutters: dict[Hashable, Cutter | None] = {}
         self._notices: dict[str, list[str]] = {}
         for file in open_files(self.path, self.encoding):
             try:
@@ -206,7 +207,11 @@ class FlowLogs:
             f"Its records of {name} were not read. Split the file." for name in unread
         ]
         zone, benign = zone_of(match.columns["time"], self.timezone), frozenset(map(str.lower, self.benign))
-        return LogReader(match, self.period, zone, self.date_order, benign, Cutter.of(match))
+        if (shape := match.shape) not in self._cutters:
+            self._cutters[shape] = Cutter.of(match)
+        if cutter := self._cutters[shape]:
+            cutter = replace(cutter, container=match.records.container)
+        return LogReader(match, self.period, zone, self.date_order, benign, cutter)
 
     def _work(self) -> Iterator[list[Piece]]:
         """The chunks, those of small files that are alike in lists together."""

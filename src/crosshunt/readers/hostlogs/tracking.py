@@ -59,7 +59,7 @@ class Tracker:
         self._connections = Connections(_ROWS_BEFORE_MERGING)
         self._has_processes = False
         self._aside = ThreadPoolExecutor(1)
-        self._seeing: Future[np.ndarray] | None = None
+        self._seeing: Future[None] | None = None
 
     def add(self, events: pl.DataFrame) -> None:
         """Take in a batch of `host_events.SCHEMA`."""

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import suppress
 from copy import copy
 from functools import reduce
@@ -142,6 +142,12 @@ class Json(Records):
     def _look(self) -> None:
         self.fields = JsonFields(islice(self.first_objects(), SAMPLE_RECORDS))
         self.names = tuple(self.fields.paths)
+        self._shape = self.kind, tuple(self.fields.paths.values()), frozenset(self.fields.lists)
+
+    @property
+    def shape(self) -> Hashable:
+        """One name may stand for one key in this file, and for nested keys in another."""
+        return self._shape
 
     def first_objects(self) -> Iterator[dict[str, Any]]:
         """The records of the first chunk."""
@@ -210,7 +216,7 @@ class Items(Json):
 
     def chunks(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
         for chunk in self.outer.chunks(size):
-            lines = []
+            lines: list[bytes] = []
             for line in filter(bytes.strip, chunk.splitlines()):
                 record = load_object(line)
                 lines += [b"{"] if record is None else map(orjson.dumps, self._items(record))
