@@ -54,7 +54,7 @@ def is_small(module: nn.Module, rows: int) -> bool:
 
 def cpu_has_bf16() -> bool:
     """Whether the CPU multiplies bfloat16 itself. A torch that cannot say is taken to mean no."""
-    return bool(getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16"))
+    return hasattr(torch.cpu, "get_capabilities") and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """The report of `select_features`."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -142,7 +144,7 @@ def _confusion_figure(name: str, counts: np.ndarray, classes: tuple[str, ...]) -
     shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:SHOWN])
     names, counts = [classes[i] for i in shown], counts[np.ix_(shown, shown)]
     shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
-    large = {"wide": True, "height": 260 + 20 * len(names)} if len(names) > 8 else {}
+    large: dict[str, Any] = {"wide": True, "height": 260 + 20 * len(names)} if len(names) > 8 else {}
     title = f"Confusion: {name}" + f" (the {SHOWN} largest of {len(classes)} classes)" * (
         len(classes) > SHOWN
     )

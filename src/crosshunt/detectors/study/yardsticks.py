@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 
 from crosshunt.detectors.study.contract import Detector, Rows
+from crosshunt.networks import Device
 
 
 class Avf(Detector):
@@ -30,7 +31,7 @@ class Default(Detector):
     embedded = False
     protocols = ("P0", "P1", "P3")
 
-    def __init__(self, seed: int = 0, device: str = "cpu") -> None:
+    def __init__(self, seed: int = 0, device: Device = "cpu") -> None:
         self.seed = seed
         self.device = device
 

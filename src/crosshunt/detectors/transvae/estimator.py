@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,7 @@ BASELINE_ROWS = 2000
 DRIVERS = 3
 SMALLEST_DRIVER = 0.1  # of the row's largest, and of 1
 
-Features = pd.DataFrame | ArrayLike
+Features: TypeAlias = pd.DataFrame | ArrayLike
 
 
 class TransVAEClassifier(KnowsItsRows, Estimator, ClassifierMixin, BaseEstimator):

@@ -157,7 +157,7 @@ def _run(
                 method, theirs, source[1].attack[sample], ours, verdicts.attack, seed
             )
         elif method.startswith(PAPER):
-            own = {"activation": method.partition("-")[2]} if method in ACTIVATIONS else {}
+            own: dict[str, Any] = {"activation": method.partition("-")[2]} if method in ACTIVATIONS else {}
             published = PaperTransfer(seed=seed, device=device, **network | own).fit(table, verdicts, *source)
             score, paper = published.score_rows(table.features), paper if own else published
         else:

@@ -58,7 +58,7 @@ def cross_validate(
 ) -> Validation:
     """Stratified folds of the labelled rows. Every method picks `selector.k` features from a fold's training
     rows, and each classifier learns from at most about `training_rows` of those."""
-    seed = selector.random_state or 0
+    seed = selector.random_state if isinstance(selector.random_state, int) else 0
     rng = np.random.default_rng(seed)
     known = rng.permutation(np.flatnonzero(labels.known))
     known = known[np.argsort(labels.codes[known], kind="stable")]

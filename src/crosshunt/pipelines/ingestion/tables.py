@@ -30,7 +30,7 @@ class Columns(TypedDict, total=False):
     source_benign: list[str] | None
     target_label: str | None
     target_benign: list[str] | None
-    decimal_mark: str | None
+    decimal_mark: Literal["point", "comma"] | None
     encoding: str | None
     layouts: Path | None
     keep_columns: list[str] | None

@@ -54,7 +54,7 @@ def fit(
     if preset == "paper":
         from crosshunt.detectors.table_transfer.mmd import PaperTransfer
 
-        model: TableModel = PaperTransfer(**settings)
+        model: PaperTransfer | TableTransfer = PaperTransfer(**settings)
     else:
         from crosshunt.detectors.table_transfer import TableTransfer
 
