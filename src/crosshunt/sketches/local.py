@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, NamedTuple
@@ -64,8 +65,9 @@ def windows_of(flows: Flows, seconds: int = WINDOW_SECONDS) -> pa.Table:
     """The windows of flows that are in memory already."""
     pieces: dict[str, list[pa.RecordBatch]] = defaultdict(list)
     start = 0
-    for file, count in zip(flows.files, flows.counts, strict=True):
-        pieces[file.capture] += flows.table.slice(start, count).to_batches(BATCH_ROWS) if count else []
+    for capture, files in groupby(zip(flows.files, flows.counts, strict=True), lambda one: one[0].capture):
+        count = sum(count for _, count in files)  # small files are sketched together
+        pieces[capture] += flows.table.slice(start, count).to_batches(BATCH_ROWS) if count else []
         start += count
     batches = [
         features(merge(list(in_threads(partial(sketch, seconds=seconds), pieces[capture]))), capture)
