@@ -3,6 +3,7 @@
 from benchmarks import calls, inputs, peers
 from benchmarks.harness import DATA, ROOT, call, compare, job
 from benchmarks.rules import rules
+from crosshunt.datasets.versioned import saved_versions
 from crosshunt.evaluation.mmd_study.tasks import TASKS, read_data_sets
 from crosshunt.readers.tables import read_table
 from crosshunt.simulate.flows import simulate_network
@@ -224,7 +225,7 @@ def _trained(folder, name, **parameters):
 
 
 def _newest(folder, name):
-    return max((folder / "data/06_models" / name).glob("model.zip/*/model.zip"))
+    return saved_versions(folder / "data/06_models" / name / "model.zip")[0]
 
 
 FAMILIES = {

@@ -23,6 +23,7 @@ class ConfigLoader(OmegaConfigLoader):
     def __init__(self, conf_source: str, **settings: Any) -> None:
         environment = "local" if Path(conf_source, "local").is_dir() else "base"
         super().__init__(conf_source, base_env="base", default_run_env=environment, **settings)
+        self["parameters"] = self["parameters"]  # or every look would read their files again
         data_dir = as_path(self["parameters"]["data_dir"]).absolute()
         if {"{", "}"} & set(str(data_dir)):
             raise UserError(
