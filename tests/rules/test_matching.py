@@ -49,6 +49,7 @@ CASES = {
     "empty": ("", "", [""], ["a", None]),
     "fieldref": ("fieldref", "Other", ["SAME"], ["same thing", None]),
     "fieldref part": ("fieldref|endswith", "Other", ["the same"], ["same thing"]),
+    "fieldref within": ("fieldref|contains", "Other", ["the same thing"], ["sam"]),
     "expand": ("expand", "%admins%", ["ann", "bob"], ["eve"]),
     "hour": ("hour", 3, ["2024-01-05T03:10:00Z"], ["2024-01-03 04:03:00"]),
     "minute": ("minute|gte", 30, ["2024-01-05 03:30:00"], ["2024-01-05 03:29:59"]),

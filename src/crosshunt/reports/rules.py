@@ -26,9 +26,9 @@ def rules_sections(coverage: pl.DataFrame, skipped: pl.DataFrame) -> list[Sectio
         pl.col("level").cast(pl.Enum(LEVELS)), "matches", "title", descending=[True, False, False]
     )
     told = given if len(given) else own
-    absent = told.filter(pl.col("status").is_in([NO_SOURCE, NO_FIELD])).group_by("log_source", "status")
+    absent = told.filter(pl.col("status").is_in([NO_SOURCE, NO_FIELD]))
     lacks = pl.when(status=NO_SOURCE).then(pl.lit("these events")).otherwise(pl.col("fields"))
-    absent = absent.agg(
+    absent = absent.group_by("log_source", "status").agg(
         rules=pl.len(),
         fields=pl.col("reason").str.split(", ").explode().unique().sort().head(8).str.join(", "),
     )

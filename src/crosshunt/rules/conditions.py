@@ -57,8 +57,8 @@ def walk(node: Any, placeholders: Placeholders, negated: bool = False) -> Test |
         case _:
             test = _value_test(getattr(node, "field", ""), node.value, placeholders)
             return _negation(test) if negated else test
-    test = _linked(kind, (walk(part, placeholders) for part in node.args))
-    return _negation(test) if test and negated else test
+    linked = _linked(kind, (walk(part, placeholders) for part in node.args))
+    return _negation(linked) if linked and negated else linked
 
 
 def _marked(selection: Any) -> Any:

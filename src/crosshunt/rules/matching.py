@@ -98,7 +98,7 @@ class Matcher:
     def column(self, field: str) -> "_Column":
         """One field of all rows."""
         if field not in self._columns:
-            self._columns[field] = _Column(self.fields, field, self.needles.get(field))
+            self._columns[field] = _Column(self.fields, field, self.needles)
         return self._columns[field]
 
     def positions(self, rows: Rows) -> np.ndarray:
@@ -157,7 +157,7 @@ class Matcher:
         elif leaf[0] == "same":
             own, other = (self.column(field).values.gather(at).str.to_lowercase() for field in leaf[1:3])
             if leaf[3] == "contains":
-                mask[at] = own.str.contains(other, literal=True).to_numpy()
+                mask[at] = own.str.contains(pl.lit(other), literal=True).to_numpy()
             else:
                 mask[at] = (own == other if leaf[3] == "eq" else getattr(own.str, leaf[3])(other)).to_numpy()
         else:
@@ -171,8 +171,8 @@ class Matcher:
 class _Column:
     """A field's values. Each step is taken when a test first needs it."""
 
-    def __init__(self, fields: Fields, field: str, needles: pl.Series | None) -> None:
-        self.values, self.needles = fields.values(field), needles
+    def __init__(self, fields: Fields, field: str, needles: Mapping[str, pl.Series]) -> None:
+        self.values, self.field, self.needles = fields.values(field), field, needles
         self.present = _bits(self.values.is_not_null().to_numpy())
         incomplete = fields.incomplete(field, self.values)
         self.complete = -1 if incomplete is None else _bits(~incomplete)
@@ -194,7 +194,7 @@ class _Column:
     @cached_property
     def holders(self) -> dict[str, np.ndarray]:
         """For each needle that occurs, the distinct values that hold it."""
-        found = self.marked.str.extract_many(self.needles, overlapping=True)
+        found = self.marked.str.extract_many(self.needles[self.field], overlapping=True)
         pairs = pl.DataFrame({"needle": found}).with_row_index("code").explode("needle").drop_nulls()
         groups = pairs.group_by("needle").agg("code")
         ends = groups["code"].list.len().cum_sum().to_list()

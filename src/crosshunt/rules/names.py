@@ -59,7 +59,7 @@ def named_matches(behaviours: Sequence[Names], system: str | None, starts: bool)
             str(len(ODD_PORTS.intersection(ports))),
         ]
         parent = max(names.get("parent", []), key=len, default=None)
-        for command in list(names.get("exec", []))[:COMMANDS_READ] or [None]:
+        for command in list(names.get("exec", []))[:COMMANDS_READ] or [""]:
             own = _system_of(command, system)
             rows[own].append((number, [*_start(command, own), *_start(parent, own), *done]))
 

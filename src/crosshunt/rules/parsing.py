@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, TypeGuard
 
 import yaml
 from sigma.collection import deep_dict_update
@@ -49,7 +49,7 @@ def compile_rules(files: Mapping[str, bytes]) -> list[Rule]:
     return rules
 
 
-def _has_placeholders(document: Any) -> bool:
+def _has_placeholders(document: Any) -> TypeGuard[dict[str, Any]]:
     return (
         isinstance(document, dict) and isinstance(document.get("vars"), dict) and "detection" not in document
     )
@@ -164,7 +164,8 @@ def _correlated(rule: Rule, given: dict[str, Any]) -> Rule:
 @cache
 def _log_source(product: str, category: str, service: str) -> LogSource:
     """Channels and event ids come from the tables of pySigma's Sysmon and Windows pipelines."""
-    logged_by, ids = service, None
+    logged_by: Any = service
+    ids = None
     if category in sysmon_generic_logsource_eventid_mapping:
         logged_by, ids = "sysmon", sysmon_generic_logsource_eventid_mapping[category]
     elif powershell := windows_generic_category_channel_mapping.get(category):

@@ -88,8 +88,8 @@ class Rule:
         """The inverse of `orjson.dumps`."""
         source, correlation = stored["source"], stored["correlation"]
         source |= {part: tuple(source[part]) for part in ("channels", "event_ids")}
-        parts = {"source": LogSource(**source), "correlation": correlation and Correlation(**correlation)}
-        return cls(**stored | parts)
+        stored |= {"source": LogSource(**source), "correlation": correlation and Correlation(**correlation)}
+        return cls(**stored)
 
 
 def leaves(test: Test, negated: bool = True) -> Iterator[Test]:
