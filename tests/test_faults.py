@@ -63,7 +63,7 @@ def test_after_a_kill_the_earlier_model_is_the_newest(run_job, earlier, logs):
 
 
 @pytest.mark.parametrize(
-    ("job", "room"), [("flow_transfer", 500), ("flow_transfer", 2_000_000), ("flow_windows", 500)]
+    ("job", "room"), [("flow_transfer", 500), ("flow_transfer", 100_000), ("flow_windows", 500)]
 )
 def test_a_full_disk_gets_one_line_and_leaves_no_part_of_a_file(earlier, logs, job, room):
     before = contents(earlier.data_dir)
