@@ -13,6 +13,7 @@ import pytest
 from crosshunt.detectors.study.registry import find_detector
 from crosshunt.evaluation.protocols import portraits
 from crosshunt.evaluation.protocols import study as study_module
+from crosshunt.records.labels import as_attacks
 from crosshunt.reports.frame import Table
 from crosshunt.reports.latex import to_latex
 from crosshunt.simulate.hosts import simulate_host, write_adapt
@@ -65,7 +66,10 @@ def folders(tmp_path_factory):
     """Two systems. The source of the second has no netflow view."""
     root = tmp_path_factory.mktemp("systems")
     for seed, place in enumerate(["old/a", "new/a", "old/b", "new/b"]):
-        write_adapt(*simulate_host(seed, 200), root / place)
+        host, labels = simulate_host(seed, 200)
+        if place == "new/a":  # attacks that look ordinary, so that no method is perfect and variants differ
+            labels = pl.concat([labels, as_attacks(host.processes["process_id"][:50:10])])
+        write_adapt(host, labels, root / place)
     (root / "old/b/ProcessNetflow.csv").unlink()
     return {"source": root / "old", "target": root / "new"}
 
