@@ -117,6 +117,7 @@ class Hunter:
         self.page, self.folder = page, folder
 
     def settle(self):
+        self.page.bring_to_front()  # a tab behind another draws one frame a second
         self.page.wait_for_function(
             "() => document.querySelector('#triage:has(article > div):not(:has([aria-busy=true]))')"
         )
@@ -146,8 +147,10 @@ class Hunter:
         return self.settle()
 
     def show_all(self):
-        while self.page.locator("#triage-list .more").count():
-            self.page.dispatch_event("#triage-list .more", "click")
+        # In one step, since the list also grows by itself when its end comes into view.
+        click = "buttons => buttons.map(button => button.click()).length"
+        while self.settle().page.locator("#triage-list .more").evaluate_all(click):
+            pass
         return self.settle()
 
     def texts(self, selector):
