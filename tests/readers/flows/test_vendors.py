@@ -13,6 +13,7 @@ from crosshunt.errors import UserError
 from crosshunt.readers.flows import reader
 from crosshunt.readers.flows.logs import read_flows
 from crosshunt.records.flows import State
+from tests.readers.nesting import nested
 
 HOST, PEER, START, EPOCH = "10.0.0.6", "203.0.113.10", "2024-04-19T09:00:20Z", 1713517220
 TALK = (datetime(2024, 4, 19, 9, 0, 20, tzinfo=UTC), HOST, PEER, 51000, 443, 6)
@@ -29,17 +30,6 @@ def table(*records):
     writer.writeheader()
     writer.writerows(records)
     return text.getvalue()
-
-
-def nested(record):
-    tree = {}
-    for name, value in record.items():
-        *stems, leaf = name.split(".")
-        branch = tree
-        for stem in stems:
-            branch = branch.setdefault(stem, {})
-        branch[leaf] = value
-    return tree
 
 
 def fields(names, *values):

@@ -11,6 +11,7 @@ from xml.sax.saxutils import escape
 import pytest
 
 from crosshunt.readers.hosts import read_hosts
+from tests.readers.nesting import nested
 
 CMD, SHELL = r"C:\Windows\System32\cmd.exe", r"C:\Windows\System32\powershell.exe"
 BATCH, SCRIPT = "cmd.exe /c a.bat && exit", r'powershell.exe -nop -File "C:\Users\ann\my sync.ps1"'
@@ -59,17 +60,6 @@ def table(records, separator=","):
 
 def lines(records):
     return "".join(json.dumps(record) + "\n" for record in records)
-
-
-def nested(record):
-    tree = {}
-    for name, value in record.items():
-        *above, last = name.split(".")
-        branch = tree
-        for key in above:
-            branch = branch.setdefault(key, {})
-        branch[last] = value
-    return tree
 
 
 def under(prefix, record):

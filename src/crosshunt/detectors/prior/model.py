@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
+from scipy.special import expit
 
 from crosshunt.bundle import Storable
 from crosshunt.detectors.prior.features import BUCKETS
@@ -92,7 +93,7 @@ class Prior(Storable):
             known = Examples.joined(known, own, examples(source.matrix[benign], False, 1.0))
         # A phrase counts as benign if it looks so or is routine. One intrusion's commands excuse no other.
         routine = ((wording.pair_occasions - 1) / ROUTINE_REPEATS).clip(max=1)
-        benign_weights = np.maximum(_chance(-log_odds), routine)
+        benign_weights = np.maximum(expit(-log_odds), routine)
         return adapt(features.matrix, features.keys, log_odds, known, ADAPTING_STEPS, benign=benign_weights)
 
     def _words(self, wording: Wording, adapted: Adapted, telling: np.ndarray) -> pl.Series:
@@ -134,7 +135,7 @@ def _signals(
     best = order[np.append(owners[order][1:] != owners[order][:-1], True)]
     telling = np.full(size, -1)
     telling[owners[best]] = rows[best]
-    chances = _chance(strength)
+    chances = expit(strength)
     chances[best] = 0
     signals = {
         "prior": log_odds[telling],
@@ -142,7 +143,3 @@ def _signals(
         "acts": np.log1p(np.bincount(owners, chances, size)),
     }
     return {name: values * (telling >= 0) for name, values in signals.items()}, telling
-
-
-def _chance(log_odds: np.ndarray) -> np.ndarray:
-    return (1 + np.tanh(log_odds / 2)) / 2
